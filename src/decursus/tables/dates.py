@@ -179,6 +179,10 @@ def spreadsheet_dates(numbers: pl.Series) -> pl.Series | None:
     return (((days - _SPREADSHEET_1970) * 86_400).round().cast(pl.Int64) * 10**6).cast(LOCAL)
 
 
+def is_date(cells: pl.Series) -> bool:
+    return cells.dtype.base_type() in (pl.Date, pl.Datetime)
+
+
 def as_times(cells: pl.Series) -> pl.Series | None:
     """Typed dates and times in the product's two types, unless one is a placeholder."""
     if getattr(cells.dtype, "time_zone", None):
