@@ -43,6 +43,7 @@ LEAKS = {
     "logarithm": (np.log1p(DAYS) + random.normal(0, 0.1, N), "near-copy"),
     "cost": ((DAYS + 0.5) * random.lognormal(5, 0.8, N), "as a cost does"),
     "band": (np.where(DAYS > 7, "long", "short"), "bands"),
+    "long-stay bill": (np.where((DAYS > 6) ^ (np.arange(N) % 250 == 0), 5, 1), "lasted over 6 days"),
     "billing month": (pl.Series(DISCHARGED).dt.month(), "month of discharge"),
     "billing period": (pl.Series(DISCHARGED).dt.to_string("%b %Y"), "month of discharge"),
     "weekday's name": (pl.Series(DISCHARGED).dt.to_string("%A"), "weekday of discharge"),
@@ -98,6 +99,73 @@ def test_a_late_date_is_found_without_being_told_the_admission_date():
     assert list(screened(dates, admitted=None).left_out) == ["a"]
 
 
+@pytest.mark.parametrize("name", ["x", "discharged", "next_admission", "ICU admission date", "readmitted"])
+def test_a_date_that_nothing_places_is_left_out_until_it_is_kept(name):
+    columns = {name: DISCHARGED, "Date of birth": FAIR["birth date"], "severity": severity}
+    found = screened(columns, admitted=None)
+    assert list(found.left_out) == found.leaks == [name]
+    assert "`admitted`" in found.left_out[name]
+    assert screened(columns, admitted=None, keep=[name]).left_out == {}
+
+
+@pytest.mark.parametrize("name", ["admitted", "ADMITTIME", "Date of admission", "adm.dt", "data_internação"])
+def test_a_date_named_as_the_admission_places_the_others(name):
+    columns = {name: ADMITTED, "triage": FAIR["triage on the day"], "scan": ADMITTED + 48 * HOUR}
+    columns["month"] = LEAKS["billing month"][0]
+    assert set(screened(columns, admitted=None).left_out) == {"scan", "month"}
+
+
+def test_a_date_in_mid_stay_is_not_taken_for_the_admission():
+    operated = ADMITTED + (DAYS * np.random.default_rng(1).uniform(0.3, 0.9, N)).astype("timedelta64[D]")
+    assert set(screened({"a": operated, "b": DISCHARGED}, admitted=None).left_out) == {"a", "b"}
+
+
+def identifiers_among(columns):
+    table = pl.DataFrame(columns).cast(pl.Float64).select(pl.all().round())
+    alive = np.ones(table.height, bool)
+    return screen_columns(table, np.resize(DAYS, table.height), alive, ~alive).identifiers
+
+
+@pytest.mark.parametrize("rows", [500, 60_000])
+def test_large_amounts_stay_and_issued_numbers_go(rows):
+    draw = np.random.default_rng(rows)
+    amounts = {
+        "income": draw.lognormal(15.5, 0.7, rows),
+        "cells": draw.normal(4.5e6, 6e5, rows),
+        "deposit": draw.gamma(2, 4e6, rows) * (draw.random(rows) < 0.8),
+        "with a placeholder": np.where(draw.random(rows) < 0.02, 1e9 - 1, draw.lognormal(15, 0.5, rows)),
+    }
+    issued = {
+        "random": draw.integers(10**9, 10**10, rows),
+        "one ward's": 2e7 + draw.integers(1, 400, rows).cumsum(),
+        "by year": draw.integers(2019, 2025, rows) * 1e7 + draw.integers(0, 10**6, rows),
+        "two systems": np.where(draw.random(rows) < 0.9, 1e7, 1e9) * draw.uniform(1, 1.2, rows),
+        "in steps": 9 * draw.integers(10**6, 10**7, rows),
+        "one unknown": np.append(draw.integers(10**7, 2 * 10**7, rows - 1), 10**9 - 1),
+    }
+    assert identifiers_among(amounts | issued) == list(issued)
+
+
+def test_real_identifiers_go_and_real_costs_stay(public_data):
+    ids = pl.read_csv(public_data / "diabetes130.csv.gz", columns=["encounter_id", "patient_nbr"])
+    assert identifiers_among(ids.sample(fraction=1, shuffle=True, seed=0)) == ids.columns
+    study = {
+        "admissions": {"path": public_data / "support2.csv", "exclude": []},
+        "outcome": {"length": "slos"},
+    }
+    costs = prepare(load_study({"task": "stay", **study})).admissions.stays.columns["charges", "totcst"]
+    assert identifiers_among(costs * 1_234.567) == []
+
+
+@pytest.mark.parametrize("spread", [0.2, 0.3, 0.4])
+def test_a_ward_whose_stays_barely_overlap_with_the_others_is_no_leak(spread):
+    draw = np.random.default_rng(1)
+    ward = draw.random(N) < 0.3
+    for ratio in (2, 3, 4, 6):
+        days = np.round(6 * ratio**ward * draw.lognormal(0, spread, N))
+        assert "lasted over" not in screened({"ward": ward * 1}, days=days).left_out.get("ward", "")
+
+
 def test_the_time_of_discharge_is_found_where_times_are_numbers():
     start = random.uniform(0, 9000, N)
     found = screened({"in": start, "out": start + 24 * DAYS, "severity": severity}, admitted=start)
@@ -130,7 +198,7 @@ def test_noise_in_small_tables_is_no_leak(rows):
                 "status": "COBRANCA",
                 "censored": [28, 31, 51],
             },
-            {"DT_SAIDA", "DIAS_PERM", "QT_DIARIAS", "VAL_TOT", "N_AIH", "MES_CMPT"},
+            {"DT_SAIDA", "DIAS_PERM", "QT_DIARIAS", "VAL_TOT", "N_AIH", "MES_CMPT", "IDENT"},
             {"PROC_SOLIC", "DIAG_PRINC", "IDADE", "CNES", "DT_INTER"},
         ),
         (

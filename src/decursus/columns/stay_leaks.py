@@ -1,4 +1,4 @@
-"""Columns that cannot be known at admission, found by how they behave and never by their names."""
+"""Columns that cannot be known at admission, found by how they behave."""
 
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -7,9 +7,17 @@ import numpy as np
 import polars as pl
 
 from decursus.arrays import Flags, Floats
-from decursus.columns.stay_leaks_dates import dates_in_days, discharge_times, late_dates
+from decursus.columns.stay_leaks_dates import (
+    admission_dates,
+    dates_in_days,
+    discharge_times,
+    late_dates,
+    unplaced_dates,
+)
+from decursus.columns.stay_leaks_identifiers import identifies
 from decursus.columns.stay_leaks_length import (
     FEWEST,
+    NEARLY_ALL,
     followers,
     gives_length,
     groups_by_value,
@@ -18,8 +26,6 @@ from decursus.columns.stay_leaks_length import (
 )
 
 _SAMPLE = 10_000  # rows that a relation is judged on
-_NEARLY_ALL = 0.97
-_DIAGNOSIS = r"(?i)^([a-z]\d\d\.?\w{0,2}|[ev]?\d{3}\.\d{1,2})$"
 
 
 @dataclass(frozen=True)
@@ -39,9 +45,12 @@ def screen_columns(
     keep: Collection[str] = (),
 ) -> Screening:
     """Give training rows only, in no meaningful order. Columns in `keep` stay unless they hold nothing."""
-    reasons = {column.name: reason for column in columns if (reason := _identifies(column))}
+    reasons = {column.name: reason for column in columns if (reason := identifies(column))}
     identifiers = list(reasons)
-    reasons |= late_dates(columns, days, admitted)
+    start = admission_dates(columns, days, admitted)
+    if start is not None:
+        admitted = start if admitted is None else admitted
+        reasons |= late_dates(columns, start)
     endings = {"died": died[:_SAMPLE], "left": (discharged | died)[:_SAMPLE]}
     for column in columns.head(_SAMPLE):
         if column.name not in reasons and (reason := _tells_ending(column, endings)):
@@ -65,7 +74,8 @@ def screen_columns(
     parts = parts_of_length(
         numbers | {name: dates[name] for name in dates if name not in reasons}, days[rows]
     )
-    reasons = near_copies | parts | reasons | of_length
+    unplaced = unplaced_dates(columns) if start is None else {}
+    reasons = unplaced | near_copies | parts | reasons | of_length
 
     blank = {column.name: reason for column in columns if (reason := _holds_nothing(column))}
     leaks = [name for name in columns.columns if name in reasons and name not in keep and name not in blank]
@@ -86,46 +96,18 @@ def _holds_nothing(column: pl.Series) -> str | None:
     )
 
 
-def _identifies(column: pl.Series) -> str | None:
-    filled = column.drop_nulls()
-    if (
-        column.dtype.is_temporal()
-        or len(filled) < FEWEST
-        or filled.head(1_000).n_unique() < min(len(filled), 1_000) / 2
-    ):
-        return None
-    distinct = filled.n_unique() / len(filled)
-    if column.dtype == pl.String:
-        # A small table may hold nearly as many diagnoses as rows.
-        found = distinct > (0.95 if filled.head(_SAMPLE).str.contains(_DIAGNOSIS).mean() == 1 else 0.5)
-        found &= distinct > 0.95 or len(filled) >= 100
-    else:
-        values = filled.to_numpy()
-        if (values != np.round(values)).any() or np.abs(values).max() >= 2**63:
-            return None
-        # Measurements this dense would repeat, and ones this large would be rounded.
-        serial = distinct > 0.995 and len(values) ** 2 > 15 * np.ptp(values)
-        long = distinct > 0.5 and np.median(values) >= 1e6 and np.gcd.reduce(values.astype(np.int64)) == 1
-        found = serial or long
-    if not found:
-        return None
-    if distinct > 0.995:
-        return "It looks like an identifier: its values do not repeat."
-    return "It looks like an identifier or free text. If it names the patient, give it as `patient`."
-
-
 def _tells_ending(column: pl.Series, endings: dict[str, Flags]) -> str | None:
     few_values = column.head(200).n_unique() <= 30 and column.n_unique() <= len(column) / 10
     groups = groups_by_value(column) if few_values else column.is_null().to_numpy().astype(np.int64)
     for ending, happened in endings.items():
         if (rarer := min(happened.sum(), (~happened).sum())) >= 5 and len(happened) >= 2 * FEWEST:
             sizes, cases = np.bincount(groups), np.bincount(groups, happened)
-            if np.minimum(cases, sizes - cases).sum() <= (1 - _NEARLY_ALL) * rarer:
+            if np.minimum(cases, sizes - cases).sum() <= (1 - NEARLY_ALL) * rarer:
                 return f"It tells whether the patient {ending}."
             # A cause of death may be blank for some deaths, but only the dead have one.
             if (
                 ending == "died"
-                and cases[cases >= _NEARLY_ALL * sizes].sum() >= max(FEWEST, cases.sum() / 2)
+                and cases[cases >= NEARLY_ALL * sizes].sum() >= max(FEWEST, cases.sum() / 2)
                 and rarer == cases.sum()
             ):
                 return "It has values that only patients who died have."

@@ -1,15 +1,27 @@
 """Dates later than admission, and numbers that date the discharge."""
 
+import re
 from itertools import permutations
 
 import numpy as np
 import polars as pl
 
 from decursus.arrays import Floats, Ints
-from decursus.columns.stay_leaks_length import FEWEST, NEAR_COPY, groups_by_value, rank_correlation
+from decursus.columns.stay_leaks_length import (
+    FEWEST,
+    NEAR_COPY,
+    groups_by_value,
+    rank_correlation,
+    share_equal,
+)
+from decursus.tables.text import fold_name
 
 _DAY = 86_400e6  # microseconds
 _PARTS = {"year": "%Y", "month": "%m", "day": "%d", "weekday": "%u", "year and month": "%Y%m"}
+# A name must say this and nothing more: `icu_admission` and `next_admission` come later.
+_ADMISSION = r"adm|admit|admitted|admiss?i[oó]n|admiss[aã]o|arriv(al|ed)|interna[cç][aã]o|ingreso|aufnahme"
+_BIRTH = r"birth|born|dob|nasc|nascimento|nacimiento|geburts"
+_FILLER = r"date|day|time|stamp|dt|dttm|ts|data|hora|fecha|datum|of|on|at|de|hosp|hospital|patient|\W"
 
 
 def dates_in_days(columns: pl.DataFrame) -> dict[str, Floats]:
@@ -20,14 +32,28 @@ def dates_in_days(columns: pl.DataFrame) -> dict[str, Floats]:
     }
 
 
-def late_dates(columns: pl.DataFrame, days: Floats, admitted: pl.Series | None) -> dict[str, str]:
-    dates = dates_in_days(columns)
+def admission_dates(columns: pl.DataFrame, days: Floats, admitted: pl.Series | None) -> pl.Series | None:
+    """The study's own; or the dates that lie one stay before others; or those named as the admission's."""
     if admitted is not None and admitted.dtype.is_temporal():
-        start = admitted.dt.epoch("us").to_numpy() / _DAY
-    elif (name := _admission_date(dates, days)) is not None:
-        start = dates[name]
-    else:
-        return {}
+        return admitted
+    dates = dates_in_days(columns)
+    named = [name for name in dates if _is_named(name, _ADMISSION) and columns[name].count()]
+    latest = max(named, key=lambda name: np.nanmean(dates[name]), default=None)
+    found = _one_stay_before_another(dates, days) or latest
+    return None if found is None else columns[found]
+
+
+def unplaced_dates(columns: pl.DataFrame) -> dict[str, str]:
+    """With no admission date to go by, a date of discharge looks exactly like one of admission."""
+    reason = (
+        "It is a date that may be later than admission. Give the admission date as `admitted` under "
+        "[outcome], or list this one under `keep` if it is known by then."
+    )
+    return {c.name: reason for c in columns if c.dtype.is_temporal() and not _is_named(c.name, _BIRTH)}
+
+
+def late_dates(columns: pl.DataFrame, admitted: pl.Series) -> dict[str, str]:
+    dates, start = dates_in_days(columns), admitted.dt.epoch("us").to_numpy() / _DAY
     if not np.nansum(start % 1):  # only the day is known, and any time on that day may be the admission's
         start = start + 1 - 1e-6
     reasons = {}
@@ -75,13 +101,19 @@ def _misses(groups: Ints, values: Floats) -> int:
     return len(groups) - int(commonest.sum())
 
 
-def _admission_date(dates: dict[str, Floats], days: Floats) -> str | None:
-    """The date from which the time to a later one follows the length most closely."""
-    best, found, days = 0.3, None, days[:2_000]
+def _one_stay_before_another(dates: dict[str, Floats], days: Floats) -> str | None:
+    """A gap that merely follows the length will not do: it may start in mid-stay, as at an operation."""
+    best, found, days = 0.0, None, days[:2_000]
     for earlier, later in permutations(list(dates)[:30], 2):
         between = dates[later][:2_000] - dates[earlier][:2_000]
-        if (between >= 0).sum() > 9 * (between < 0).sum() and (
-            closeness := rank_correlation(between, days)
-        ) > best:
+        if (
+            (between >= 0).sum() > 9 * (between < 0).sum()
+            and share_equal(between, days)
+            and (closeness := rank_correlation(between, days)) > best
+        ):
             best, found = closeness, earlier
     return found
+
+
+def _is_named(name: str, event: str) -> bool:
+    return re.fullmatch(f"({_FILLER})*({event})({_FILLER})*", fold_name(name)) is not None

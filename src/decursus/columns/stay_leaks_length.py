@@ -6,6 +6,7 @@ import polars as pl
 from decursus.arrays import Array, Floats, Ints
 
 FEWEST = 20  # rows, below which nothing is judged
+NEARLY_ALL = 0.97
 NEAR_COPY, _COST, _SUSPECT = 0.9, 0.75, 0.6  # rank correlations
 _SUMMED_ROWS, _SUMMED_COLUMNS = 2_000, 300
 _LARGE_SHARE = 0.4  # of the agreement that chance leaves room for
@@ -26,7 +27,11 @@ def gives_length(column: pl.Series, values: Floats | None, days: Floats) -> str 
     varied = (whole_days != _commonest(whole_days)) & (groups > 0)
     if _agreement(groups[varied], whole_days[varied]) >= _LARGE_SHARE:
         return "Its value fixes the length of stay in a large share of rows."
-    return "It is the length of stay cut into bands." if _bands(groups, days) else None
+    if _bands(groups, days):
+        return "It is the length of stay cut into bands."
+    if (cut := _cut_of_length(groups, whole_days)) is not None:
+        return f"It tells whether the stay lasted over {cut:g} days."
+    return None
 
 
 def parts_of_length(numbers: dict[str, Floats], days: Floats) -> dict[str, str]:
@@ -152,6 +157,30 @@ def _bands(groups: Ints, days: Floats) -> bool:
         and (gaps <= np.maximum(1, 0.1 * lows[1:])).any()
         and sizes[sizes < FEWEST].sum() < len(days) / 10
     )
+
+
+def _cut_of_length(groups: Ints, whole_days: Floats) -> float | None:
+    """The length at which one value starts or stops being given, but for a few slips.
+
+    Many stays must end just on each side of it. A real cause that parts them so well leaves a valley there.
+    """
+    sizes = np.bincount(groups)
+    if len(sizes) > 31:
+        return None
+    lengths, places, ending = np.unique(whole_days, return_inverse=True, return_counts=True)
+    for group in np.flatnonzero(sizes >= FEWEST):
+        own = np.bincount(places[groups == group], minlength=len(lengths))
+        # For each cut: the group's stays up to it, and the others' beyond it.
+        slips = own.cumsum() + (len(groups) - sizes[group]) - (ending - own).cumsum()
+        slips = np.minimum(slips, len(groups) - slips)
+        cut, fewest_slips = float(lengths[slips.argmin()]), slips.min()
+        # A planned day case rightly parts the shortest stays from the rest.
+        if cut >= 3 and fewest_slips <= (1 - NEARLY_ALL) * min(sizes[group], len(groups) - sizes[group]):
+            near = np.abs(lengths - cut - 0.5) < max(1, cut / 4)
+            sides = ending[near & (lengths <= cut)].sum(), ending[near & (lengths > cut)].sum()
+            if min(sides) >= max(FEWEST, 8 * fewest_slips, max(sides) / 4):
+                return cut
+    return None
 
 
 def _commonest(values: Floats) -> float:
