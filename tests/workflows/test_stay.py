@@ -289,3 +289,31 @@ def test_a_study_that_names_no_deaths_does_not_report_that_nobody_died(tmp_path)
     page = (tmp_path / "run" / "report.html").read_text(encoding="utf-8")
     assert "Deaths were not told apart from discharges" in page
     assert "0 ended in death" not in page and "0 deaths" not in page
+
+
+def test_levels_are_shown_as_the_data_mostly_writes_them():
+    random = np.random.default_rng(0)
+    ward = random.choice(["ICU", "icu", "Day Unit", "DAY  UNIT"], 800, p=[0.4, 0.1, 0.4, 0.1])
+    days = np.ceil(random.exponential(np.where(np.char.lower(ward) == "icu", 12, 4)))
+    table = pl.DataFrame({"ward": ward, "days": days})
+    study = study_of(table, validation={"subgroups": ["ward"]})
+    run, written = dc.fit(study), {"ICU", "Day Unit"}
+    assert set(run.results["hazard_ratios"][0]["term"].split(" vs ")) == written
+    assert {point["label"] for point in run.results["effects"][0]["points"]} == written
+    for results in (run.results, dc.validate(run, study).results):
+        assert {line["level"] for line in results["subgroups"]} == written
+        assert {line["level"] for line in results["characteristics"]["columns"][0]["levels"]} == written
+    assert all(level in str(dc.check(study)) for level in written)
+    in_lower_case = table["ward"].index_of("icu") + 1
+    assert run.explain(in_lower_case, admissions=table).effects["value"].to_list() == ["ICU"]
+    assert run.predict(admissions=table)["expected_days"].n_unique() == 2
+
+
+def test_a_discharge_date_that_is_the_only_date_is_not_used():
+    random = np.random.default_rng(0)
+    days = random.integers(1, 7, 600)
+    mondays = np.datetime64("2022-01-03") + 7 * random.integers(0, 100, 600)
+    table = pl.DataFrame({"closed": mondays + days, "age": random.normal(60, 9, 600), "days": days})
+    results = dc.fit(study_of(table)).results
+    assert results["selected"] == []
+    assert "may be later than admission" in results["left_out"]["closed"]

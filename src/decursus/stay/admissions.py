@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ from decursus.errors import InputError
 from decursus.notices import notice, warn
 from decursus.stay.outcomes import Outcomes, read_outcomes
 from decursus.stay.row_order import Hashes, row_hashes, stay_order
+from decursus.stay.spelling import Spelling
 from decursus.stay.stays import Stays, frame_of
 from decursus.study.schema import StayStudy
 from decursus.tables.read import read_table
@@ -32,6 +34,10 @@ class Admissions:
     flow: list[dict[str, Any]]
     left_out: dict[str, str]  # columns that the study itself rules out
     statuses: list[tuple[str, str, int]]
+
+    @cached_property
+    def spelling(self) -> Spelling:
+        return Spelling(self.table)
 
     def column(self, name: str) -> pl.Series:
         """Any column of the table, predictor or not, for these stays."""

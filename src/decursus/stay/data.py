@@ -128,7 +128,7 @@ def _known_at_split(study: StayStudy, admissions: Admissions, values: pl.Series)
 
 def subgroups_of(study: StayStudy, admissions: Admissions) -> dict[str, Array]:
     """Dates go by year."""
-    columns = map(admissions.column, study.validation.subgroups)
+    columns = map(admissions.spelling.of_column, map(admissions.column, study.validation.subgroups))
     return {
         column.name: (column.dt.to_string("%Y") if column.dtype.is_temporal() else column).to_numpy()
         for column in columns

@@ -8,6 +8,7 @@ import polars as pl
 from decursus.arrays import Floats, Ints
 from decursus.columns.encoding_parts import MISSING, as_numbers, as_text
 from decursus.stay.model import StayModel
+from decursus.stay.spelling import AS_COMPARED, Spelling
 from decursus.stay.stays import Stays
 from decursus.validation.privacy import MIN_PATIENTS, plain
 
@@ -16,7 +17,7 @@ _POINTS, _MOST_LEVELS = 20, 30
 _PATH_STEPS = 32
 
 
-def effects_in_days(model: StayModel, stays: Stays) -> list[dict[str, Any]]:
+def effects_in_days(model: StayModel, stays: Stays, spelling: Spelling = AS_COMPARED) -> list[dict[str, Any]]:
     """For each column, the mean expected stay if everyone had each of its values: a number's shape."""
     rows, effects = stays.select(model.columns).columns.gather_every(max(1, len(stays) // _AVERAGED)), []
     design, owners = model.encoding.design(rows), model.encoding.owners()
@@ -41,7 +42,9 @@ def effects_in_days(model: StayModel, stays: Stays) -> list[dict[str, Any]]:
         moves = logs[1:] - logs[0]
         days = np.array([model.days(predictors + move[:, 1:])[:, 0].mean() for move in moves])
         points = {
-            "label": values.dt.to_string("%Y-%m-%d") if kind == "date" else as_text(values),
+            "label": values.dt.to_string("%Y-%m-%d")
+            if kind == "date"
+            else as_text(spelling.of_column(values)),
             "value": values if kind == "number" else [None] * len(values),
             "stays": counts,
             "days": days,
@@ -55,7 +58,7 @@ def effects_in_days(model: StayModel, stays: Stays) -> list[dict[str, Any]]:
     return plain(effects)
 
 
-def explain(model: StayModel, admission: pl.DataFrame) -> dict[str, Any]:
+def explain(model: StayModel, admission: pl.DataFrame, spelling: Spelling = AS_COMPARED) -> dict[str, Any]:
     """One admission's curves, and the days that each column adds to those of the average stay.
 
     The log hazards are moved in a straight line from the average stay's to this one's, and each column gets
@@ -74,7 +77,7 @@ def explain(model: StayModel, admission: pl.DataFrame) -> dict[str, Any]:
     if days.any():  # the steps leave a sliver of the gap unexplained
         days += (predicted["expected_days"] - typical - days.sum()) * np.abs(days) / np.abs(days).sum()
     effects = [
-        {"column": name, "value": _shown(admission[name]), "days": effect}
+        {"column": name, "value": _shown(spelling.of_column(admission[name])), "days": effect}
         for name, effect in zip(model.columns, days, strict=True)
     ]
     return plain({**predicted, "typical_days": typical, "curve": _curves(model, own), "effects": effects})

@@ -10,6 +10,7 @@ import polars as pl
 from decursus.arrays import Array, Floats, Ints
 from decursus.cox.concordance import Concordance
 from decursus.stay.model import StayModel
+from decursus.stay.spelling import Spelling
 from decursus.stay.stays import Stays
 from decursus.validation.bootstrap import Estimates, Statistic, measure
 from decursus.validation.describe import characteristics
@@ -115,14 +116,20 @@ def still_in(stays: Stays, at: Floats) -> Floats:
     return np.append(1, np.cumprod(1 - ends / at_risk))[np.searchsorted(times, at, side="right")]
 
 
-def describe_cohort(stays: Stays, chosen: Sequence[str], clustered: bool) -> dict[str, Any]:
+def describe_cohort(
+    stays: Stays, chosen: Sequence[str], clustered: bool, spelling: Spelling
+) -> dict[str, Any]:
     """The chosen columns come first in the table of characteristics."""
     times, patients = np.unique(stays.days), count_patients(stays.patients)
     # The tolerance keeps a share of exactly one half from being lost to rounding.
     places = np.searchsorted(-still_in(stays, times), np.array([-0.75, -0.5, -0.25]) - 1e-9)
     lower, median, upper = np.append(times, np.nan)[places] if patients >= MIN_PATIENTS else [np.nan] * 3
     names = [*chosen, *[name for name in stays.columns.columns if name not in chosen][:_DESCRIBED]]
-    columns = [column for column in stays.columns[names] if column.count() and not column.dtype.is_temporal()]
+    columns = [
+        spelling.of_column(column)
+        for column in stays.columns[names]
+        if column.count() and not column.dtype.is_temporal()
+    ]
     endings = {"Discharged": stays.discharged, "Died": stays.died, "Censored": ~stays.ended}
     groups = {name: rows for name, rows in endings.items() if not rows.all()}
     return {

@@ -15,11 +15,12 @@ from decursus.cox.design import Design
 from decursus.cox.fit import fit_cox
 from decursus.cox.risksets import RiskSets
 from decursus.notices import notice
-from decursus.stay.coxph import wald_table
 from decursus.stay.model import StayModel
 from decursus.stay.plain import with_deaths
+from decursus.stay.spelling import AS_COMPARED, Spelling
 from decursus.stay.stays import Stays
 from decursus.stay.timeline import on_grid
+from decursus.stay.wald import wald_table
 from decursus.validation.privacy import MIN_PATIENTS, count_patients, plain
 
 _EVENTS_PER_TERM, _FEWEST_EVENTS = 5, 30
@@ -28,7 +29,9 @@ _AVERAGED = 500  # stays
 Term = tuple[dict[str, Any], float] | None  # its description and the step of its value that is quoted
 
 
-def hazard_ratios(model: StayModel, training: Stays, held_out: Stays | None = None) -> dict[str, Any]:
+def hazard_ratios(
+    model: StayModel, training: Stays, held_out: Stays | None = None, spelling: Spelling = AS_COMPARED
+) -> dict[str, Any]:
     """Held-out stays played no part in choosing the columns, so their intervals are honest.
 
     The refit has straight lines and no shrinkage, so each ratio is an average over the stay and over the
@@ -48,7 +51,7 @@ def hazard_ratios(model: StayModel, training: Stays, held_out: Stays | None = No
     patients = np.unique(stays.patients, return_inverse=True)[1]
     variance = fit.robust_variance(patients) if patients.max() + 1 < len(stays) else fit.variance
 
-    terms = [term for part in encoding.parts for term in _terms(part, stays)]
+    terms = [term for part in encoding.parts for term in _terms(part, stays, spelling)]
     terms += map(_product, encoding.pairs)
     known = fit.estimable & ~fit.infinite
     steps = np.array(
@@ -82,7 +85,7 @@ def hazard_ratios(model: StayModel, training: Stays, held_out: Stays | None = No
     )
 
 
-def _terms(part: Part, stays: Stays) -> Iterator[Term]:
+def _terms(part: Part, stays: Stays, spelling: Spelling) -> Iterator[Term]:
     """None stands for a level with too few patients to name."""
     if isinstance(part, Line):
         yield {"column": part.column, "term": part.label}, part.unit / part.scale
@@ -91,6 +94,8 @@ def _terms(part: Part, stays: Stays) -> Iterator[Term]:
         named = [
             count_patients(stays.patients[codes == code]) >= MIN_PATIENTS for code in range(len(part.levels))
         ]
+        if stays.columns[part.column].dtype == pl.String:
+            part = replace(part, levels=spelling.of_levels(part.column, part.levels))
         for code, label in enumerate(part.labels, start=1):
             yield ({"column": part.column, "term": label}, 1.0) if named[0] and named[code] else None
 

@@ -5,16 +5,20 @@ from typing import Any
 from decursus.stay.effects import effects_in_days
 from decursus.stay.hazard_ratios import hazard_ratios
 from decursus.stay.model import StayModel
+from decursus.stay.spelling import Spelling
 from decursus.stay.stays import Stays
 from decursus.validation.privacy import count_patients
 from decursus.validation.sample_size import enough_events
 
 
 def model_results(
-    model: StayModel, training: Stays, new: Stays | None, tested: Stays | None
+    model: StayModel, training: Stays, new: Stays | None, tested: Stays | None, spelling: Spelling
 ) -> dict[str, Any]:
     """`new` are stays that this model's selection never saw; `tested` are those behind the metrics."""
-    ratios, effects = hazard_ratios(model, training, new), effects_in_days(model, training)
+    ratios, effects = (
+        hazard_ratios(model, training, new, spelling),
+        effects_in_days(model, training, spelling),
+    )
     tested_events = None if tested is None else count_patients(tested.patients[tested.ended])
     training_events = count_patients(training.patients[training.discharged])
     return {

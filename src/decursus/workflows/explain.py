@@ -70,10 +70,10 @@ def _stay(run: "Run", study: Study, id: str, now: Now) -> StayExplanation:
     if now is not None:
         raise InputError("--now is for risk runs. A stay is predicted as at admission.")
     with collecting() as said:
-        ids, columns = run.predictor.inputs(study)
+        ids, columns, spelling = run.predictor.inputs(study)
         if (row := ids.cast(pl.String).index_of(id)) is None:
             _unknown(id, ids[:1].to_list())
-        found = explain_stay(run.predictor.model, columns[row])
+        found = explain_stay(run.predictor.model, columns[row], spelling)
     schema = {"column": pl.String, "value": pl.String, "days": pl.Float64}
     effects = pl.DataFrame(found.pop("effects"), schema).sort(pl.col("days").abs(), descending=True)
     curve = pl.DataFrame(found.pop("curve"))

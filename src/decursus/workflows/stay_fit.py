@@ -28,7 +28,7 @@ _POOLING_GAP, _TOO_GOOD = 0.02, 0.9
 
 
 def fit_stays(data: StayData, runner: Runner) -> Fitted:
-    stays, training = data.admissions.stays, data.final.stays
+    stays, training, spelling = data.admissions.stays, data.final.stays, data.admissions.spelling
     seed, identifiers = seed_for(data.study.validation.seed, "final"), data.final.screening.identifiers
     selected = select(
         training, data.final.targets, data.study.selection, seed, runner, identifiers, stability=True
@@ -48,10 +48,10 @@ def fit_stays(data: StayData, runner: Runner) -> Fitted:
         "flow": _flow(data),
         "validation": _validation(data),
         "left_out": left_out,
-        **describe_cohort(described, selected.columns, data.study.admissions.patient is not None),
+        **describe_cohort(described, selected.columns, data.study.admissions.patient is not None, spelling),
         **evaluate(stays, tested, predictions, data.subgroups, data.study.validation.seed),
         **selection_results(selected, training),
-        **model_results(model, training, new, stays.take(data.splits.held_out) if tested else None),
+        **model_results(model, training, new, stays.take(data.splits.held_out) if tested else None, spelling),
     }
     _tell_of_ranking(results["metrics"].get("c_index", {}))
     return Fitted(plain(results), _with_outcomes(data, predictions), _state(data, model))

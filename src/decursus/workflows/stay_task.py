@@ -13,6 +13,7 @@ from decursus.notices import notice
 from decursus.stay.admissions import read_admissions, read_ids, read_predictors
 from decursus.stay.data import StayData, prepare, subgroups_of
 from decursus.stay.drift import check_drift
+from decursus.stay.spelling import Spelling
 from decursus.stay.stays import Stays
 from decursus.study.schema import StayStudy
 from decursus.tables.read import read_table
@@ -38,22 +39,23 @@ class Predictor:
         self._saved, arrays = state
         self.model = StayModel.restore((self._saved["model"], arrays))
 
-    def inputs(self, study: StayStudy) -> tuple[pl.Series, pl.DataFrame]:
-        """The ids and the model's columns, in the table's order."""
+    def inputs(self, study: StayStudy) -> tuple[pl.Series, pl.DataFrame, Spelling]:
+        """The ids and the model's columns, in the table's order, and how the table writes their levels."""
         settings = study.admissions
         needs: list[str | None] = [*self.model.columns] or [settings.id]
         table = read_table(settings, needs, "admissions", self._formats())
         named = settings.id if settings.id is not None and table.has(settings.id) else None
         if named != settings.id:
             notice(f"{table.name} has no column `{settings.id}`, so `id` is the row number.")
-        return read_ids(table, named), self.model.encoding.respelt(read_predictors(table, self.model.columns))
+        ids, columns = read_ids(table, named), read_predictors(table, self.model.columns)
+        return ids, self.model.encoding.respelt(columns), Spelling(table)
 
     def predict(self, study: StayStudy, now: Any = None) -> pl.DataFrame:
         if now is not None:
             raise InputError(
                 "`now` is for risk models. A stay is predicted as at admission, so leave it out."
             )
-        ids, columns = self.inputs(study)
+        ids, columns, _ = self.inputs(study)
         check_drift(columns, self._saved["profiles"])
         return self.model.predict(columns).insert_column(0, ids)
 
@@ -66,7 +68,9 @@ class Predictor:
         subgroups = subgroups_of(study, admissions)
         tested = [Tested(self.model, np.arange(len(stays)), self._saved["usual"])]
         results = {"flow": admissions.flow, "drift": check_drift(stays.columns, self._saved["profiles"])}
-        results |= describe_cohort(stays, self.model.columns, study.admissions.patient is not None)
+        results |= describe_cohort(
+            stays, self.model.columns, study.admissions.patient is not None, admissions.spelling
+        )
         results |= evaluate(stays, tested, held_out_predictions(stays, tested), subgroups, seed)
         return plain(results), stays
 
