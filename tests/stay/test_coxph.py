@@ -3,6 +3,8 @@ import pandas as pd
 import polars as pl
 import pytest
 from numpy.testing import assert_allclose
+from sklearn.base import clone
+from sklearn.model_selection import GridSearchCV
 
 from decursus import CoxPH, DataWarning, InputError
 
@@ -191,3 +193,16 @@ def test_cutting_follow_up_into_pieces_changes_nothing():
 def test_no_columns_give_the_nelson_aalen_curve():
     model = CoxPH("breslow").fit(FIRST, "time", "event", columns=[])
     assert_allclose(model.baseline_hazard()["cumulative_hazard"], np.cumsum([1 / 6, 2 / 4, 1]))
+
+
+def test_scikit_learn_can_clone_and_search_it():
+    frame = simulated()
+    fitted = CoxPH(ties="breslow", ridge=2.0).fit(frame, "time", "event")
+    copy = clone(fitted)
+    assert copy.get_params() == {"ties": "breslow", "ridge": 2.0, "robust": None, "select": None}
+    assert not hasattr(copy, "coef_")
+    assert_allclose(copy.fit(frame, "time", "event").coef_, fitted.coef_)
+    search = GridSearchCV(
+        CoxPH(), {"ridge": [0.0, 50.0]}, scoring=lambda model, rows: model.score(rows, "time", "event"), cv=2
+    )
+    assert search.fit(frame, duration="time", event="event").best_score_ > 0.6

@@ -5,7 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 import polars as pl
-from scipy.special import ndtr, ndtri
+from sklearn.base import BaseEstimator
 
 from decursus.arrays import Floats
 from decursus.cox.concordance import concordance
@@ -16,11 +16,12 @@ from decursus.cox.risksets import RiskSets, Ties
 from decursus.errors import InputError
 from decursus.notices import notice, warn
 from decursus.stay.cox_frame import Frame, Terms, listed
+from decursus.stay.wald import wald_table
 
 Names = str | Sequence[str] | None
 
 
-class CoxPH:
+class CoxPH(BaseEstimator):
     """Cox's proportional-hazards model, with the conventions of R's `coxph`.
 
     `ridge` penalises each coefficient by ridge / 2 times its square, on the scale of its term's standard
@@ -191,24 +192,6 @@ class CoxPH:
             )
         elif not self._fit.converged:
             warn("The fit did not converge. Look for nearly identical columns, or set `ridge`.")
-
-
-def wald_table(
-    terms: Sequence[str], coefficients: Floats, errors: Floats, level: float = 0.95
-) -> pl.DataFrame:
-    reach = ndtri(0.5 + level / 2) * errors
-    with np.errstate(all="ignore"):
-        table = {
-            "term": pl.Series(terms, dtype=pl.String),
-            "coef": coefficients,
-            "se": errors,
-            "hazard_ratio": np.exp(coefficients),
-            "low": np.exp(coefficients - reach),
-            "high": np.exp(coefficients + reach),
-            "z": coefficients / errors,
-            "p": 2 * ndtr(-np.abs(coefficients / errors)),
-        }
-    return pl.DataFrame(table).fill_nan(None)
 
 
 def _quoted(labels: Sequence[str]) -> str:
