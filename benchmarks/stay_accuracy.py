@@ -8,15 +8,14 @@ training and test stays, and the same columns after the leak checks.
 """
 
 import argparse
-import os
 import tempfile
-import tomllib
 import warnings
 from pathlib import Path
 
 import lightgbm
 import numpy as np
 import polars as pl
+from public_studies import public_study
 from timing import print_table, use_peers
 
 from decursus.columns.encoding import Encoding
@@ -27,7 +26,6 @@ from decursus.stay.data import prepare
 from decursus.stay.selection import select
 from decursus.study.load import load_study
 
-EXAMPLES = Path(__file__).resolve().parents[1] / "examples"
 STUDIES = {"Ribeirão Preto": "ribeirao-preto", "Diabetes-130": "diabetes130", "SUPPORT2": "support2"}
 SOUND_SUPPORT_ROWS = 4_301  # the later ones' laboratory values are misaligned
 SLOW_TREES = {"learning_rate": 0.03, "num_leaves": 15, "n_estimators": 300}
@@ -105,8 +103,8 @@ def on_one_split(keys, seed):
 
 def public(seeds):
     for name, study in STUDIES.items():
-        keys = tomllib.loads((EXAMPLES / f"{study}.toml").read_text()) | {"selection": {"max_columns": 10}}
-        path = Path(os.environ["DECURSUS_DATA"]) / Path(keys["admissions"]["path"]).name
+        keys = public_study(study, selection={"max_columns": 10})
+        path = Path(keys["admissions"]["path"])
         with tempfile.TemporaryDirectory() as folder:
             if study == "support2":
                 lines = path.read_text().splitlines(keepends=True)[: SOUND_SUPPORT_ROWS + 1]
