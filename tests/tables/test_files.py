@@ -2,9 +2,11 @@ import bz2
 import gzip
 import io
 import lzma
+import tarfile
 import zipfile
 from datetime import UTC, date, datetime, time
 from decimal import Decimal
+from pathlib import Path
 
 import pandas as pd
 import polars as pl
@@ -152,6 +154,27 @@ def test_predictors_are_chosen_by_name_and_glob(read):
     assert rows.predictors(Admissions(columns=["x [mg]", "id"]), ["id"]) == ["x [mg]"]
     with pytest.raises(InputError, match=r"`valv` under `exclude` matches no column.*`valve`"):
         rows.predictors(Admissions(exclude=["valv"]), [])
+
+
+@pytest.mark.parametrize("name", ["stays.xls", "stays.ods"])
+def test_older_and_open_workbooks_read_as_their_csv(name):
+    def columns(file):
+        rows = read_table(Table(path=Path(__file__).parent / "fixtures" / file), ["id"])
+        found = [rows.ids("id"), rows.times("admitted"), *map(rows.predictor, rows.columns[1:])]
+        return [(column.name, column.dtype, column.to_list()) for column in found]
+
+    assert columns(name) == columns("stays.csv")
+
+
+def test_an_archive_that_fails_its_checksum(read):
+    buffer, member = io.BytesIO(), tarfile.TarInfo("labs.csv")
+    member.size = len(CLEAN)
+    with tarfile.open(fileobj=buffer, mode="w") as archive:
+        archive.addfile(member, io.BytesIO(CLEAN.encode()))
+    packed = gzip.compress(buffer.getvalue(), compresslevel=0)
+    assert read(packed, name="labs.tar.gz").numbers("Heart Rate").to_list() == [61, 72]
+    with pytest.raises(InputError, match="damaged"):
+        read(packed.replace(b"a,61", b"a,91"), name="labs.tar.gz")
 
 
 def test_typed_cells_of_a_workbook_are_exact(read):

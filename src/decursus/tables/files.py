@@ -3,6 +3,7 @@
 import bz2
 import glob
 import gzip
+import io
 import lzma
 import tarfile
 import zipfile
@@ -109,9 +110,18 @@ def archive_members(path: Path, wanted: Callable[[str], object]) -> Iterator[tup
                     if not entry.is_dir() and not _is_litter(entry.filename) and wanted(entry.filename):
                         yield entry.filename, archive.read(entry)
             return
-        with tarfile.open(path) as tar:
-            size = 0
-            for member in tar:
-                check_unpacked_size(path, size := size + tarfile.BLOCKSIZE + member.size)
-                if member.isfile() and not _is_litter(member.name) and wanted(member.name):
-                    yield member.name, tar.extractfile(member).read()  # type: ignore[union-attr]
+        yield from _tar_members(path, wanted)
+
+
+def _tar_members(path: Path, wanted: Callable[[str], object]) -> Iterator[tuple[str, bytes]]:
+    size, packed = 0, path.stat().st_size
+    with tarfile.open(path) as tar:
+        # A decompressor is slow at the many small reads and seeks of small files.
+        tar.fileobj = stream = io.BufferedReader(tar.fileobj, _CHUNK)  # type: ignore[type-var]
+        for member in tar:
+            check_unpacked_size(path, size := size + tarfile.BLOCKSIZE + member.size, packed)
+            if member.isfile() and not _is_litter(member.name) and wanted(member.name):
+                yield member.name, tar.extractfile(member).read()  # type: ignore[union-attr]
+        # tarfile stops short of the checksum, and takes a damaged header for the archive's end.
+        while rest := stream.read(_CHUNK):
+            check_unpacked_size(path, size := size + len(rest), packed)
