@@ -29,12 +29,25 @@ def test_a_long_table_that_is_read_as_wide():
 
 def test_returning_patients_whom_the_study_does_not_name():
     stays = STAYS.with_columns(MRN=pl.int_range(120) % 100)
-    with pytest.warns(dc.DataWarning, match="`MRN`.*`patient`"):
-        build(LABS, stays)
-    with collecting() as said:
-        build(LABS, stays, subjects={"patient": "mrn"})
-        build(LABS, stays.with_columns(MRN=pl.int_range(120)))
-    assert not said.warnings
+    labs = LABS.join(stays.select("id", "MRN"), on="id")
+    for tables in ((LABS, stays), (labs, STAYS)):
+        with pytest.raises(dc.InputError, match=r"120 stays .* 100 values of `MRN`.*`patient`.*`id`"):
+            build(*tables)
+        assert len(set(build(*tables, subjects={"patient": "mrn"}).cohort.patients)) == 100
+        assert len(set(build(*tables, subjects={"patient": "id"}).cohort.patients)) == 120
+
+
+@pytest.mark.parametrize(
+    "column",
+    [
+        pl.int_range(120).alias("MRN"),
+        pl.Series("MRN", [*map(str, range(110)), *["NULL"] * 10]),
+        (11 + pl.int_range(120) % 40 / 10).alias("PT"),
+        pl.Series("patient", ["in", "out"] * 60),
+    ],
+)
+def test_columns_that_show_no_returning_patient(column):
+    assert len(build(LABS, STAYS.with_columns(column)).cohort) == 120
 
 
 def test_new_data_without_the_start_that_the_model_counts_from():

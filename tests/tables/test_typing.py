@@ -235,3 +235,11 @@ def test_results_keep_their_text_beside_their_numbers(column):
 def test_a_two_digit_year_is_not_in_the_future(column):
     born = column("3/24/67", "3/24/85", "3/24/21", "", "3/24/2160").predictor("x")
     assert born.dt.year().to_list() == [1967, 1985, 2021, None, 2160]
+
+
+@pytest.mark.parametrize("pair", ["120/80", "120/80 mmHg", "12/8"])
+def test_a_pair_is_never_read_as_one_number(column, pair):
+    rows = column(*range(100, 130), pair)
+    assert rows.predictor("x").to_list() == [*range(100, 130), None]
+    assert rows.stray == {"x": (1, pair)}
+    assert column(pair, "135/90").predictor("x").to_list() == [pair.lower(), "135/90"]

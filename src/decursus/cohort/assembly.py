@@ -147,6 +147,9 @@ def _by_time(records: Records) -> tuple[Floats, Floats]:
 
 def _blocks(pieces: list[Records], offsets: Ints) -> Iterator[Records]:
     """All records in series order, in blocks of whole series that fit the processor's cache."""
+    if len(pieces) == 1 and pieces[0].size <= _BLOCK:
+        yield pieces[0]
+        return
     starts = np.searchsorted(offsets, np.arange(0, offsets[-1], _BLOCK * len(pieces) or 1))
     edges = np.append(np.unique(starts), len(offsets))
     cuts = np.array([np.searchsorted(piece.owners, edges) for piece in pieces]).T

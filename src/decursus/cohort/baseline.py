@@ -8,7 +8,6 @@ import polars as pl
 from decursus.arrays import Flags, Floats
 from decursus.cohort.clock import HOUR, times_of
 from decursus.cohort.points import Points
-from decursus.cohort.records import encoded
 from decursus.cohort.sources import Column, Sources
 from decursus.cohort.vocabulary import BaselineColumn
 from decursus.cohort.wanted import id_names, outcome_names
@@ -16,6 +15,7 @@ from decursus.columns.risk_leaks import Truth, baseline_leak, date_leak
 from decursus.errors import InputError
 from decursus.notices import notice
 from decursus.study.durations import HOURS_PER
+from decursus.tables.long_columns import encoded
 from decursus.tables.text import code_spellings, fold_name, shown
 
 _YEAR = HOURS_PER["years"] * HOUR

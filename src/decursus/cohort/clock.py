@@ -13,6 +13,7 @@ import polars as pl
 from decursus.arrays import Floats, Ints
 from decursus.errors import InputError
 from decursus.study.durations import HOURS_PER, hours_in
+from decursus.tables.dates import INSTANT, LOCAL
 
 HOUR = 3_600_000
 DAY = 24 * HOUR
@@ -38,7 +39,7 @@ def times_of(column: pl.Series, source: str) -> Times:
     dtype = column.dtype
     if isinstance(dtype, pl.Datetime):
         kind = DATES if dtype.time_zone is None else INSTANTS
-        values = column.to_physical().to_numpy() / {"ms": 1, "us": 1e3, "ns": 1e6}[dtype.time_unit]
+        values = column.cast(pl.Int64).to_numpy() / {"ms": 1, "us": 1e3, "ns": 1e6}[dtype.time_unit]
     else:
         kind, values = NUMBERS, column.to_numpy().astype(np.float64, copy=False)
     return Times(source, kind if column.null_count() < len(column) else None, values)
@@ -83,8 +84,7 @@ class Clock:
         """The inverse of `elapsed`, for times of this kind."""
         if kind in (DATES, INSTANTS):
             microseconds = np.rint((elapsed + self.starts.values[subjects]) * 1e3).astype(np.int64)
-            dates = pl.Series("time", microseconds.view("datetime64[us]"))
-            return dates.dt.replace_time_zone("UTC") if kind == INSTANTS else dates
+            return pl.Series("time", microseconds).cast(INSTANT if kind == INSTANTS else LOCAL)
         if self.starts.kind == NUMBERS:
             elapsed = elapsed + self._counted(self.starts)[subjects]
         return pl.Series("time", elapsed / (HOURS_PER[self.unit or "visits"] * HOUR))

@@ -15,7 +15,7 @@ class Flow:
         self.steps.append({"step": step, "removed": None, "remaining": int(count), "unit": unit})
 
     def remove(self, reason: str, removed: int | Flags) -> None:
-        if count := int(np.sum(removed)):
+        if count := int(np.count_nonzero(removed) if isinstance(removed, np.ndarray) else removed):
             last = self.steps[-1]
             self.steps.append(
                 last | {"step": reason, "removed": count, "remaining": last["remaining"] - count}

@@ -13,12 +13,12 @@ from decursus.cohort.flow import Flow
 from decursus.cohort.labels import ALREADY_ENDED, BLANK, CENSORED_EARLY, NO_EVENT, NO_OUTCOME_TIME, FollowUp
 from decursus.cohort.outcomes import statuses
 from decursus.cohort.points import Points
-from decursus.cohort.records import encoded
 from decursus.cohort.sources import Sources
 from decursus.columns.splitting import cutoff_of, is_chosen, make_splits, settle_validation
 from decursus.errors import InputError
 from decursus.notices import notice, warn
 from decursus.study.schema import Validation
+from decursus.tables.long_columns import encoded
 from decursus.validation.splits import DROPPED, TRAIN, Splits, split_by_flag
 
 DEFAULT_TEST_SHARE = 0.15

@@ -11,10 +11,12 @@ from decursus.arrays import Flags, Floats, Ints
 from decursus.cohort.clock import DAY, HOUR, Kind, Times, times_of
 from decursus.cohort.codes import NO_VALUE, Codes, is_named
 from decursus.cohort.facts import Fact, Facts
-from decursus.cohort.records import Records, Spool, encoded, joined, translated
+from decursus.cohort.records import Records, Spool, joined, translated
 from decursus.cohort.slips import tell_of_long_table
 from decursus.errors import InputError, did_you_mean
 from decursus.study.schema import Measurements, Predictors
+from decursus.tables.long_columns import encoded
+from decursus.tables.patients import refuse_unnamed_patients
 from decursus.tables.read import read_pieces
 from decursus.tables.rows import Formats, Rows
 from decursus.tables.text import fold_name, shown
@@ -57,6 +59,8 @@ class Log:
         needs = [table.id or table.patient, table.time, table.variable, table.value]
         fitting = reading.modelled is None
         for rows in read_pieces(table, needs, "the measurements", formats, may_be_empty=not fitting):
+            if fitting and not reading.by_patient:
+                refuse_unnamed_patients(rows, table.id or table.patient, "subjects")
             self._add(rows)
         if fitting and table.variable is not None:
             check_patterns(table, [self])
@@ -170,7 +174,8 @@ class Log:
     def _long(self, rows: Rows, variable: str, dated: Flags) -> tuple[Ints, Floats]:
         """Each row's code, or -1 if it is not a record, and its value."""
         table, codes = self.table, self._reading.codes
-        places, names = encoded(rows.names(variable))
+        places, distinct = rows.factorized_names(variable)
+        names = distinct.to_list()
         self._names.update(names)
         keys = [codes.key_of(name) if self._is_offered(name) else None for name in names]
         codes.kept.update(
@@ -239,4 +244,4 @@ def check_patterns(table: Predictors, logs: Sequence[Log]) -> None:
 
 
 def _single(values: Floats) -> Floats:
-    return np.clip(values, -_LARGEST, _LARGEST).astype(np.float32)
+    return values.clip(-_LARGEST, _LARGEST, out=np.empty(len(values), np.float32))

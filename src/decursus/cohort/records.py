@@ -5,11 +5,9 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
-import polars as pl
 
 from decursus.arrays import Array, Flags, Floats, Ints
 from decursus.errors import InputError
-from decursus.tables.text import on_all_cores
 
 # Records that one step may hold in memory. Beyond that, it maps them from temporary files.
 IN_MEMORY = 12_000_000
@@ -87,31 +85,9 @@ def mapped(parts: Iterable[Array]) -> Array:
     return array.finish()
 
 
-def encoded(text: pl.Series) -> tuple[Ints, list[str]]:
-    """Each cell's place in a list of the distinct cells; a blank is -1."""
-    if len(text) < 2_000:  # polars takes longer to plan this than Python takes to do it
-        places: dict[str, int] = {}
-        found = [-1 if cell is None else places.setdefault(cell, len(places)) for cell in text.to_list()]
-        return np.array(found, np.int32), list(places)
-    head = text.head(2_000)
-    if len(head.rle()) * 8 < len(head):  # ids mostly come in runs, and a run needs only one look-up
-        lengths, cells = text.rle().struct.unnest()
-        of_runs, found_cells = _hashed(cells)
-        return np.repeat(of_runs, lengths.to_numpy()), found_cells
-    return _hashed(text)
-
-
-def _hashed(text: pl.Series) -> tuple[Ints, list[str]]:
-    cells = text.unique().drop_nulls()
-    places = on_all_cores(
-        text, lambda cell: cell.cast(pl.Enum(cells)).to_physical().cast(pl.Int32).fill_null(-1)
-    )
-    return places.to_numpy(), cells.to_list()
-
-
 def translated(places: Ints, meanings: Iterable[int]) -> Ints:
     """`meanings[place]` for each place, where -1 stays -1."""
-    return np.array([*meanings, -1], np.int32).take(places, mode="wrap")
+    return np.array([*meanings, -1], np.int32)[places]
 
 
 def distinct(keys: Ints) -> Ints:

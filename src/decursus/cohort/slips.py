@@ -7,26 +7,14 @@ import numpy as np
 from decursus.arrays import Ints
 from decursus.cohort.cohort import Cohort
 from decursus.notices import notice, warn
-from decursus.tables.rows import Rows
 from decursus.tables.text import fold_name, shown
 
-_PATIENT = r"(mrn|nhs|patient|subject|person|pat|pt)(id|no|nbr|num|number)?"
 _VARIABLE = r"(variable|test|parameter|analyte|item|lab)(name|code|id)?"
 _VALUE = r"(lab|test|numeric)?(value|result)(num)?"
 
 
 def _named(columns: list[str], pattern: str) -> list[str]:
     return [column for column in columns if re.fullmatch(pattern, fold_name(column))]
-
-
-def tell_of_unnamed_patients(subjects: Rows) -> None:
-    for column in _named(subjects.columns, _PATIENT):
-        cells = subjects.raw(column).drop_nulls()
-        if len(cells) / 50 < cells.n_unique() < len(cells):
-            warn(
-                f"Some subjects share a value of {shown(column)}. If it is the patient, name it as `patient` "
-                "under [subjects], or the model is tested on patients that it learned from."
-            )
 
 
 def tell_of_long_table(name: str, variables: list[str]) -> None:

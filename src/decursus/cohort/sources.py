@@ -11,7 +11,6 @@ from decursus.cohort.codes import Codes
 from decursus.cohort.facts import Fact, Facts, Role, Wanted
 from decursus.cohort.logs import Log, Reading, check_patterns
 from decursus.cohort.records import Records, Spool, translated
-from decursus.cohort.slips import tell_of_unnamed_patients
 from decursus.cohort.time_unit import time_unit
 from decursus.cohort.vocabulary import Vocabulary
 from decursus.cohort.wanted import (
@@ -25,6 +24,7 @@ from decursus.errors import InputError
 from decursus.notices import notice, warn
 from decursus.study.durations import EVERY_VISIT
 from decursus.study.schema import RiskStudy, Subjects
+from decursus.tables.patients import refuse_unnamed_patients
 from decursus.tables.read import read_table
 from decursus.tables.text import fold_name, listed
 
@@ -129,7 +129,7 @@ class Sources:
         rows = read_table(settings, [key], "the subjects", self.formats.get("subjects"))
         if fitted is None:
             if patient_column(self.study) is None:
-                tell_of_unnamed_patients(rows)
+                refuse_unnamed_patients(rows, key, "subjects")
             offered = rows.predictors(settings, reserved_names(self.study))
             if settings.exclude is not None and not settings.baseline:
                 self._facts.want([Wanted("baseline", column) for column in offered])
@@ -209,6 +209,8 @@ class Sources:
         """A record with only its day may have been taken after a prediction that is made during that day."""
         dated = [log for log in self.logs if log.kind not in (None, NUMBERS) and log.records.size]
         by_day = [log for log in dated if log.has_only_days]
+        if not by_day:
+            return
         during_day = (
             len(by_day) < len(dated) if self.every_visit else np.nansum(self.clock.starts.values % DAY)
         )

@@ -1,7 +1,6 @@
 """What every source of data gives: cells under column names, and where each row came from."""
 
 import re
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
@@ -10,6 +9,8 @@ import polars as pl
 from decursus import limits
 from decursus.errors import InputError, did_you_mean
 from decursus.tables.text import fold_name, listed, shown
+
+_PATTERN = re.compile(r"\*|\^.*\$")  # headings that polars would take for patterns
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,14 +34,19 @@ def check_width(name: str, columns: int) -> None:
 def named_block(name: str, columns: Sequence[pl.Series], first_line: int = 1) -> Block:
     """Of columns that share a name the first is kept, and using it is an error."""
     check_width(name, len(columns))
-    # polars would take `*` and `^a$` for patterns.
-    names = [re.sub(r"^(\*|\^.*\$)$", r"(\1)", " ".join(column.name.split())) for column in columns]
-    firsts = dict.fromkeys(names) | dict(zip(names[::-1], columns[::-1], strict=True))
-    cells = pl.DataFrame(firsts)
-    lines = range(first_line, first_line + cells.height)
-    return Block(
-        name, cells, lines, repeated=frozenset(n for n, count in Counter(names).items() if count > 1)
-    )
+    firsts: dict[str, pl.Series] = {}
+    repeated = set()
+    for column in columns:
+        heading = " ".join(column.name.split())
+        if _PATTERN.fullmatch(heading):
+            heading = f"({heading})"
+        if heading in firsts:
+            repeated.add(heading)
+        else:
+            firsts[heading] = column if heading == column.name else column.alias(heading)
+    # From a list, which is the quicker, polars would name a blank heading itself.
+    cells = pl.DataFrame(firsts if "" in firsts else list(firsts.values()))
+    return Block(name, cells, range(first_line, first_line + cells.height), repeated=frozenset(repeated))
 
 
 def no_such_column(table: str, name: str, columns: Sequence[str]) -> InputError:

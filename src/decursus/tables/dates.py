@@ -7,7 +7,8 @@ from typing import Any
 import polars as pl
 
 from decursus.errors import InputError
-from decursus.tables.text import CellFault, blanked, first_true, on_all_cores, shown, spread
+from decursus.tables.long_columns import on_all_cores
+from decursus.tables.text import CellFault, blanked, blanks, first_true, shown, spread
 
 LOCAL, INSTANT = pl.Datetime("us"), pl.Datetime("us", "UTC")
 # In microseconds. Outside these lie placeholders, such as 9999-12-31.
@@ -72,7 +73,7 @@ def _parse(text: pl.Series, form: str) -> pl.Series:
         )
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException):
         raise InputError(f'`date_format` cannot be {shown(form)}. Write it like "%d/%m/%Y %H:%M".') from None
-    times = blanked(times, ~times.to_physical().is_between(_EARLIEST, _LATEST))
+    times = blanked(times, ~times.cast(pl.Int64).is_between(_EARLIEST, _LATEST))
     return times.dt.replace_time_zone("UTC") if form.endswith(("Z", "UTC", "GMT")) else times
 
 
@@ -89,7 +90,7 @@ def look_like_dates(sample: pl.Series, date_format: str | None) -> bool:
 
 def _read_in_order(text: pl.Series, order: str, date_format: str | None) -> pl.Series:
     """Parses by the shape of the first cell that is left, until none is. A column seldom has over two."""
-    times = _parse(text, date_format) if date_format else pl.Series(dtype=LOCAL).clear(len(text))
+    times = _parse(text, date_format) if date_format else blanks(text, LOCAL)
     tried: set[str | None] = {None}
     while len(tried) <= _MOST_SHAPES and times.count() < text.count():
         rest = blanked(text, times.is_not_null()) if times.count() else text
@@ -189,5 +190,5 @@ def as_times(cells: pl.Series) -> pl.Series | None:
         times = cells.dt.convert_time_zone("UTC").cast(INSTANT)
     else:
         times = cells if cells.dtype == LOCAL else cells.cast(LOCAL)
-    ticks: Any = times.to_physical()
+    ticks: Any = times.cast(pl.Int64)
     return times if (ticks.min() or 0) >= _EARLIEST and (ticks.max() or 0) <= _LATEST else None

@@ -5,16 +5,8 @@ from typing import Any
 import polars as pl
 
 from decursus.notices import notice
-from decursus.tables.text import (
-    FEW,
-    CellFault,
-    as_text,
-    first_true,
-    on_all_cores,
-    per_distinct,
-    shown,
-    trimmed,
-)
+from decursus.tables.long_columns import FEW, on_all_cores, per_distinct
+from decursus.tables.text import CellFault, as_text, first_true, shown, trimmed
 
 _NO_ID = ("", "?", "NA", "N/A", "NULL", "NaN", "nan", "null", "#N/A", r"\N")
 _ROUNDED = r"^\d[.,]\d{1,5}E\+\d\d$"

@@ -9,17 +9,9 @@ import polars as pl
 from decursus.notices import notice, warn
 from decursus.study.schema import Table
 from decursus.tables.block import Block
+from decursus.tables.long_columns import per_distinct
 from decursus.tables.numbers import finite, read_numbers, units_of, without_own_units
-from decursus.tables.text import (
-    CellFault,
-    blanked,
-    first_true,
-    fold_name,
-    folded,
-    per_distinct,
-    shown,
-    spread,
-)
+from decursus.tables.text import CellFault, blanked, blanks, first_true, fold_name, folded, shown, spread
 from decursus.tables.text_columns import TextColumns
 
 # By column: its kind, decimal mark, order of day and month. Plain JSON, kept with a model.
@@ -50,7 +42,7 @@ class NumberColumns(TextColumns):
                     bare = without_own_units(text, units, self.names(variable), known, learn_units)
                     values = values.fill_null(self._read_numbers(bare, True, known))
         if text is None or text.count() == values.count():
-            return values, pl.Series(values.name, dtype=pl.String).clear(len(values))
+            return values, blanks(values, pl.String)
         return values, folded(blanked(text, values.is_not_null()))
 
     @contextmanager

@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from decursus.tables.text import CellFault, blanked, first_true, fold_name, on_all_cores, per_distinct, shown
+from decursus.tables.long_columns import Factorized, factorized, on_all_cores, per_distinct
+from decursus.tables.text import CellFault, blanked, first_true, fold_name, shown
 
 _OTHER_MARK = {".": ",", ",": "."}
 BOUND = r"^[<>≤≥]=?\s*"
@@ -49,10 +50,11 @@ def read_numbers(
         text = _without_unit(text, known)
     plain = on_all_cores(text, lambda cell: cell.cast(pl.Float64, strict=False))
     rest = blanked(text, plain.is_not_null()) if plain.count() < text.count() else text.clear()
-    if decimal is None and (doubt_points or rest.str.contains(",", literal=True).any()):
-        decimal = _decimal_mark(text, lenient, doubt_points, known)
-    if decimal == ",":
-        return finite(per_distinct(text, lambda cells: _read(_bare(cells, lenient), ",")))
+    is_open = decimal is None and (doubt_points or rest.str.contains(",", literal=True).any())
+    if is_open or decimal == ",":
+        written = factorized(text)
+        if decimal == "," or _decimal_mark(text, written, lenient, doubt_points, known) == ",":
+            return finite(written.by_cell(_read(_bare(written.distinct, lenient), ",")))
     if "decimal" not in known and (plain != plain.floor()).any():
         known["decimal"] = "."
     if rest.count():
@@ -60,9 +62,11 @@ def read_numbers(
     return finite(plain)
 
 
-def _decimal_mark(text: pl.Series, lenient: bool, doubt_points: bool, known: dict[str, Any]) -> str:
-    distinct = text.rename("cell").value_counts().filter(pl.col("cell").str.contains("[.,]"))
-    cells, counts = distinct["cell"], distinct["count"]
+def _decimal_mark(
+    text: pl.Series, written: Factorized, lenient: bool, doubt_points: bool, known: dict[str, Any]
+) -> str:
+    has_mark = written.distinct.str.contains("[.,]")
+    cells, counts = written.distinct.filter(has_mark), pl.Series(written.counts).filter(has_mark)
     bare = _bare(cells, lenient)
     fits = {mark: bare.str.contains(_pattern(mark)) for mark in ".,"}
     only = {mark: fits[mark] & ~fits[other] for mark, other in _OTHER_MARK.items()}

@@ -1,7 +1,6 @@
 """From a study's table to its rows, whatever the source."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from copy import deepcopy
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
@@ -52,7 +51,7 @@ def _read(
     piece_cells: int | None,
 ) -> Iterator[Rows]:
     names = [need for need in needs if need is not None]
-    found = deepcopy(formats or {})
+    found = {column: dict(known) for column, known in (formats or {}).items()}
     has_query = table.query is not None and table.url is None
     height = 0
     for title, blocks in _pieces(table, names, name, None if has_query else piece_cells):

@@ -2,15 +2,15 @@
 
 import re
 import unicodedata
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import lru_cache
-from typing import Any
 
 import polars as pl
 
+from decursus.tables.long_columns import FEW, on_all_cores, per_distinct, runs_of
+
 _NO_VALUE = ("", "?", ".", "NA", "N/A", "NaN", "NaT", "NULL", "<NA>", "#N/A", r"\N")
 NO_VALUE = tuple({form for word in _NO_VALUE for form in (word, word.lower(), word.upper(), word.title())})
-FEW = 300  # below this many cells, polars takes longer to plan a step than Python takes to do it
 INVISIBLE = "\0\u200b\ufeff"
 _FLAGS = (("1", "true", "yes"), ("0", "false", "no"))
 _WIDEST_CODE = 12
@@ -47,35 +47,30 @@ def fold_name(name: str) -> str:
     return re.sub(r"[\s_\ufeff]+", "", unicodedata.normalize("NFKC", name).casefold())
 
 
-def on_all_cores(cells: pl.Series, convert: Callable[[Any], Any]) -> pl.Series:
-    """`convert`, which must treat each cell alone. On a series polars would use one core."""
-    if len(cells) < 200_000:
-        return convert(cells)
-    return cells.to_frame().lazy().select(convert(pl.first())).collect(engine="streaming").to_series()
-
-
 def trimmed(cells: pl.Series, missing: Sequence[str] = ("",)) -> pl.Series:
     """Text without its padding, null where it is one of `missing`."""
     if len(cells) < FEW:
-        stripped = (cell and cell.strip() for cell in cells.to_list())
-        return pl.Series(cells.name, [None if cell in missing else cell for cell in stripped], pl.String)
+        written = cells.to_list()
+        clean = {cell: cell and cell.strip() for cell in set(written)}
+        clean = {cell: None if bare in missing else bare for cell, bare in clean.items()}
+        if all(cell == bare for cell, bare in clean.items()):
+            return cells
+        return pl.Series(cells.name, [clean[cell] for cell in written], pl.String)
+    if (runs := runs_of(cells)) and trimmed(runs[1], missing).equals(runs[1]):
+        return cells
     text = on_all_cores(cells, lambda cell: cell.str.strip_chars())
     return blanked(text, text.is_in(list(missing)))
+
+
+def blanks(like: pl.Series, dtype: type[pl.DataType] | pl.DataType) -> pl.Series:
+    """Nulls under the name and length of `like`. `Series.clear` would plan a query for it."""
+    return pl.Series(like.name, [None], dtype).new_from_index(0, len(like))
 
 
 def blanked(cells: pl.Series, where: pl.Series) -> pl.Series:
     if not where.any():
         return cells
     return pl.select(pl.when(where.fill_null(False).not_()).then(cells)).to_series().alias(cells.name)
-
-
-def per_distinct(text: pl.Series, convert: Callable[[pl.Series], pl.Series]) -> pl.Series:
-    """`convert(text)`, worked out once for each distinct value."""
-    if len(text) < FEW and not text.has_nulls():
-        return convert(text).alias(text.name)
-    distinct = text.unique().drop_nulls()
-    places = on_all_cores(text, lambda cell: cell.cast(pl.Enum(distinct)).to_physical())
-    return convert(distinct).gather(places).alias(text.name)
 
 
 def folded(text: pl.Series) -> pl.Series:

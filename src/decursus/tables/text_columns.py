@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+import numpy as np
 import polars as pl
 
 from decursus import limits
@@ -10,18 +11,8 @@ from decursus.study.schema import Table
 from decursus.tables.block import Block
 from decursus.tables.cells import Cells
 from decursus.tables.dates import is_date
-from decursus.tables.text import (
-    NO_VALUE,
-    as_text,
-    blanked,
-    first_true,
-    fold,
-    folded,
-    listed,
-    on_all_cores,
-    shown,
-    trimmed,
-)
+from decursus.tables.long_columns import Factorized, factorized, on_all_cores
+from decursus.tables.text import NO_VALUE, as_text, blanked, first_true, fold, folded, listed, shown, trimmed
 
 _FLAGS = dict.fromkeys(("1", "true", "yes"), True) | dict.fromkeys(("0", "false", "no"), False)
 
@@ -36,16 +27,27 @@ class TextColumns(Cells):
         self._table = table
         self._missing = [" ".join(word.lower().split()) for word in table.missing]
 
-    def text(self, column: str, no_value: Sequence[str] = NO_VALUE) -> pl.Series:
+    def text(self, column: str) -> pl.Series:
         """The cells without padding, null where they say that there is no value."""
-        return self._cleaned(self._cells_of(column), no_value)
+        return self._cleaned(self._cells_of(column))
 
     def categories(self, column: str) -> pl.Series:
         return self._within_level_limit(folded(self.text(column)))
 
     def names(self, column: str) -> pl.Series:
         """Names of variables, as written. Only a blank is missing here: `NA` is sodium."""
-        return self._within_level_limit(self.text(column, no_value=("",)))
+        names = self.factorized_names(column)
+        return names.by_cell(names.distinct)
+
+    def factorized_names(self, column: str) -> Factorized:
+        """`names`, each once. A long table repeats a few, so only those are cleaned."""
+        written = factorized(as_text(self._cells_of(column)))
+        clean = self._cleaned(written.distinct, no_value=("",))
+        if not clean.equals(written.distinct):
+            names = factorized(clean)
+            written = names._replace(places=np.append(names.places, np.int32(-1))[written.places])
+        self._within_level_limit(written.distinct)
+        return written
 
     def spellings(self, column: str) -> dict[str, str]:
         """For each category, the way it is most often written."""
@@ -76,7 +78,7 @@ class TextColumns(Cells):
 
     def _cells_of(self, column: str) -> pl.Series:
         cells = self.raw(self.find(column))
-        if cells.dtype in (pl.String, pl.Float64, pl.Int64):
+        if isinstance(cells.dtype, pl.String | pl.Float64 | pl.Int64 | pl.Datetime):
             return cells
         if cells.dtype.is_nested() or cells.dtype.base_type() in (pl.Object, pl.Binary, pl.Duration):
             raise InputError(

@@ -46,6 +46,7 @@ class Predictor:
         plain, arrays = state
         self.vocabulary = Vocabulary.from_plain(plain["vocabulary"])
         self.model = make_model(study.model).restore((plain["model"], arrays))
+        self._runner = Runner()  # made once, since counting the cores reads files
 
     def state(self) -> State:
         return state_of(self.model, self.vocabulary)
@@ -61,7 +62,7 @@ class Predictor:
         due = rows if now is None else rows[reached(data, now)]
         tell_of_unmeasured(data.cohort, due)
         risks = np.full(len(rows), np.nan)
-        risks[due] = self.model.risks(data.cohort, due, Runner())
+        risks[due] = self.model.risks(data.cohort, due, self._runner)
         table = data.table(rows, risks)
         return (
             table.with_columns(label=pl.Series(data.cohort.labels, nan_to_null=True))

@@ -16,14 +16,17 @@ from decursus.tables.layouts.parts import (
     members,
     nothing_found,
     numbers,
+    per_file,
     refuse,
     stacked,
     without_copies,
 )
-from decursus.tables.text import fold, per_distinct
+from decursus.tables.long_columns import per_distinct
+from decursus.tables.text import fold
 
 _TASKS = ("in-hospital-mortality", "decompensation")
 _DEMOGRAPHICS = ["Ethnicity", "Gender", "Age"]
+_PATH = pl.col(FILE).cast(pl.String)
 _SERIES = r"\d+_episode\d+_timeseries\.csv"
 # The spellings without a score in front, from a score of 1 upward. The benchmark writes "Glascow".
 _COMA_SCALE = {
@@ -64,7 +67,7 @@ def read_mimic3(layout: Layout, study: RiskStudy, outcomes: bool) -> Parts:
     series = series.with_columns(
         numbers(series, "Hours"),
         *(_coma_scores(series[part]) for part in _COMA_SCALE if part in series.columns),
-        stay=per_distinct(series[FILE], lambda distinct: distinct.str.extract(r"([^/]+)$")),
+        stay=per_file(series, stays["stay"]),
     )
     hourly = "period_length" in listed.columns
     subjects = stays.select("stay", "subject", *(["y_true"] if outcomes and not hourly else []))
@@ -102,8 +105,8 @@ def _listed(lists: dict[str, bytes], stays: list[str], outcomes: bool) -> pl.Dat
         refuse(table, "period_length", ~hours.is_finite().fill_null(False), "is not a number")
         table, keys = table.with_columns(hours), ["stay", "period_length"]
     # The validation list repeats rows of the training list.
-    is_tuning = pl.col(FILE).str.ends_with("val_listfile.csv").any().over("stay")
-    is_test = pl.col(FILE).str.contains(r"(^|/)test/listfile\.csv$").any().over("stay")
+    is_tuning = _PATH.str.ends_with("val_listfile.csv").any().over("stay")
+    is_test = _PATH.str.contains(r"(^|/)test/listfile\.csv$").any().over("stay")
     part = (
         pl.when(is_test)
         .then(pl.lit("test"))
@@ -134,5 +137,5 @@ def _demographics(task_folder: Path) -> pl.DataFrame | None:
     if not files:
         return None
     episodes = stacked(files, _DEMOGRAPHICS)
-    stay = pl.col(FILE).str.replace(r"^.*/(\d+)/(episode\d+)\.csv$", "${1}_${2}_timeseries.csv")
+    stay = _PATH.str.replace(r"^.*/(\d+)/(episode\d+)\.csv$", "${1}_${2}_timeseries.csv")
     return episodes.select(*_DEMOGRAPHICS, stay=stay).unique("stay", keep="first")

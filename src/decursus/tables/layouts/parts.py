@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
 import polars as pl
 
 from decursus.errors import InputError
@@ -68,32 +69,43 @@ def nothing_found(root: str, what: str) -> InputError:
 
 def stacked(files: Mapping[str, bytes], needs: Sequence[str], separator: str = ",") -> pl.DataFrame:
     """All the files' rows as text, each with its file and row. Files with one header are parsed as one."""
+    paths = pl.Enum(list(files))
     by_header: dict[bytes, dict[str, bytes]] = defaultdict(dict)
     for path, content in files.items():
         header, _, body = content.removeprefix(b"\xef\xbb\xbf").partition(b"\n")
-        by_header[header.strip()][path] = body.rstrip() + b"\n" if body.strip() else b""
-    frames = [_parsed(header, bodies, needs, separator) for header, bodies in by_header.items()]
+        by_header[header.strip()][path] = body.rstrip()
+    frames = [_parsed(header, bodies, paths, needs, separator) for header, bodies in by_header.items()]
     return pl.concat(frames, how="diagonal")
 
 
-def _parsed(header: bytes, bodies: dict[str, bytes], needs: Sequence[str], separator: str) -> pl.DataFrame:
+def per_file(frame: pl.DataFrame, values: pl.Series) -> pl.Series:
+    """For each row of a stacked frame, the value of its file. `values` are in the order of the files."""
+    return values.gather(frame[FILE].to_physical())
+
+
+def _parsed(
+    header: bytes, bodies: dict[str, bytes], paths: pl.Enum, needs: Sequence[str], separator: str
+) -> pl.DataFrame:
     first = next(iter(bodies))
     check_width(first, header.count(separator.encode()) + 1)
-    counts = pl.DataFrame({FILE: list(bodies), ROW: [body.count(b"\n") for body in bodies.values()]})
-    places = (
-        counts.filter(pl.col(ROW) > 0).with_columns(pl.int_ranges(2, pl.col(ROW) + 2).alias(ROW)).explode(ROW)
-    )
+    counts = np.array([body.count(b"\n") + bool(body) for body in bodies.values()], np.uint32)
+    files = np.repeat(np.arange(len(bodies), dtype=np.uint32), counts)
+    starts = np.repeat(np.cumsum(counts, dtype=np.uint32) - counts, counts)
+    rows = np.arange(2, len(files) + 2, dtype=np.uint32) - starts
+    places = [pl.Series(FILE, list(bodies), paths).gather(files), pl.Series(ROW, rows)]
     try:
-        content = b"".join([header, b"\n", *bodies.values()])
+        content = b"\n".join([header, *filter(None, bodies.values()), b""])
         frame = pl.read_csv(content, separator=separator, infer_schema=False).hstack(places)
     except pl.exceptions.PolarsError as error:
         if len(bodies) > 1:
             for path, body in bodies.items():
-                _parsed(header, {path: body}, needs, separator)
+                _parsed(header, {path: body}, paths, needs, separator)
         raise InputError(f"{first} cannot be read: {str(error).splitlines()[0]}.") from None
     for name in needs:
         if name not in frame.columns:
             raise no_such_column(first, name, frame.columns[:-2])
+    if not frame.to_series().has_nulls():
+        return frame
     return frame.filter(pl.any_horizontal(pl.exclude(FILE, ROW).is_not_null()))
 
 

@@ -14,11 +14,13 @@ from decursus.tables.layouts.parts import (
     members,
     nothing_found,
     numbers,
+    per_file,
     refuse,
     stacked,
     without_copies,
 )
-from decursus.tables.text import blanked, fold_name, per_distinct
+from decursus.tables.long_columns import per_distinct
+from decursus.tables.text import blanked, fold_name
 
 _DESCRIPTORS_2012 = ["Age", "Gender", "Height", "ICUType"]
 _BASELINE_2019 = ["Age", "Gender", "Unit1", "Unit2", "HospAdmTime"]
@@ -36,11 +38,11 @@ def read_physionet2012(layout: Layout, study: RiskStudy, outcomes: bool) -> Part
     hours = per_distinct(lines["Time"], _hours)
     refuse(lines, "Time", hours.is_null(), "is not a time such as 07:35")
     records = lines.select(FILE, "Parameter", Time=hours, Value=numbers(lines, "Value"))
-    records = records.filter(pl.col("Value") != _UNKNOWN)
+    is_known = pl.col("Value") != _UNKNOWN
 
     subjects = _subjects_of(list(files), "RecordID", r"set-([a-z])\b")
     baseline = [*_DESCRIPTORS_2012, "Weight"]
-    opening = records.filter(pl.col("Time") == 0)
+    opening = records.filter(pl.col("Time") == 0).filter(is_known).cast({FILE: pl.String})
     given = opening.group_by(FILE).agg(
         pl.col("Value").filter(pl.col("Parameter") == name).first().alias(name)
         for name in ["RecordID", *baseline]
@@ -48,12 +50,9 @@ def read_physionet2012(layout: Layout, study: RiskStudy, outcomes: bool) -> Part
     stated_id = pl.col("RecordID_right").cast(pl.Int64, strict=False).cast(pl.String)
     subjects = subjects.join(given, on=FILE, how="left", maintain_order="left")
     subjects = subjects.with_columns(RecordID=pl.coalesce(stated_id, "RecordID")).drop("RecordID_right")
-    records = records.filter(
-        pl.col("Parameter").is_in(["RecordID", *_DESCRIPTORS_2012]).not_().fill_null(True)
-    )
-    ids = per_distinct(
-        records[FILE], lambda paths: paths.replace_strict(subjects[FILE], subjects["RecordID"])
-    )
+    is_descriptor = pl.col("Parameter").is_in(["RecordID", *_DESCRIPTORS_2012]).fill_null(False)
+    records = records.filter(is_known & ~is_descriptor)
+    ids = per_file(records, subjects["RecordID"])
 
     outcome = RiskOutcome(column="In-hospital_death")
     if outcomes and tables:
@@ -105,13 +104,14 @@ def read_physionet2019(layout: Layout, study: RiskStudy, outcomes: bool) -> Part
     if not files:
         raise nothing_found(layout.path, "records such as training_setA/p000001.psv")
     paths, pieces = list(files), []
+    subjects = _subjects_of(paths, "id", r"set([A-Z])\b")
     for start in range(0, len(paths), _FILES_AT_ONCE):
         some = {path: files.pop(path) for path in paths[start : start + _FILES_AT_ONCE]}
         text = stacked(some, ["ICULOS", *_BASELINE_2019], separator="|")
-        columns = text.select(pl.selectors.string().exclude(FILE)).columns
-        pieces.append(text.select(FILE, *(numbers(text, name) for name in columns)))
-    subjects = _subjects_of(paths, "id", r"set([A-Z])\b")
-    hours = pl.concat(pieces, how="diagonal").join(subjects.drop("set"), on=FILE, maintain_order="left")
+        columns = text.select(pl.selectors.string().exclude("id")).columns
+        ids = per_file(text, subjects["id"].slice(start))
+        pieces.append(pl.DataFrame([ids, *(numbers(text, name) for name in columns)]))
+    hours = pl.concat(pieces, how="diagonal")
     if outcomes and study.outcome is None and "SepsisLabel" not in hours.columns:
         raise InputError(f"The files in {layout.path} have no column `SepsisLabel`, which fitting needs.")
     if study.outcome is not None and fold_name(study.outcome.column) != "sepsislabel":
@@ -119,7 +119,7 @@ def read_physionet2019(layout: Layout, study: RiskStudy, outcomes: bool) -> Part
     baseline = hours.group_by("id").agg(pl.col(_BASELINE_2019).first())
     subjects = subjects.drop(FILE).join(baseline, on="id", how="left", maintain_order="left")
     return Parts(
-        Measurements(path=hours.drop(FILE, *_BASELINE_2019), id="id", time="ICULOS"),
+        Measurements(path=hours.drop(_BASELINE_2019), id="id", time="ICULOS"),
         Subjects(path=subjects, id="id", baseline=_BASELINE_2019),
         RiskOutcome(column="SepsisLabel"),
         Prediction(at=EVERY_VISIT),
