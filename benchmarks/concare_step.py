@@ -17,26 +17,24 @@ import numpy as np
 import torch
 from pyhealth_peer import step_and_prediction
 
-from decursus.networks.batch import Shape
 from decursus.networks.concare import ConCareNetwork
 from decursus.networks.workspace import computing
+from decursus.risk.adam import Adam
 from decursus.risk.batching import Batcher
 from decursus.risk.learner import Task
 from decursus.risk.objective import Objective
-from decursus.risk.training import adam, network_logits
+from decursus.risk.training import network_logits
 from decursus.study.schema import ModelSettings
 
 ROWS = np.arange(256)
 
 
 def ours(cohort, batcher, device):
-    shape = Shape(len(cohort.variables), batcher.features, len(batcher.baseline.terms), hidden=32, heads=4)
-    network = ConCareNetwork(shape, torch.Generator().manual_seed(0)).to(device)
+    network = ConCareNetwork(batcher.shape(hidden=32, heads=4), torch.Generator().manual_seed(0)).to(device)
     objective = Objective(network, batcher, cohort, Task(ROWS, ROWS, ModelSettings(recipe="paper"), seed=0))
-    optimiser, shares = adam(objective.weights, 1e-3, 0), np.full(len(ROWS), 1 / len(ROWS), np.float32)
+    optimiser, shares = Adam(objective.weights, 1e-3, 0), np.full(len(ROWS), 1 / len(ROWS), np.float32)
 
     def step():
-        optimiser.zero_grad()
         network.train()
         loss = objective.backpropagate(ROWS, shares)
         optimiser.step()

@@ -25,6 +25,7 @@ def random_batch(seed, subjects=7, variables=3, features=2, longest=20, most_poi
         seen=np.array([[(row[subject] <= at).sum() for subject, at in points] for row in times]),
         latest=np.array([max(row[s][row[s] <= at].max(initial=0) for row in times) for s, at in points]),
         baseline=rng.normal(size=(len(points), baseline)).astype(np.float32),
+        marks=rng.normal(size=(variables, len(points), 1)).astype(np.float32),
     )
 
 

@@ -35,6 +35,7 @@ def one_subject(series, points):
             [max((t for own in series for t in own if t <= at), default=at) for at in points], float
         ),
         baseline=np.full((len(points), 1), 9, np.float32),
+        marks=np.zeros((len(series), len(points), 1), np.float32),
     )
 
 
@@ -154,7 +155,7 @@ def test_concare_pe_is_time_aware_attention_over_values_with_positions():
         states = inputs @ weights[:-1] + weights[-1] + sinusoids(inputs.shape[1], weights)
         attention = (each[variable] for each in (series.query, series.key, series.log_decay))
         expected = plain.attend_over_time(states[subjects], ages, seen, *attention)
-        torch.testing.assert_close(found[:, variable], expected)
+        torch.testing.assert_close(found[variable], expected)
 
 
 def test_concare_mc_is_time_aware_attention_over_whole_visits():
@@ -165,7 +166,7 @@ def test_concare_mc_is_time_aware_attention_over_whole_visits():
     states = series.gru.along(torch.tensor([[[1.0, 0, 1, 0], [1, 3, 0, 1], [-2, 3, 1, 0]]]))
     weights = series.query, series.key, series.log_decay
     expected = plain.attend_over_time(states, torch.tensor([[4.0, 3, 0]]), torch.tensor([3]), *weights)
-    torch.testing.assert_close(series(batch, kernels=True)[:, 0], expected)
+    torch.testing.assert_close(series(batch, kernels=True)[0], expected)
 
 
 def test_concare_de_is_the_same_network_without_the_penalty():

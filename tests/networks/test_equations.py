@@ -29,8 +29,13 @@ def test_equation_13():
     # First position: centred rows (-1, -2, 0), (0, 0, 0), (1, 2, 0). The one covariance off the diagonal
     # is 4/3, and stands twice. Second position: the components are uncorrelated.
     first, second = [[1, 2, 5], [2, 4, 5], [3, 6, 5]], [[1, 1, 0], [0, -2, 0], [-1, 1, 0]]
-    attended = torch.tensor([first, second], dtype=torch.float64).transpose(0, 1)
+    attended = torch.tensor([first, second], dtype=torch.float64)
     assert decorrelation_loss(attended).item() == pytest.approx((2 * (4 / 3) ** 2 / 2 + 0) / 2)
+
+
+def test_equation_13s_gradient_is_its_slope():
+    attended = torch.randn(2, 5, 3, dtype=torch.float64, generator=torch.Generator().manual_seed(0))
+    assert torch.autograd.gradcheck(lambda u: 3 * decorrelation_loss(u), attended.requires_grad_())
 
 
 def test_equation_2_is_torchs_gru():
@@ -44,7 +49,7 @@ def test_equation_2_is_torchs_gru():
 
 def test_equations_8_to_11_are_torchs_encoder_layer():
     context = lively_network(random_batch(0), 8, 2, 0).context
-    layer, x = torch.nn.TransformerEncoderLayer(8, 2, 16, dropout=0, batch_first=True), torch.randn(3, 5, 8)
+    layer, x = torch.nn.TransformerEncoderLayer(8, 2, 16, dropout=0), torch.randn(3, 5, 8)
     weights = (
         *(context.attend, torch.zeros(24), context.merge, torch.zeros(8)),
         *(context.expand, context.expand_bias, context.contract, context.contract_bias),
@@ -56,9 +61,9 @@ def test_equations_8_to_11_are_torchs_encoder_layer():
 
 
 def test_equations_14_to_19_token_by_token():
-    verdict, mixed = lively_network(random_batch(0), 8, 2, 0).verdict, torch.randn(1, 4, 8)
+    verdict, mixed = lively_network(random_batch(0), 8, 2, 0).verdict, torch.randn(4, 1, 8)
     w = {name: weight.detach().numpy() for name, weight in verdict.named_parameters()}
-    tokens = mixed[0].numpy()
-    scores = np.exp([math.tanh((w["query"] @ tokens[-1]) @ (w["keys"][:, i] @ tokens[i])) for i in range(4)])
+    tokens = mixed[:, 0].numpy()
+    scores = np.exp([math.tanh((w["query"] @ tokens[-1]) @ (tokens[i] @ w["keys"][i])) for i in range(4)])
     expected = w["weight"] @ (scores / scores.sum() @ tokens) + w["bias"][0]
     assert verdict(mixed).item() == pytest.approx(expected, abs=1e-5)

@@ -61,6 +61,12 @@ def test_a_batch_holds_what_each_point_may_see(cohort, rich):
             batch.inputs[own, 0], np.interp(values, *batcher.series.knots[variable]), atol=1e-5
         )
         np.testing.assert_allclose(batch.times[own] * batcher.series.hours[0], times)
+        marks = [1, 0, 0, 0, 0]
+        if len(own):
+            age, score = cohort.point_times[rows[point]] - times[-1], batch.inputs[own[-1], 0]
+            tails = max(score - 0.75, 0), max(-score - 0.75, 0)
+            marks = [0, 2 * age / (age + batcher.series.gaps[variable]), score, *tails]
+        np.testing.assert_allclose(batch.marks[variable, point], marks if rich else marks[:1], atol=1e-5)
 
 
 def test_scores_of_plain_and_of_skewed_values():

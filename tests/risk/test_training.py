@@ -1,16 +1,21 @@
+import copy
 from dataclasses import replace
 
 import numpy as np
 import pytest
 import torch
 from sklearn.base import clone
+from sklearn.metrics import roc_auc_score
 
 import decursus as dc
 from decursus.jobs import Runner
-from decursus.risk import member
+from decursus.risk.adam import Adam
+from decursus.risk.learner import Task
+from decursus.risk.member import _teach
 from decursus.risk.model import RiskModel, make_model
 from decursus.risk.network_learner import NetworkLearner
 from decursus.risk.regression import blend_weights, log_loss
+from decursus.risk.summary_learners import Logistic, Trees
 from decursus.risk.training import _batches
 from decursus.simulate.measurements import hospital
 from decursus.study.schema import ModelSettings
@@ -43,18 +48,59 @@ def test_one_seed_gives_one_result_on_any_number_of_cores(cohort, settings):
     assert not np.allclose(first, other)
 
 
-def test_no_teacher_meets_a_patient_who_stops_its_network(cohort, monkeypatch):
-    tasks, fit = [], member._fit
-    monkeypatch.setattr(member, "_fit", lambda *job: tasks.append(job[2]) or fit(*job))
-    make_model(ModelSettings(**SMALL | {"members": 1})).fit(cohort, cohort.labelled, 0, Runner(1))
-    *others, pupil = tasks
-    teachers = [task for task in others if not np.array_equal(task.train, pupil.train)]
-    assert len(teachers) == 6 and len(pupil.taught) == len(pupil.train)
-    for task in teachers:
-        learnt, judged, stopping = (
-            set(cohort.patients_of(rows)) for rows in (task.train, task.stop, pupil.stop)
-        )
-        assert not learnt & judged and not (learnt | judged) & stopping
+def test_a_teachers_opinion_rests_on_neither_the_judged_nor_the_stopping_patients(cohort):
+    train, stop = cohort.labelled[:150], cohort.labelled[150:]
+    task, folds = Task(train, stop, ModelSettings(), 0), [np.arange(150) % 3 == fold for fold in range(3)]
+    labels = cohort.labels.copy()
+    labels[stop] = 1 - labels[stop]
+    later = np.arange(len(cohort.values)) >= cohort.offsets[stop[0] * len(cohort.variables)]
+    changed = replace(cohort, labels=labels, values=np.where(later, np.float32(999), cohort.values))
+    noise = replace(cohort, labels=np.random.default_rng(0).integers(0, 2, len(cohort)).astype(np.float32))
+    for teacher in (Trees, Logistic):
+        first, second, on_noise = (_teach(one, teacher, task, folds)[1] for one in (cohort, changed, noise))
+        assert np.array_equal(first, second)
+        assert roc_auc_score(cohort.labels[train], first) > 0.65
+        assert roc_auc_score(noise.labels[train], on_noise) < 0.62  # one that had met them would be near 1
+
+
+def test_adam_moves_weights_as_torchs_does():
+    generator = torch.Generator().manual_seed(0)
+    ours = [torch.nn.Parameter(torch.randn(shape, generator=generator)) for shape in ((3, 4), (5,), (0, 2))]
+    theirs = copy.deepcopy(ours)
+    groups = [{"params": [w], "weight_decay": 0.3 * (w.ndim > 1)} for w in theirs]
+    optimisers = Adam(ours, 0.05, 0.3), torch.optim.AdamW(groups, 0.05)
+    for _ in range(5):
+        optimisers[1].zero_grad()
+        for weights, optimiser in zip((ours, theirs), optimisers, strict=True):
+            sum(weight.sin().sum() for weight in weights).backward()
+            optimiser.step()
+    torch.testing.assert_close(ours, theirs)
+
+
+def test_the_network_notices_that_a_test_was_skipped():
+    """The label is whether the second variable is missing at the latest visit. No value says anything."""
+    rng, subjects = np.random.default_rng(0), 400
+    skipped = rng.random(subjects) < 0.3
+    visits = [np.cumsum(rng.uniform(5, 15, count)) for count in rng.integers(3, 9, subjects)]
+    series = [one for own, skip in zip(visits, skipped, strict=True) for one in (own, own[: len(own) - skip])]
+    times = np.concatenate(series)
+    planted = dc.Cohort(
+        variables=("always", "sometimes"),
+        values=rng.normal(size=len(times)).astype(np.float32),
+        times=times,
+        offsets=np.cumsum([0, *map(len, series)]),
+        ids=np.arange(subjects).astype(str),
+        patients=np.arange(subjects),
+        baseline_names=(),
+        baseline_levels=(),
+        baseline=np.empty((subjects, 0)),
+        point_subjects=np.arange(subjects),
+        point_times=np.array([own[-1] for own in visits]),
+        labels=skipped.astype(np.float32),
+    )
+    model = make_model(ModelSettings(name="concare-net", hidden=8, members=1, epochs=4))
+    logits = model.fit(planted, np.arange(300), 0, Runner(1)).logits(planted, np.arange(300, subjects))
+    assert roc_auc_score(skipped[300:], logits) > 0.99
 
 
 def test_other_rows_labels_and_records_change_no_weight(cohort):

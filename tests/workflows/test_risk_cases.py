@@ -111,9 +111,10 @@ def test_a_patient_is_never_on_both_sides_of_any_split(monkeypatch, validation):
     assert folds["fold"].max() == 1
 
 
-def test_one_absurd_heart_rate_barely_moves_other_risks(run):
+def test_one_absurd_heart_rate_barely_moves_other_risks():
     absurd = LABS.with_columns(value=pl.when(pl.int_range(pl.len()) == 0).then(1e7).otherwise("value"))
-    moved = np.abs(risks(fitted(absurd)) - risks(run))[1:]
+    model = SMALL | {"members": 4}  # one alone stops on 17 patients, so anything moves it
+    moved = np.abs(risks(fitted(absurd, model=model)) - risks(fitted(model=model)))[1:]
     assert moved.mean() < 0.02 and moved.max() < 0.1
 
 

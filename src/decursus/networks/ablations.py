@@ -60,11 +60,7 @@ class PositionalSeries(nn.Module):
             .T.reshape(*grid, -1)
         )
         by_step = x.new_zeros(len(counts) * longest).scatter_(0, slot, weights).view(*grid, -1)
-        return (
-            ((sums @ self.input + by_step @ table) / sums[..., -1:].clamp(min=1e-9))
-            .transpose(0, 1)
-            .contiguous()
-        )
+        return (sums @ self.input + by_step @ table) / sums[..., -1:].clamp(min=1e-9)
 
 
 class VisitSeries(nn.Module):
@@ -83,7 +79,7 @@ class VisitSeries(nn.Module):
         states = in_windows(states, visits.window)
         match = (states * (states[:, :1] @ self.query.T @ self.key)).sum(2)
         scores = decayed_score(match, visits.ages, self.log_decay.exp())
-        return weighted_sum(scores, states, visits.present)[:, None]
+        return weighted_sum(scores, states, visits.present)[None]
 
 
 class _Ablation(ConCareNetwork):
@@ -106,8 +102,7 @@ class OneChannelConCare(_Ablation):
     def __init__(self, shape: Shape, generator: torch.Generator, decorrelation: float) -> None:
         super().__init__(shape._replace(variables=1), generator, decorrelation)
         self.add_module("series", VisitSeries(shape, generator))
-        del self.unmeasured
+        del self.marks
 
-    def features(self, batch: Batch) -> Tensor:
-        baseline = torch.from_numpy(batch.baseline).to(self.baseline) @ self.baseline + self.baseline_bias
-        return torch.cat([self.series(batch, self.kernels), baseline[:, None]], 1)
+    def summaries(self, batch: Batch) -> Tensor:
+        return self.series(batch, self.kernels)

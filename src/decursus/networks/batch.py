@@ -16,6 +16,7 @@ class Batch(NamedTuple):
     seen: Ints  # int64 [variable, point]: how many records of its series the point may see
     latest: Floats  # float64 [point]: the time of the latest record that it sees, of any variable
     baseline: Floats  # float32 [point, encoded column]
+    marks: Floats  # float32 [variable, point, mark]: how its series stands; mark 0 is 1 if it sees no record
 
     @property
     def variables(self) -> int:
@@ -38,3 +39,4 @@ class Shape(NamedTuple):
     baseline: int
     hidden: int
     heads: int
+    marks: int = 1

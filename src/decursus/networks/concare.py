@@ -1,7 +1,7 @@
 """ConCare, equations 2 to 19. The two heavy stages run as kernels; `plain` states them."""
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -24,11 +24,27 @@ def uniform(generator: torch.Generator, fan_in: int, *shape: int) -> nn.Paramete
     return nn.Parameter((2 * torch.rand(shape, generator=generator) - 1) / max(1, fan_in) ** 0.5)
 
 
+class _Decorrelation(torch.autograd.Function):
+    """Its gradient is one product, where autograd would take two and several passes."""
+
+    @staticmethod
+    def forward(ctx: Any, attended: Tensor) -> Tensor:
+        tokens, points, _ = attended.shape
+        centred = attended - attended.mean(1, keepdim=True)
+        covariance = centred.mT @ centred / points
+        covariance.diagonal(dim1=1, dim2=2).zero_()
+        ctx.save_for_backward(centred, covariance * (2 / (tokens * points)))
+        return covariance.square().sum() / (2 * tokens)
+
+    @staticmethod
+    def backward(ctx: Any, to_loss: Tensor) -> Tensor:
+        centred, slopes = ctx.saved_tensors
+        return centred @ (slopes * to_loss)
+
+
 def decorrelation_loss(attended: Tensor) -> Tensor:
-    """Equations 12 and 13, averaged over positions, for u as [point, token, hidden]."""
-    centred = (attended - attended.mean(0)).transpose(0, 1)
-    # The covariance is symmetric, so half of its squares off the diagonal are those above it.
-    return (centred.mT @ centred).triu(1).square().sum() / (len(attended) ** 2 * len(centred))
+    """Equations 12 and 13, averaged over positions, for u as [token, point, hidden]."""
+    return _Decorrelation.apply(attended)
 
 
 class SeriesEncoder(nn.Module):
@@ -84,17 +100,17 @@ class Verdict(nn.Module):
     def __init__(self, tokens: int, hidden: int, generator: torch.Generator) -> None:
         super().__init__()
         self.query = uniform(generator, hidden, hidden, hidden)
-        self.keys = uniform(generator, hidden, hidden, tokens, hidden)
+        self.keys = uniform(generator, hidden, tokens, hidden, hidden)
         self.weight = uniform(generator, hidden, hidden)
         self.bias = nn.Parameter(torch.zeros(1))
 
     def attention(self, mixed: Tensor) -> Tensor:
-        # q . Wk(i) f(i) is (Wk(i)' q) . f(i): one product serves every token.
-        folded = (mixed[:, -1] @ self.query.T @ self.keys.flatten(1)).view_as(mixed)
-        return torch.softmax(torch.tanh((folded * mixed).sum(-1)), -1)
+        """[token, point]."""
+        keys, query = mixed @ self.keys, mixed[-1] @ self.query.T
+        return torch.softmax(torch.tanh((keys * query).sum(-1)), 0)
 
     def forward(self, mixed: Tensor) -> Tensor:
-        return (self.attention(mixed) * (mixed @ self.weight)).sum(1) + self.bias
+        return (self.attention(mixed) * (mixed @ self.weight)).sum(0) + self.bias
 
 
 class ConCareNetwork(nn.Module):
@@ -104,7 +120,7 @@ class ConCareNetwork(nn.Module):
         super().__init__()
         self.decorrelation, self.kernels = decorrelation, True
         self.series = SeriesEncoder(shape, generator)
-        self.unmeasured = uniform(generator, shape.hidden, shape.variables, shape.hidden)
+        self.marks = uniform(generator, shape.hidden, shape.variables, shape.marks, shape.hidden)
         self.baseline = uniform(generator, shape.baseline, shape.baseline, shape.hidden)
         self.baseline_bias = uniform(generator, shape.hidden, shape.hidden)
         self.context = Context(shape, generator)
@@ -117,18 +133,21 @@ class ConCareNetwork(nn.Module):
         self.series.input[:, -1, 1] = torch.tensor(lengths).log()[:, None] * reach - (1 - reach)
         self.verdict.bias.fill_(math.log(event_rate / (1 - event_rate)))
 
+    def summaries(self, batch: Batch) -> Tensor:
+        """Equations 2 to 6, plus a learned vector for each mark of each variable."""
+        marks = torch.from_numpy(batch.marks).to(self.marks)
+        return torch.baddbmm(self.series(batch, self.kernels), marks, self.marks)
+
     def features(self, batch: Batch) -> Tensor:
-        """Equations 2 to 7: [point, token, hidden], the variables and then the baseline."""
-        unseen = torch.from_numpy(batch.seen.T.copy() == 0).to(self.unmeasured)
-        summaries = torch.addcmul(self.series(batch, self.kernels), unseen[..., None], self.unmeasured)
+        """Equations 2 to 7: [token, point, hidden], the variables and then the baseline."""
         baseline = torch.from_numpy(batch.baseline).to(self.baseline) @ self.baseline + self.baseline_bias
-        return torch.cat([summaries, baseline[:, None]], 1)
+        return torch.cat([self.summaries(batch), baseline[None]])
 
     def forward(self, batch: Batch) -> Output:
         return self.with_tokens(batch)[0]
 
     def with_tokens(self, batch: Batch) -> tuple[Output, Tensor]:
-        """The output, and f* as [point, token, hidden]."""
+        """The output, and f* as [token, point, hidden]."""
         attended, mixed = self.context(self.features(batch), self.kernels)
         penalised = self.training and self.decorrelation > 0
         penalty = self.decorrelation * decorrelation_loss(attended) if penalised else mixed.new_zeros(())

@@ -24,6 +24,7 @@ from decursus.networks.simd import (
     root,
     start,
     store,
+    turn,
     where_positive,
 )
 
@@ -69,30 +70,21 @@ def _fields(token: Pointer, hidden: int) -> Any:
 
 @helper
 def _to_lanes(array: Floats, block: int, token: int, rows: Pointer) -> None:
-    points, tokens, hidden = array.shape
-    for lane in range(LANES):
-        # Spare lanes repeat nothing: zeros in, and so zero gradients out.
-        source = start(array) + ((block * LANES + lane) * tokens + token) * hidden
-        if block * LANES + lane < points:
-            for unit in range(hidden):
-                rows[unit * LANES + lane] = source[unit]
-        else:
-            for unit in range(hidden):
-                rows[unit * LANES + lane] = 0.0
-
-
-@helper
-def _turn(rows: Pointer, count: int, lanes: int, to: Pointer, stride: int) -> None:
-    for lane in range(lanes):
-        for unit in range(count):
-            to[lane * stride + unit] = rows[unit * LANES + lane]
+    _, points, hidden = array.shape
+    lanes = min(LANES, points - block * LANES)
+    # Spare lanes repeat nothing: zeros in, and so zero gradients out.
+    for unit in range(hidden if lanes < LANES else 0):
+        store(rows + unit * LANES, filled(0.0))
+    turn(
+        start(array) + (token * points + block * LANES) * hidden, hidden, lanes, hidden, rows, np.intp(LANES)
+    )
 
 
 @inlined
 def _from_lanes(rows: Pointer, array: Floats, block: int, token: int) -> None:
-    points, tokens, hidden = array.shape
-    to = start(array) + (block * LANES * tokens + token) * hidden
-    _turn(rows, hidden, min(LANES, points - block * LANES), to, tokens * hidden)
+    _, points, hidden = array.shape
+    to = start(array) + (token * points + block * LANES) * hidden
+    turn(rows, np.intp(LANES), hidden, min(LANES, points - block * LANES), to, hidden)
 
 
 @inlined
@@ -113,7 +105,7 @@ def _unlinear(
 ) -> None:
     (outputs, inputs), columns, stride = weight.shape, to_weight.shape[1], turned.shape[1]
     product((to_x, LANES), (start(weight), 1, inputs), (to_out, LANES), (inputs, LANES, outputs), adding)
-    _turn(x, inputs, LANES, start(turned), stride)
+    turn(x, np.intp(LANES), inputs, np.intp(LANES), start(turned), stride)
     shape = (outputs, columns, LANES)
     product((start(to_weight), columns), (to_out, LANES, 1), (start(turned), stride), shape, True)
 
@@ -212,13 +204,13 @@ def _attend(queries: Any, keys: Any, tokens: int, size: int, scores: Pointer) ->
             store(row + at, load(row + at) * share)
 
 
-@kernel
-def forward(
+@inlined
+def _forward(
     block: int, heads: int, features: Floats, weights: Weights, tape: Floats, scratch: Scratch,
     attended: Floats, mixed: Floats,
 ) -> None:  # fmt: skip
     """Fills this block's u (`attended`) and f* (`mixed`), and its `tape[token, row, lane]`."""
-    _, tokens, hidden = features.shape
+    tokens, _, hidden = features.shape
     size, scores, spare = hidden // heads, start(scratch.scores), start(scratch.rows)
     for token in range(tokens):
         x, projected = _fields(start(tape[token]), hidden)[:2]
@@ -255,13 +247,13 @@ def _unsoftmax(scores: Pointer, gradient: Pointer, tokens: int, scale: float) ->
             store(gradient + at, load(scores + at) * (load(gradient + at) - mean) * scale)
 
 
-@kernel
-def backward(
+@inlined
+def _backward(
     block: int, heads: int, weights: Weights, tape: Floats, scratch: Scratch, to_attended: Floats,
     to_mixed: Floats, to_features: Floats, gradients: Weights,
 ) -> None:  # fmt: skip
     """Fills this block's `to_features` and adds to `gradients`."""
-    _, tokens, hidden = to_mixed.shape
+    tokens, _, hidden = to_mixed.shape
     size, turned = hidden // heads, scratch.turned
     to_sum, to_inner, to_u = start(scratch.rows[0]), start(scratch.rows[1]), start(scratch.rows[2])
     for token in range(tokens):
@@ -296,3 +288,22 @@ def backward(
         to_x, to_projected = _fields(start(scratch.to_tokens[token]), hidden)[:2]
         _unlinear(weights.attend, gradients.attend, start(tape[token]), to_projected, to_x, True, turned)
         _from_lanes(to_x, to_features, block, token)
+
+
+@kernel
+def forward(
+    first: int, end: int, heads: int, features: Floats, weights: Weights, tapes: Floats, scratch: Scratch,
+    attended: Floats, mixed: Floats,
+) -> None:  # fmt: skip
+    """A range of blocks, each with its own tape or all with one."""
+    for block in range(first, end):
+        _forward(block, heads, features, weights, tapes[block % len(tapes)], scratch, attended, mixed)
+
+
+@kernel
+def backward(
+    first: int, end: int, heads: int, weights: Weights, tapes: Floats, scratch: Scratch, to_attended: Floats,
+    to_mixed: Floats, to_features: Floats, gradients: Weights,
+) -> None:  # fmt: skip
+    for block in range(first, end):
+        _backward(block, heads, weights, tapes[block], scratch, to_attended, to_mixed, to_features, gradients)

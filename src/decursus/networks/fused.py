@@ -9,12 +9,13 @@ from torch import Tensor
 from torch.nn import functional
 
 from decursus.arrays import Floats
-from decursus.networks import context_kernel, series_kernel
+from decursus.networks import context_kernel, series_kernel, time_kernel
 from decursus.networks.batch import Batch
 from decursus.networks.plain import ContextWeights, SeriesWeights
 from decursus.networks.series_kernel import GROUP
 from decursus.networks.simd import LANES, padded
-from decursus.networks.workspace import Lease, aligned, share_out
+from decursus.networks.time_kernel import TOGETHER
+from decursus.networks.workspace import Lease, Span, aligned, share_out
 
 # Shared weights' gradients are summed over fixed shards, so the number of threads changes nothing.
 _SHARD_BLOCKS = 4
@@ -34,13 +35,19 @@ def fold_series_weights(weights: SeriesWeights, width: int) -> tuple[Tensor, Ten
     return given.roll(1, 2).flatten(2), recurrent.flatten(2), query_key, weights.log_decay
 
 
-def _series_scratch(width: int, longest: int, group_rows: int) -> series_kernel.Scratch:
+def _series_scratch(batch: Batch, width: int, longest: int) -> series_kernel.Scratch:
+    group_rows, points = min(len(batch.times), GROUP * longest), batch.points
     return series_kernel.Scratch(
         steps=np.zeros(longest + 1, np.int64),
         gates=aligned(GROUP, 4 * width),
+        inputs=aligned(group_rows + LANES, batch.inputs.shape[1] + 1, make=np.empty),
         to_states=aligned(group_rows, width, make=np.empty),
-        attention=aligned(5, padded(longest + 1)),
-        query=aligned(2, width),
+        turned=aligned(4 * width, width, make=np.empty),
+        attention=time_kernel.Scratch(
+            questions=np.empty((points, 4), np.int64),
+            vectors=aligned(3, TOGETHER, width, make=np.empty),
+            pairs=aligned(5, padded(min(TOGETHER, points) * longest)),
+        ),
     )
 
 
@@ -48,23 +55,18 @@ class _Series(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, batch: Batch, record_weights: Floats, training: bool, *tensors: Tensor) -> Tensor:
         weights = series_kernel.Weights(*_arrays(*tensors))
-        width, depth, lease = weights.recurrent.shape[1], weights.input.shape[1], Lease()
+        width, lease = weights.recurrent.shape[1], Lease()
         lengths = np.diff(batch.offsets).reshape(batch.variables, -1)
         order = np.argsort(-lengths, axis=1, kind="stable")
-        group_rows = int(np.take_along_axis(lengths, order[:, :GROUP], 1).sum(1).max())
-        sizes, records = (width, int(lengths.max()), group_rows), len(batch.times) * training
-        columns = {"inputs": depth, "states": width, "gates": 4 * width}
-        tape = series_kernel.Tape(order, *(lease.array(name, records, n) for name, n in columns.items()))
-        summaries = torch.empty(batch.points, batch.variables, width)
+        sizes, records = (batch, width, int(lengths.max())), len(batch.times) * training
+        states, gates = lease.array("states", records, width), lease.array("gates", records, 4 * width)
+        tape = series_kernel.Tape(order, states, gates)
+        summaries = torch.zeros(batch.variables, batch.points, width)
 
-        def work(variables: Iterator[int]) -> None:
-            scratch, out, own = _series_scratch(*sizes), summaries.numpy(), tape
-            if not training:
-                own = tape._replace(
-                    inputs=aligned(group_rows, depth, make=np.empty), states=scratch.to_states
-                )
-            for variable in variables:
-                series_kernel.forward(variable, batch, weights, own, scratch, out, record_weights)
+        def work(spans: Iterator[Span]) -> None:
+            scratch, out = _series_scratch(*sizes), summaries.numpy()
+            for span in spans:
+                series_kernel.forward(*span, batch, weights, tape, scratch, out, record_weights)
 
         share_out(work, batch.variables)
         ctx.kept = batch, weights, tape, sizes, lease
@@ -73,17 +75,13 @@ class _Series(torch.autograd.Function):
     @staticmethod
     def backward(ctx: Any, to_summaries: Tensor) -> tuple[Tensor | None, ...]:
         batch, weights, tape, sizes, _ = ctx.kept
-        turned = weights._replace(
-            recurrent=weights.recurrent.mT.copy(), query_key=weights.query_key.mT.copy()
-        )
         gradients = series_kernel.Weights(*(aligned(*array.shape) for array in weights))
         (given,) = _arrays(to_summaries)
 
-        def work(variables: Iterator[int]) -> None:
+        def work(spans: Iterator[Span]) -> None:
             scratch = _series_scratch(*sizes)
-            # Last first: its tape is the likeliest to be still in the cache.
-            for variable in (batch.variables - 1 - number for number in variables):
-                series_kernel.backward(variable, batch, weights, turned, tape, scratch, given, gradients)
+            for span in spans:
+                series_kernel.backward(*span, batch, weights, tape, scratch, given, gradients)
 
         share_out(work, batch.variables)
         del ctx.kept
@@ -113,7 +111,7 @@ class _Context(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, heads: int, training: bool, *tensors: Tensor) -> tuple[Tensor, Tensor]:
         features, *arrays = _arrays(*tensors)
-        weights, (points, tokens, hidden) = context_kernel.Weights(*arrays), features.shape
+        weights, (tokens, points, hidden) = context_kernel.Weights(*arrays), features.shape
         count, shape, lease = (
             padded(points) // LANES,
             (tokens, context_kernel.tape_rows(hidden), LANES),
@@ -122,12 +120,11 @@ class _Context(torch.autograd.Function):
         tapes = lease.array("context", count if training else 0, *shape)
         attended, mixed = torch.empty(features.shape), torch.empty(features.shape)
 
-        def work(blocks: Iterator[int]) -> None:
+        def work(spans: Iterator[Span]) -> None:
             scratch, outputs = _context_scratch(tokens, hidden, backward=False), _arrays(attended, mixed)
-            passing = None if training else aligned(*shape, make=np.empty)
-            for block in blocks:
-                tape = tapes[block] if training else passing
-                context_kernel.forward(block, heads, features, weights, tape, scratch, *outputs)
+            own = tapes if training else aligned(1, *shape, make=np.empty)
+            for span in spans:
+                context_kernel.forward(*span, heads, features, weights, own, scratch, *outputs)
 
         share_out(work, count)
         ctx.kept = heads, weights, tapes, lease
@@ -137,18 +134,16 @@ class _Context(torch.autograd.Function):
     def backward(ctx: Any, *to_outputs: Tensor) -> tuple[Tensor | None, ...]:
         heads, weights, tapes, _ = ctx.kept
         given = _arrays(*to_outputs)
-        to_features, (_, tokens, hidden) = torch.empty(given[0].shape), given[0].shape
+        to_features, (tokens, _, hidden) = torch.empty(given[0].shape), given[0].shape
         count = -(-len(tapes) // _SHARD_BLOCKS)
         sums = [aligned(count, len(w), padded(w.shape[1]) if w.ndim == 2 else LANES) for w in weights]
 
-        def work(shards: Iterator[int]) -> None:
+        def work(spans: Iterator[Span]) -> None:
             scratch, out = _context_scratch(tokens, hidden, backward=True), to_features.numpy()
-            for shard in shards:
+            for shard in (shard for span in spans for shard in range(*span)):
                 gradients = context_kernel.Weights(*(part[shard] for part in sums))
-                for block in range(len(tapes))[shard * _SHARD_BLOCKS :][:_SHARD_BLOCKS]:
-                    context_kernel.backward(
-                        block, heads, weights, tapes[block], scratch, *given, out, gradients
-                    )
+                blocks = shard * _SHARD_BLOCKS, min((shard + 1) * _SHARD_BLOCKS, len(tapes))
+                context_kernel.backward(*blocks, heads, weights, tapes, scratch, *given, out, gradients)
 
         share_out(work, count)
         del ctx.kept

@@ -44,16 +44,16 @@ class _Series(torch.autograd.Function):
             *records, owned, *attention, subjects, points, width, num_warps=1
         )
         ctx.kept = gru, (*records, point_offsets, *attention)
-        return summaries.transpose(0, 1).clone(memory_format=torch.contiguous_format)
+        return summaries.clone()
 
     @staticmethod
     def backward(ctx: Any, to_summaries: Tensor) -> tuple[Tensor | None, ...]:
         gru, attention = ctx.kept
         inputs, _, order, w, u, states = gru
-        (points, variables, width), subjects = to_summaries.shape, order.shape[1]
+        (variables, points, width), subjects = to_summaries.shape, order.shape[1]
         to_states, to_decays = torch.zeros_like(states), u.new_empty(variables, points)
         lasts, to_queries = u.new_empty(variables, points, width), u.new_empty(variables, points, width)
-        gradients = to_summaries.transpose(0, 1).contiguous(), to_states, lasts, to_queries, to_decays
+        gradients = to_summaries.contiguous(), to_states, lasts, to_queries, to_decays
         series_triton.unattend[subjects, variables](
             *attention, *gradients, subjects, points, width, num_warps=1
         )

@@ -80,18 +80,18 @@ def padded_series(batch: Batch, variable: int, like: Tensor) -> tuple[Tensor, Te
 
 
 def encode_series(batch: Batch, weights: SeriesWeights) -> Tensor:
-    """Equations 2 to 6: f, as [point, variable, hidden]. It is zero where a point sees no record."""
+    """Equations 2 to 6: f, as [variable, point, hidden]. It is zero where a point sees no record."""
     summaries = []
     for variable, (input_weight, recurrent_weight, *attention) in enumerate(zip(*weights, strict=True)):
         inputs, subjects, ages, seen = padded_series(batch, variable, input_weight)
         states = gru(inputs, input_weight, recurrent_weight)
         summaries.append(attend_over_time(states[subjects], ages, seen, *attention))
-    return torch.stack(summaries, 1)
+    return torch.stack(summaries)
 
 
 def self_attention(features: Tensor, attend: Tensor, heads: int) -> tuple[Tensor, Tensor]:
     """Equations 8 and 9: weights [point, head, token, token], and the values that they weigh."""
-    queries, keys, values = (features @ attend.T).unflatten(-1, (3, heads, -1)).permute(2, 0, 3, 1, 4)
+    queries, keys, values = (features @ attend.T).unflatten(-1, (3, heads, -1)).permute(2, 1, 3, 0, 4)
     return torch.softmax(queries @ keys.mT / math.sqrt(keys.shape[-1]), -1), values
 
 
@@ -101,9 +101,9 @@ def _layer_norm(x: Tensor, norm: Tensor) -> Tensor:
 
 
 def mix_variables(features: Tensor, weights: ContextWeights, heads: int) -> tuple[Tensor, Tensor]:
-    """Equations 8 to 11: u and f*, each [point, token, hidden]."""
+    """Equations 8 to 11: u and f*, each [token, point, hidden]."""
     attention, values = self_attention(features, weights.attend, heads)
-    attended = (attention @ values).transpose(1, 2).flatten(2) @ weights.merge.T
+    attended = (attention @ values).permute(2, 0, 1, 3).flatten(2) @ weights.merge.T
     middle = _layer_norm(features + attended, weights.first_norm)
     inner = torch.relu(functional.linear(middle, weights.expand, weights.expand_bias))
     outer = functional.linear(inner, weights.contract, weights.contract_bias)

@@ -26,6 +26,7 @@ intrinsic: Any = extending.intrinsic  # its own hints count the typing context a
 _FLOAT, _INT = ir.FloatType(), ir.IntType(32)
 _FLOATS, _INTS = ir.VectorType(_FLOAT, LANES), ir.VectorType(_INT, LANES)
 _FUSE = ("contract",)
+_FETCHED = 8 * LANES  # floats that a product fetches ahead for each tile
 
 
 class _VectorType(types.Type):
@@ -128,7 +129,6 @@ root = _unary(_emit_root)
 larger = _binary(lambda builder, a, b: builder.select(builder.fcmp_ordered(">", a, b), a, b))
 smaller = _binary(lambda builder, a, b: builder.select(builder.fcmp_ordered("<", a, b), a, b))
 where_positive = _binary(_emit_positive)
-lane_numbers = _unary(lambda builder, first: builder.fadd(first, _FLOATS([float(n) for n in range(LANES)])))
 _power_of_two = _unary(_emit_power_of_two)
 _exponent = _unary(_emit_exponent)
 
@@ -159,49 +159,90 @@ def load(_: Any, pointer: Any) -> Any:
 
 
 @intrinsic
+def load_some(_: Any, pointer: Any, count: Any, other: Any) -> Any:
+    """Reads only the first `count` floats, and fills the other lanes with `other`."""
+
+    def emit(_: Any, builder: Any, __: Any, values: Any) -> Any:
+        source, count, other = values
+        wanted = builder.fcmp_ordered("<", _FLOATS([*map(float, range(LANES))]), _spread(builder, count))
+        arguments = [builder.bitcast(source, _FLOATS.as_pointer()), _INT(4), wanted, _spread(builder, other)]
+        signature = ir.FunctionType(_FLOATS, [argument.type for argument in arguments])
+        function = cgutils.get_or_insert_function(builder.module, signature, "llvm.masked.load.v16f32.p0")
+        return builder.call(function, arguments)
+
+    return _vector(_pointer, types.float32, types.float32), emit
+
+
+@intrinsic
 def store(_: Any, pointer: Any, value: Any) -> Any:
     return types.void(_pointer, _vector), lambda _, builder, __, values: _store(builder, *values)
 
 
 @intrinsic
-def prefetch(_: Any, pointer: Any) -> Any:
-    def emit(_: Any, builder: Any, __: Any, values: Any) -> None:
-        signature = ir.FunctionType(ir.VoidType(), [values[0].type, _INT, _INT, _INT])
-        function = cgutils.get_or_insert_function(builder.module, signature, "llvm.prefetch.p0")
-        builder.call(function, [values[0], _INT(0), _INT(2), _INT(1)])
-
-    return types.void(_pointer), emit
-
-
-def _tile(rows: int) -> Any:
-    """`rows` rows by one vector of a matrix product, with the sums held in registers."""
+def stream(_: Any, pointer: Any, value: Any) -> Any:
+    """Stores past the cache, at a pointer that starts a cache line."""
 
     def emit(_: Any, builder: Any, __: Any, values: Any) -> None:
-        out, out_row, a, a_row, a_step, b, b_row, depth, adding = values
+        written = builder.store(values[1], builder.bitcast(values[0], _FLOATS.as_pointer()), align=4 * LANES)
+        written.set_metadata("nontemporal", builder.module.add_metadata([_INT(1)]))
+
+    return types.void(_pointer, _vector), emit
+
+
+def _prefetch(builder: Any, pointer: Any) -> None:
+    signature = ir.FunctionType(ir.VoidType(), [pointer.type, _INT, _INT, _INT])
+    function = cgutils.get_or_insert_function(builder.module, signature, "llvm.prefetch.p0")
+    builder.call(function, [pointer, _INT(0), _INT(2), _INT(1)])
+
+
+def _band(rows: int, vectors: int) -> Any:
+    """`rows` rows of a matrix product, in tiles `vectors` wide whose sums are held in registers."""
+
+    def emit(_: Any, builder: Any, __: Any, values: Any) -> None:
+        out, out_row, a, a_row, a_step, b, b_row, columns, depth, adding, ahead, fetches = values
+        number = depth.type
 
         def at(pointer: Any, index: Any, stride: Any) -> Any:
-            return builder.gep(pointer, [builder.mul(index, stride)])
+            return builder.gep(
+                pointer, [builder.mul(number(index) if isinstance(index, int) else index, stride)]
+            )
 
-        numbers = [depth.type(row) for row in range(rows)]
-        sums = [cgutils.alloca_once_value(builder, _FLOATS(None)) for _ in numbers]
-        with cgutils.for_range(builder, depth) as loop:
-            right = _load(builder, at(b, loop.index, b_row))
-            for row, held in zip(numbers, sums, strict=True):
-                left = _spread(builder, builder.load(at(at(a, loop.index, a_step), row, a_row)))
-                term = builder.fmul(left, right, flags=_FUSE)
-                builder.store(builder.fadd(builder.load(held), term, flags=_FUSE), held)
-        with builder.if_then(adding):
-            for row, held in zip(numbers, sums, strict=True):
-                builder.store(builder.fadd(builder.load(held), _load(builder, at(out, row, out_row))), held)
-        for row, held in zip(numbers, sums, strict=True):
-            _store(builder, at(out, row, out_row), builder.load(held))
+        cells = [(row, vector) for row in range(rows) for vector in range(vectors)]
+        sums = {cell: cgutils.alloca_once(builder, _FLOATS) for cell in cells}
+        wide, lanes = number(vectors * LANES), number(LANES)
+        with cgutils.for_range(builder, builder.udiv(columns, wide)) as tile:
+            with builder.if_then(builder.icmp_signed("<", tile.index, fetches)):
+                for line in range(_FETCHED // LANES):
+                    _prefetch(builder, at(at(ahead, tile.index, number(_FETCHED)), line, lanes))
+            places = {(r, v): at(at(at(out, tile.index, wide), r, out_row), v, lanes) for r, v in cells}
+            for held in sums.values():
+                builder.store(_FLOATS(None), held)
+            with cgutils.for_range(builder, depth) as loop:
+                right = at(at(b, tile.index, wide), loop.index, b_row)
+                rights = [_load(builder, at(right, vector, lanes)) for vector in range(vectors)]
+                for (row, vector), held in sums.items():
+                    left = _spread(builder, builder.load(at(at(a, loop.index, a_step), row, a_row)))
+                    term = builder.fmul(left, rights[vector], flags=_FUSE)
+                    builder.store(builder.fadd(builder.load(held), term, flags=_FUSE), held)
+            with builder.if_then(adding):
+                for cell, held in sums.items():
+                    builder.store(builder.fadd(builder.load(held), _load(builder, places[cell])), held)
+            for cell, held in sums.items():
+                _store(builder, places[cell], builder.load(held))
 
     size = types.intp
-    signature = types.void(_pointer, size, _pointer, size, size, _pointer, size, size, types.boolean)
-    return intrinsic(lambda _, out, out_row, a, a_row, a_step, b, b_row, depth, adding: (signature, emit))
+    signature = types.void(
+        _pointer, size, _pointer, size, size, _pointer, size, size, size, types.boolean, _pointer, size
+    )
+    return intrinsic(
+        lambda _, out, out_row, a, a_row, a_step, b, b_row, columns, depth, adding, ahead, fetches: (
+            signature, emit
+        )
+    )  # fmt: skip
 
 
-_six_rows, _four_rows, _two_rows, _one_row = map(_tile, (6, 4, 2, 1))
+_six_rows, _five_rows, _four_rows, _one_row = (_band(rows, 1) for rows in (6, 5, 4, 1))
+_three_wide_rows, _two_wide_rows, _one_wide_row = (_band(rows, 2) for rows in (3, 2, 1))
 
 
 @helper
@@ -209,27 +250,27 @@ def _product(
     out: Pointer, out_row: int, a: Pointer, a_row: int, a_step: int, b: Pointer, b_row: int,
     rows: int, columns: int, depth: int, adding: bool, ahead: Pointer, wanted: int,
 ) -> None:  # fmt: skip
-    fetched = 0
-    row = 0
-    while row < rows:
-        left = rows - row
-        # Two tiles of four rows keep the processor busier than six and two.
-        height = 6 if left >= 6 and left != 8 else 4 if left >= 4 else min(left, 2)
-        for column in range(0, columns, LANES):
-            to, source, right = out + (row * out_row + column), a + row * a_row, b + column
-            if fetched < wanted:
-                for line in range(8):
-                    prefetch(ahead + (fetched + line * LANES))
-                fetched += 8 * LANES
-            if height == 6:
-                _six_rows(to, out_row, source, a_row, a_step, right, b_row, depth, adding)
-            elif height == 4:
-                _four_rows(to, out_row, source, a_row, a_step, right, b_row, depth, adding)
-            elif height == 2:
-                _two_rows(to, out_row, source, a_row, a_step, right, b_row, depth, adding)
-            else:
-                _one_row(to, out_row, source, a_row, a_step, right, b_row, depth, adding)
-        row += height
+    wide, fetches = columns % (2 * LANES) == 0, wanted // _FETCHED
+    while rows:
+        # A tile needs eight sums or so to keep the processor busy, so a few rows take wider tiles.
+        height = 4 if rows in (7, 8) else min(rows, 6) if wide or rows >= 4 else 1
+        band = out, out_row, a, a_row, a_step, b, b_row, columns, depth, adding, ahead, fetches
+        if height == 6:
+            _six_rows(*band)
+        elif height == 5:
+            _five_rows(*band)
+        elif height == 4:
+            _four_rows(*band)
+        elif height == 3:
+            _three_wide_rows(*band)
+        elif height == 2:
+            _two_wide_rows(*band)
+        elif wide:
+            _one_wide_row(*band)
+        else:
+            _one_row(*band)
+        out, a, rows = out + height * out_row, a + height * a_row, rows - height
+        ahead, fetches = ahead + columns // LANES * _FETCHED, fetches - columns // LANES
 
 
 def product(out: Any, a: Any, b: Any, shape: Any, adding: bool, ahead: Any = None) -> None:
@@ -249,6 +290,44 @@ def _(out: Any, a: Any, b: Any, shape: Any, adding: Any, ahead: Any = None) -> A
     return lambda out, a, b, shape, adding, ahead=None: _product(
         *out, *a, *b, *shape, adding, b[0], np.intp(0)
     )
+
+
+@intrinsic
+def _turn_eight(_: Any, source: Any, source_row: Any, to: Any, to_row: Any) -> Any:
+    def emit(_: Any, builder: Any, __: Any, values: Any) -> None:
+        def cells(pointer: Any, stride: Any, row: int, column: int, size: int) -> Any:
+            place = builder.add(builder.mul(stride, stride.type(row)), stride.type(column))
+            return builder.bitcast(builder.gep(pointer, [place]), ir.VectorType(_FLOAT, size).as_pointer())
+
+        def mix(a: Any, b: Any, *order: int) -> Any:
+            return builder.shuffle_vector(a, b, ir.VectorType(_INT, 8)(list(order)))
+
+        # Loading by halves leaves only shuffles within a half, which are the cheap ones.
+        for column in (0, 4):
+            halves = [builder.load(cells(*values[:2], row, column, 4), align=4) for row in range(8)]
+            a, b, c, d = (mix(halves[row], halves[row + 4], *range(8)) for row in range(4))
+            for pair in (0, 2):
+                woven = [place + pair for place in (0, 8, 1, 9, 4, 12, 5, 13)]
+                for odd in (0, 1):
+                    order = [place + 2 * odd for place in (0, 1, 8, 9, 4, 5, 12, 13)]
+                    line = mix(mix(a, b, *woven), mix(c, d, *woven), *order)
+                    builder.store(line, cells(*values[2:], column + pair + odd, 0, 8), align=4)
+
+    return types.void(_pointer, types.intp, _pointer, types.intp), emit
+
+
+@helper
+def turn(source: Pointer, source_row: int, rows: int, columns: int, to: Pointer, to_row: int) -> None:
+    """Writes the transpose of a matrix. Each pointer comes with its row stride."""
+    whole_rows, whole_columns = rows & -8, columns & -8
+    for row in range(0, whole_rows, 8):
+        for column in range(0, whole_columns, 8):
+            _turn_eight(
+                source + (row * source_row + column), source_row, to + (column * to_row + row), to_row
+            )
+    for row in range(whole_rows if whole_columns == columns else 0, rows):
+        for column in range(whole_columns if row < whole_rows else 0, columns):
+            to[column * to_row + row] = source[row * source_row + column]
 
 
 @inlined

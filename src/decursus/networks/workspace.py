@@ -5,14 +5,14 @@ import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import torch
 
 from decursus.arrays import Floats
 
-T = TypeVar("T")
+Span = tuple[int, int]  # the first number, and the one after the last
 _CACHE_LINE = 64
 _local = threading.local()
 
@@ -65,11 +65,11 @@ def computing(threads: int = 1) -> Iterator[None]:
         torch.set_num_threads(before)
 
 
-def share_out(work: Callable[[Iterator[int]], None], count: int) -> None:
-    """Calls `work` on each of this thread's cores. Between them, the calls draw each number once."""
-    numbers = iter(range(count))
+def share_out(work: Callable[[Iterator[Span]], None], count: int) -> None:
+    """Calls `work` on each of this thread's cores. Between them, their spans hold each number once."""
     others = min(getattr(_local, "threads", 1), count) - 1
-    futures = [_local.executor.submit(work, numbers) for _ in range(others)]
-    work(numbers)
+    spans = iter([(number, number + 1) for number in range(count)] if others else [(0, count)])
+    futures = [_local.executor.submit(work, spans) for _ in range(others)]
+    work(spans)
     for future in futures:
         future.result()

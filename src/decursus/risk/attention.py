@@ -34,7 +34,7 @@ def attention(model: RiskModel, cohort: Cohort, rows: Ints) -> Attention:
         for piece in pieces(cohort, rows, series=1_000_000 // (len(cohort.variables) + 1)):
             features = member.network.features(member.batcher.batch(cohort, piece))
             sums.append(plain.self_attention(features, context.attend, context.heads)[0].sum(0))
-            finals.append(member.network.verdict.attention(context(features, kernels=True)[1]))
+            finals.append(member.network.verdict.attention(context(features, kernels=True)[1]).T)
     across = torch.stack(sums).sum(0) / len(rows)
     return Attention((*cohort.variables, "baseline"), across.cpu().numpy(), torch.cat(finals).cpu().numpy())
 

@@ -7,11 +7,11 @@ import numpy as np
 from decursus.arrays import Flags, Floats, Ints
 from decursus.cohort.cohort import Cohort
 from decursus.compiling import njit
-from decursus.networks.batch import Batch
+from decursus.networks.batch import Batch, Shape
 from decursus.risk.records import read_only
 from decursus.risk.scaling import KNOTS, BaselineScaler, SeriesScaler
 
-RICH_FEATURES = 6
+RICH_FEATURES, RICH_MARKS = 6, 5
 _index: Any = np.uintp  # unsigned, which spares numba's check for a negative index
 
 
@@ -65,9 +65,26 @@ def _gather(
                     inputs[to, 5] = 4 * time / (abs(time) + history) - 1
 
 
+@njit(cache=True, nogil=True, error_model="numpy")
+def _mark(batch: Batch, usual_gaps: Floats) -> None:
+    marks, subjects = batch.marks, len(batch.point_offsets) - 1
+    for variable in range(len(marks)):
+        for subject in range(subjects):
+            for point in range(batch.point_offsets[subject], batch.point_offsets[subject + 1]):
+                if batch.seen[variable, point] == 0:
+                    marks[variable, point, 0] = 1
+                elif marks.shape[2] == RICH_MARKS:
+                    last = batch.offsets[variable * subjects + subject] + batch.seen[variable, point] - 1
+                    age = batch.point_times[point] - batch.times[last]
+                    marks[variable, point, 1] = 2 * age / (age + usual_gaps[variable])
+                    for feature in range(3):
+                        marks[variable, point, 2 + feature] = batch.inputs[last, feature]
+
+
 class Batcher(NamedTuple):
     """With one feature a record is its z-score. Otherwise it is its normal score, that score's high and low
-    tails, its change, the gap before it and its time."""
+    tails, its change, the gap before it and its time; and a series is also marked with the age, score and
+    tails of its last record."""
 
     series: SeriesScaler
     baseline: BaselineScaler
@@ -77,6 +94,14 @@ class Batcher(NamedTuple):
     def fitted(cls, cohort: Cohort, rows: Ints, rich: bool) -> Self:
         scalers = SeriesScaler.fitted(cohort, rows, rich), BaselineScaler.fitted(cohort, rows, rich)
         return cls(*scalers, RICH_FEATURES if rich else 1)
+
+    @property
+    def marks(self) -> int:
+        return RICH_MARKS if self.features == RICH_FEATURES else 1
+
+    def shape(self, hidden: int, heads: int) -> Shape:
+        sizes = len(self.series.knots), self.features, len(self.baseline.terms)
+        return Shape(*sizes, hidden, heads, self.marks)
 
     def batch(
         self, cohort: Cohort, rows: Ints, moments: Floats | None = None, kept: Flags | None = None
@@ -99,6 +124,8 @@ class Batcher(NamedTuple):
         per_unit = 1 / self.series.hours[0]
         latest = np.where(np.isfinite(latest), latest, point_times) * per_unit
         baseline = self.baseline.encode(cohort.baseline[owners])
-        return Batch(
-            inputs, scaled_times, offsets, point_offsets, point_times * per_unit, seen, latest, baseline
-        )
+        marks = np.zeros((*seen.shape, self.marks), np.float32)
+        points = point_offsets, point_times * per_unit, seen, latest, baseline, marks
+        batch = Batch(inputs, scaled_times, offsets, *points)
+        _mark(batch, self.series.gaps * per_unit)
+        return batch

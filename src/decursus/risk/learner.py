@@ -1,9 +1,10 @@
 """One fitted part of a risk model: a network, a set of trees or a regression."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from decursus.arrays import Floats, Ints, State
+from decursus.arrays import Flags, Floats, Ints, State
 from decursus.cohort.cohort import Cohort
 from decursus.study.schema import ModelSettings
 
@@ -18,9 +19,9 @@ class Task(NamedTuple):
 
 
 class Learner(ABC):
-    @staticmethod
+    @classmethod
     @abstractmethod
-    def learn(cohort: Cohort, task: Task) -> State: ...
+    def learn(cls, cohort: Cohort, task: Task) -> State: ...
 
     @abstractmethod
     def __init__(self, settings: ModelSettings, state: State) -> None: ...
@@ -29,3 +30,16 @@ class Learner(ABC):
     @abstractmethod
     def logits(members: list[Any], cohort: Cohort, rows: Ints) -> Floats:
         """The mean log odds of several fitted learners, which can then share work on the rows."""
+
+
+class Teacher(Learner):
+    """A learner that is quick enough to be cross-fitted."""
+
+    @classmethod
+    def learn(cls, cohort: Cohort, task: Task) -> State:
+        return cls.cross_fit(cohort, task, [])[0]
+
+    @classmethod
+    @abstractmethod
+    def cross_fit(cls, cohort: Cohort, task: Task, folds: Sequence[Flags]) -> list[State]:
+        """The task's learner, then one for each fold of its training rows, which that one only stops on."""

@@ -3,10 +3,10 @@
 import numpy as np
 from scipy.special import expit
 
-from decursus.arrays import Floats, State, joined
+from decursus.arrays import Flags, Floats, State, joined
 from decursus.cohort.cohort import Cohort
-from decursus.jobs import Runner, seed_for
-from decursus.risk.learner import Learner, Task
+from decursus.jobs import Runner
+from decursus.risk.learner import Learner, Task, Teacher
 from decursus.risk.regression import blend_weights
 from decursus.risk.summary_learners import Logistic, Timing, Trees
 from decursus.validation.splits import patient_folds
@@ -28,33 +28,31 @@ def fit_member(cohort: Cohort, learners: dict[str, type[Learner]], task: Task, r
     The state also holds `unseen[kind, stop row]`: each learner's log odds for rows that it did not train on.
     """
     *teachers, pupil = learners.values()
-    fits = runner.map(_fit, [(teacher, task) for teacher in teachers], "Teachers", shared=[cohort])
-    taught = _opinions(teachers, cohort, task, runner) if teachers else None
-    states, unseen = zip(*fits, _fit(cohort, pupil, task._replace(taught=taught)), strict=True)
+    states: list[State] = []
+    if teachers:
+        labels = cohort.labels[task.train]
+        numbers = patient_folds(cohort.patients_of(task.train), labels, _TEACHER_FOLDS, task.seed)
+        folds = [numbers == number for number in np.unique(numbers)]
+        jobs = [(teacher, task, folds) for teacher in teachers]
+        lessons = runner.map(_teach, jobs, "Teachers", shared=[cohort])
+        states, logits = [state for state, _ in lessons], np.column_stack([own for _, own in lessons])
+        weights = blend_weights(logits, labels)
+        task = task._replace(taught=expit(weights[0] + logits @ weights[1:]))
+    states.append(pupil.learn(cohort, task))
+    fitted = zip(learners.values(), states, strict=True)
+    unseen = [kind.logits([kind(task.settings, state)], cohort, task.stop) for kind, state in fitted]
     plain, arrays = joined(dict(zip(learners, states, strict=True)))
     return plain, arrays | {"unseen": np.array(unseen)}
 
 
-def _fit(cohort: Cohort, learner: type[Learner], task: Task) -> tuple[State, Floats]:
-    state = learner.learn(cohort, task)
-    return state, learner.logits([learner(task.settings, state)], cohort, task.stop)
+def _teach(cohort: Cohort, teacher: type[Teacher], task: Task, folds: list[Flags]) -> tuple[State, Floats]:
+    """The teacher as a part of the model, and its cross-fitted log odds for each training row.
 
-
-def _opinions(teachers: list[type[Learner]], cohort: Cohort, task: Task, runner: Runner) -> Floats:
-    """The teachers' blended risk for each training row.
-
-    They are cross-fitted within those rows. So none judges a patient that it trained on, and none sees the
-    patients who stop the network and calibrate the blend.
+    So no row is judged by a learner that trained on its patient, or that met the patients who stop the
+    network and calibrate the blend.
     """
-    rows, labels = task.train, cohort.labels[task.train]
-    folds = patient_folds(cohort.patients_of(rows), labels, _TEACHER_FOLDS, task.seed)
-    jobs = [
-        (teacher, Task(rows[folds != fold], rows[folds == fold], task.settings, seed_for(task.seed, fold)))
-        for teacher in teachers
-        for fold in np.unique(folds)
-    ]
-    by_fold = np.concatenate([unseen for _, unseen in runner.map(_fit, jobs, "Teachers", shared=[cohort])])
-    logits = np.empty((len(rows), len(teachers)))
-    logits[np.argsort(folds, kind="stable")] = by_fold.reshape(len(teachers), -1).T
-    weights = blend_weights(logits, labels)
-    return expit(weights[0] + logits @ weights[1:])
+    state, *judges = teacher.cross_fit(cohort, task, folds)
+    logits = np.empty(len(task.train))
+    for judge, fold in zip(judges, folds, strict=True):
+        logits[fold] = teacher.logits([teacher(task.settings, judge)], cohort, task.train[fold])
+    return state, logits

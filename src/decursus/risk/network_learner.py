@@ -8,7 +8,6 @@ import torch
 from decursus.arrays import Floats, Ints, State, under
 from decursus.cohort.cohort import Cohort
 from decursus.errors import InputError
-from decursus.networks.batch import Shape
 from decursus.networks.catalogue import Network, build_network
 from decursus.networks.visits import Binning
 from decursus.networks.workspace import computing
@@ -24,8 +23,7 @@ def _build(settings: ModelSettings, batcher: Batcher, seed: int) -> Network:
     assert settings.hidden and settings.heads and settings.decorrelation is not None, (
         "the recipe fills these in"
     )
-    sizes = len(batcher.series.knots), batcher.features, len(batcher.baseline.terms)
-    shape, generator = Shape(*sizes, settings.hidden, settings.heads), torch.Generator().manual_seed(seed)
+    shape, generator = batcher.shape(settings.hidden, settings.heads), torch.Generator().manual_seed(seed)
     return build_network(settings.name, shape, generator, settings.decorrelation)
 
 
@@ -47,8 +45,8 @@ def _device(settings: ModelSettings) -> str:
 
 
 class NetworkLearner(Learner):
-    @staticmethod
-    def learn(cohort: Cohort, task: Task) -> State:
+    @classmethod
+    def learn(cls, cohort: Cohort, task: Task) -> State:
         settings, train = task.settings, task.train
         tuned = settings.recipe == "tuned"
         batcher = Batcher.fitted(cohort, train, rich=tuned)

@@ -37,7 +37,8 @@ class Objective:
         if task.taught is not None:
             self.targets = self.targets + _TEACHER_SHARE * (task.taught - self.targets)
             if isinstance(network, ConCareNetwork) and np.diff(cohort.point_subjects[self.rows]).all():
-                self.forecaster = nn.Parameter(network.unmeasured.new_zeros(*network.unmeasured.shape, 2))
+                variables, _, hidden = network.marks.shape
+                self.forecaster = nn.Parameter(network.marks.new_zeros(variables + 1, hidden, 2))
                 self.weights.append(self.forecaster)
 
     def backpropagate(self, chosen: Ints, shares: Floats) -> Tensor:
@@ -65,9 +66,9 @@ class Objective:
         cuts = self.rng.uniform(0, _DEEPEST_CUT, len(rows)) * (self.rng.random(len(rows)) < _CUT_CHANCE)
         times = cohort.point_times[rows]
         now = self.batcher.batch(cohort, rows, times - cuts * np.abs(times), kept)
-        later = self.batcher.batch(cohort, rows)
+        later = self.batcher._replace(features=1).batch(cohort, rows)
         (logits, penalty), tokens = self.network.with_tokens(now)  # type: ignore[operator]
-        forecasts = tokens[:, :-1].transpose(0, 1) @ self.forecaster
+        forecasts = (tokens @ self.forecaster)[:-1]
         truths, weights = torch.from_numpy(_to_forecast(now, later)).to(logits)
         return logits, penalty + (weights * (forecasts - truths).square()).sum()
 

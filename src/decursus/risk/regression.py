@@ -25,6 +25,18 @@ def ridge_logistic(
     return minimize(objective, guess, jac=True, method="L-BFGS-B", options={"ftol": 1e-7}).x
 
 
+def ridge_path(design: Floats, labels: Floats, stop_design: Floats, stop_labels: Floats) -> Floats:
+    """`ridge_logistic` with ever smaller penalties, for as long as the loss on the other rows falls."""
+    best, lowest = np.zeros(design.shape[1] + 1), np.inf
+    for penalty in (3000, 1000, 300, 100, 30, 10, 3, 1):
+        weights = ridge_logistic(design, labels, penalty, best)
+        loss = log_loss(stop_design @ weights[1:] + weights[0], stop_labels)
+        if loss >= lowest:
+            break
+        best, lowest = weights, loss
+    return best
+
+
 def blend_weights(logits: Floats, labels: Floats) -> Floats:
     """The intercept and a weight for each column of log odds that best predict these labels.
 

@@ -1,45 +1,49 @@
 """Trees and logistic regression on each variable's summaries and the baseline."""
 
+from collections.abc import Sequence
 from typing import ClassVar, Self
 
 import numpy as np
 
-from decursus.arrays import Floats, Ints, State
+from decursus.arrays import Flags, Floats, Ints, State
 from decursus.cohort.cohort import Cohort
-from decursus.risk.learner import Learner, Task
+from decursus.jobs import seed_for
+from decursus.risk.learner import Task, Teacher
 from decursus.risk.records import pieces
-from decursus.risk.regression import log_loss, ridge_logistic
+from decursus.risk.regression import ridge_path
 from decursus.risk.scaling import BaselineScaler
 from decursus.risk.summaries import STATISTICS, summarise
 from decursus.study.schema import ModelSettings
 
 _MOST_CELLS = 50_000_000
 _PIECE = 200_000
+_QUICK = {"learning_rate": 0.07, "num_leaves": 16}  # for trees that only teach: as good, in half the time
 
 
 def _affordable(rows: Ints, width: int, seed: int) -> Ints:
-    """All the rows or, where their table would pass 200 MB, a random sample."""
+    """The positions of all the rows or, where their table would pass 200 MB, of a random sample."""
     most = _MOST_CELLS // max(1, width)
-    return (
-        rows if len(rows) <= most else np.sort(np.random.default_rng(seed).choice(rows, most, replace=False))
-    )
+    return np.sort(np.random.default_rng(seed).permutation(len(rows))[:most])
 
 
-class Trees(Learner):
+class Trees(Teacher):
     @staticmethod
     def _table(cohort: Cohort, rows: Ints) -> Floats:
         parts = summarise(cohort, rows).reshape(len(rows), -1), cohort.baseline[cohort.point_subjects[rows]]
         return np.column_stack([*parts, cohort.point_times[rows]]).astype(np.float32)
 
-    @staticmethod
-    def learn(cohort: Cohort, task: Task) -> State:
-        from decursus.trees import BoostedTrees
+    @classmethod
+    def cross_fit(cls, cohort: Cohort, task: Task, folds: Sequence[Flags]) -> list[State]:
+        from decursus.trees import TrainingTable
 
         width = len(cohort.variables) * len(STATISTICS)
-        parts = (_affordable(rows, width, task.seed) for rows in (task.train, task.stop))
-        learning, stopping = ((Trees._table(cohort, rows), cohort.labels[rows]) for rows in parts)
+        used = _affordable(task.train, width, task.seed)
+        train, stop = task.train[used], task.stop[_affordable(task.stop, width, task.seed)]
         categorical = [width + at for at, levels in enumerate(cohort.baseline_levels) if levels is not None]
-        return {}, {"text": BoostedTrees.fitted(learning, stopping, task.seed, categorical).text}
+        table = TrainingTable(cls._table(cohort, train), cohort.labels[train], categorical)
+        fits = [table.stopped_on(cls._table(cohort, stop), cohort.labels[stop], task.seed)]
+        fits += [table.without(fold[used], seed_for(task.seed, n), **_QUICK) for n, fold in enumerate(folds)]
+        return [({}, {"text": trees.text}) for trees in fits]
 
     def __init__(self, settings: ModelSettings, state: State) -> None:
         from decursus.trees import BoostedTrees
@@ -54,7 +58,7 @@ class Trees(Learner):
         )
 
 
-class Logistic(Learner):
+class Logistic(Teacher):
     """Ridge regression on clipped standard scores and their sizes, since high and low can both be bad.
 
     A missing summary counts as the mean, beside a flag.
@@ -79,25 +83,20 @@ class Logistic(Learner):
         return np.column_stack([scores, bends, baseline.encode(cohort.baseline[cohort.point_subjects[rows]])])
 
     @classmethod
-    def learn(cls, cohort: Cohort, task: Task) -> State:
-        width = len(cohort.variables) * (len(cls.statistics) + 1)
-        train, stop = (_affordable(rows, 4 * width, task.seed) for rows in (task.train, task.stop))
+    def cross_fit(cls, cohort: Cohort, task: Task, folds: Sequence[Flags]) -> list[State]:
+        width = 4 * len(cohort.variables) * (len(cls.statistics) + 1)
+        used = _affordable(task.train, width, task.seed)
+        train, stop = task.train[used], task.stop[_affordable(task.stop, width, task.seed)]
         summaries, baseline = cls._summaries(cohort, train), BaselineScaler.fitted(cohort, train, ranked=True)
         terms = baseline.terms if cls.uses_baseline else baseline.terms[:0]
         arrays = {"scales": _scales(summaries), "knots": baseline.knots, "terms": terms}
-        design = cls(task.settings, ({}, arrays))._design
-        learning, stopping = (
-            design(summaries, cohort, train),
-            design(cls._summaries(cohort, stop), cohort, stop),
-        )
-        weights, lowest = np.zeros(learning.shape[1] + 1), np.inf
-        for penalty in (3000, 1000, 300, 100, 30, 10, 3, 1):
-            weights = ridge_logistic(learning, cohort.labels[train], penalty, weights)
-            loss = log_loss(stopping @ weights[1:] + weights[0], cohort.labels[stop])
-            if loss >= lowest:
-                break
-            arrays["weights"], lowest = weights, loss
-        return {}, arrays
+        design_of = cls(task.settings, ({}, arrays))._design
+        design, labels = design_of(summaries, cohort, train), cohort.labels[train]
+        stopping = design_of(cls._summaries(cohort, stop), cohort, stop)
+        fits = [ridge_path(design, labels, stopping, cohort.labels[stop])]
+        for held in (fold[used] for fold in folds):
+            fits.append(ridge_path(design[~held], labels[~held], design[held], labels[held]))
+        return [({}, arrays | {"weights": weights}) for weights in fits]
 
     def __init__(self, settings: ModelSettings, state: State) -> None:
         self._arrays = state[1]

@@ -13,6 +13,7 @@ from decursus.cohort.cohort import Cohort
 from decursus.errors import InputError
 from decursus.jobs import stop_if_cancelled
 from decursus.notices import Steps
+from decursus.risk.adam import Adam
 from decursus.risk.batching import Batcher
 from decursus.risk.learner import Task
 from decursus.risk.objective import Objective
@@ -64,7 +65,7 @@ def train_network(network: nn.Module, batcher: Batcher, cohort: Cohort, task: Ta
     )
     weights, means = ([weight.data for weight in each.parameters()] for each in (network, averaged))
     objective = Objective(network.train(), batcher, cohort, task)
-    optimiser = adam(objective.weights, settings.learning_rate, _WEIGHT_DECAY if tuned else 0)
+    optimiser = Adam(objective.weights, settings.learning_rate, _WEIGHT_DECAY if tuned else 0)
     epochs: list[dict[str, Any]] = []
     best, kept, step = 0, {}, 0
     with Steps("Epochs", settings.epochs) as progress:
@@ -73,7 +74,6 @@ def train_network(network: nn.Module, batcher: Batcher, cohort: Cohort, task: Ta
             for chosen, shares in _batches(
                 subjects, size, _VISITS_PER_EPOCH if tuned else np.inf, objective.rng
             ):
-                optimiser.zero_grad()
                 losses.append(objective.backpropagate(chosen, shares))
                 optimiser.step()
                 step += 1
@@ -98,10 +98,3 @@ def train_network(network: nn.Module, batcher: Batcher, cohort: Cohort, task: Ta
         "best_epoch": best,
         "stopped": f"stopped at epoch {epoch}, {why}, and kept epoch {best}.",
     }
-
-
-def adam(weights: list[nn.Parameter], rate: float, decay: float) -> torch.optim.Optimizer:
-    """Adam, which with `decay` also pulls matrices towards zero."""
-    matrices, vectors = [w for w in weights if w.ndim > 1], [w for w in weights if w.ndim <= 1]
-    groups = [{"params": matrices, "weight_decay": decay}, {"params": vectors, "weight_decay": 0}]
-    return torch.optim.AdamW(groups, rate, fused=True)

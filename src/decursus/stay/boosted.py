@@ -7,12 +7,19 @@ from decursus.arrays import Floats
 from decursus.jobs import seed_for
 from decursus.stay.evaluate import still_in
 from decursus.stay.stays import Stays
-from decursus.trees import BoostedTrees
+from decursus.trees import TrainingTable
 from decursus.validation.splits import patient_folds
 
 _MEMBERS, _MOST_LEVELS = 4, 250
 _MOST_GROUPS, _FEWEST_IN_GROUP = 20, 60
-_SETTINGS = {"objective": "regression", "feature_fraction": 0.4, "max_bin": 63, "learning_rate": 0.05}
+_SETTINGS = {
+    "objective": "regression",
+    "feature_fraction": 0.4,
+    "bagging_fraction": 0.8,
+    "bagging_freq": 1,
+    "max_bin": 63,
+    "learning_rate": 0.05,
+}
 
 
 def ranks_of(stays: Stays) -> Floats:
@@ -34,11 +41,11 @@ def boosted_guesses(training: Stays, new: pl.DataFrame, seed: int) -> Floats:
     )
     categorical = [place for place, column in enumerate(training.columns) if column.dtype == pl.String]
     folds = patient_folds(training.patients, None, _MEMBERS, seed)
+    table = TrainingTable(known, ranks, categorical, **_SETTINGS)
     set_aside, scores = np.empty(len(training)), []
     for fold in np.unique(folds):
-        parts = [(known[rows], ranks[rows]) for rows in (folds != fold, folds == fold)]
-        trees = BoostedTrees.fitted(parts[0], parts[1], seed_for(seed, fold), categorical, **_SETTINGS)
-        set_aside[folds == fold] = trees.predict(parts[1][0])
+        trees = table.without(folds == fold, seed_for(seed, fold))
+        set_aside[folds == fold] = trees.predict(known[folds == fold])
         scores.append(trees.predict(asked))
     score, bare = np.mean(scores, 0), training.select([])
     count = int(np.clip(len(training) // _FEWEST_IN_GROUP, 1, _MOST_GROUPS))
