@@ -29,18 +29,18 @@ from decursus.study.schema import ModelSettings
 ROWS = np.arange(256)
 
 
-def ours(cohort, batcher, device):
+def ours(cohort, batcher, device, rows=ROWS):
     network = ConCareNetwork(batcher.shape(hidden=32, heads=4), torch.Generator().manual_seed(0)).to(device)
-    objective = Objective(network, batcher, cohort, Task(ROWS, ROWS, ModelSettings(recipe="paper"), seed=0))
-    optimiser, shares = Adam(objective.weights, 1e-3, 0), np.full(len(ROWS), 1 / len(ROWS), np.float32)
+    objective = Objective(network, batcher, cohort, Task(rows, rows, ModelSettings(recipe="paper"), seed=0))
+    optimiser, shares = Adam(objective.weights, 1e-3, 0), np.full(len(rows), 1 / len(rows), np.float32)
 
     def step():
         network.train()
-        loss = objective.backpropagate(ROWS, shares)
+        loss = objective.backpropagate(rows, shares)
         optimiser.step()
         return loss.item()
 
-    return step, lambda: network_logits(network.eval(), batcher, cohort, ROWS)
+    return step, lambda: network_logits(network.eval(), batcher, cohort, rows)
 
 
 def rows(cohort, device):

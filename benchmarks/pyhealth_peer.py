@@ -31,20 +31,23 @@ def _layer_class():
     return _load("concare").ConCareLayer
 
 
-def hourly_grid(batch, hours_per_unit, masks):
-    """[patient, hour, channel]: each variable's last value carried forward and, if asked, its mask."""
-    series = np.repeat(np.arange(len(batch.offsets) - 1), np.diff(batch.offsets))
-    hour = np.clip(batch.times * hours_per_unit, 0, HOURS - 1).astype(int)
-    values, seen = np.zeros((2, len(batch.offsets) - 1, HOURS), np.float32)
-    values[series, hour], seen[series, hour] = batch.inputs[:, 0], 1
-    carried = np.take_along_axis(values, np.maximum.accumulate(seen * np.arange(HOURS), 1).astype(int), 1)
+def on_grid(batch, hours_per_unit, masks, steps):
+    """[point, step, channel] over 48 hours: values carried forward and, if asked, their masks."""
+    values, seen = np.zeros((2, batch.variables, batch.points, steps), np.float32)
+    owners = np.repeat(np.arange(batch.subjects), np.diff(batch.point_offsets))
+    firsts = batch.offsets[:-1].reshape(batch.variables, -1)[:, owners]
+    step = np.clip(batch.times * hours_per_unit * steps / HOURS, 0, steps - 1).astype(int)
+    for series in np.ndindex(firsts.shape):
+        own = firsts[series] + np.arange(batch.seen[series])
+        values[series][step[own]], seen[series][step[own]] = batch.inputs[own, 0], 1
+    carried = np.take_along_axis(values, np.maximum.accumulate(seen * np.arange(steps), 2).astype(int), 2)
     channels = np.concatenate([carried, seen]) if masks else carried
-    return torch.from_numpy(channels.reshape(-1, batch.subjects, HOURS).transpose(1, 2, 0).copy())
+    return torch.from_numpy(channels.transpose(1, 2, 0).copy())
 
 
-def step_and_prediction(batch, hours_per_unit, labels, masks, device="cpu"):
-    """One Adam step and one prediction on these patients, as functions to time. Hidden size 32."""
-    grid = hourly_grid(batch, hours_per_unit, masks).to(device)
+def step_and_prediction(batch, hours_per_unit, labels, masks, device="cpu", steps=HOURS):
+    """One Adam step and one prediction for these points, as functions to time. Hidden size 32."""
+    grid = on_grid(batch, hours_per_unit, masks, steps).to(device)
     static, targets = torch.from_numpy(batch.baseline).to(device), torch.from_numpy(labels).to(device)
     present = torch.ones(grid.shape[:2], device=device)
     layer = _layer_class()(grid.shape[2], static.shape[1], hidden_dim=32).to(device)

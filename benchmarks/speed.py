@@ -8,8 +8,9 @@ import sys
 from pathlib import Path
 
 PARTS = (
-    "commands.py", "concare_step.py", "risk_fit.py", "risk_fit.py scale", "cox.py --step", "phylogram.py",
-    "stay_scale.py", "reading.py", "cohorts.py one fit", "compiling.py risk", "compiling.py stay",
+    "commands.py", "concare_step.py", "risk_fit.py", "risk_fit.py scale", "risk_shapes.py", "cox.py --step",
+    "phylogram.py", "stay_scale.py", "reading.py", "cohorts.py one fit", "compiling.py risk",
+    "compiling.py stay",
 )  # fmt: skip
 
 for part in PARTS:

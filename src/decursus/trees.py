@@ -1,13 +1,13 @@
-"""Boosted trees through LightGBM, on one thread, saved as LightGBM's own text."""
+"""Fitting boosted trees with LightGBM, on one thread."""
 
 from collections.abc import Sequence
-from functools import cached_property
 from typing import Any
 
 import lightgbm
 import numpy as np
 
-from decursus.arrays import Array, Flags, Floats
+from decursus.arrays import Flags, Floats
+from decursus.forest import Forest
 from decursus.jobs import stop_if_cancelled
 
 _SETTINGS: dict[str, Any] = {
@@ -28,19 +28,6 @@ _MOST_ROUNDS = 1500
 _PATIENCE = 2.7  # rounds times the learning rate
 
 
-class BoostedTrees:
-    def __init__(self, text: Array) -> None:
-        self.text = text  # UTF-8 bytes, so that it is saved like any other array
-
-    @cached_property
-    def _booster(self) -> lightgbm.Booster:
-        return lightgbm.Booster(model_str=self.text.tobytes().decode())
-
-    def predict(self, features: Floats) -> Floats:
-        """Raw scores: log odds, for a binary objective."""
-        return np.asarray(self._booster.predict(features, raw_score=True, num_threads=1))
-
-
 class TrainingTable:
     """A table that is binned once for any number of fits. `settings` are LightGBM's."""
 
@@ -57,16 +44,16 @@ class TrainingTable:
             features, targets, categorical_feature=list(categorical), params=self._settings
         ).construct()
 
-    def stopped_on(self, features: Floats, targets: Floats, seed: int) -> BoostedTrees:
+    def stopped_on(self, features: Floats, targets: Floats, seed: int) -> Forest:
         """Learns from the whole table until the loss on these other rows no longer falls."""
         return self._boost(self._data, self._data.create_valid(features, targets), seed=seed)
 
-    def without(self, held: Flags, seed: int, **settings: Any) -> BoostedTrees:
+    def without(self, held: Flags, seed: int, **settings: Any) -> Forest:
         """Learns from the rest of the table until the loss on the held rows no longer falls."""
         train, stop = (self._data.subset(np.flatnonzero(rows).tolist()) for rows in (~held, held))
         return self._boost(train, stop, seed=seed, **settings)
 
-    def _boost(self, train: lightgbm.Dataset, stop: lightgbm.Dataset, **settings: Any) -> BoostedTrees:
+    def _boost(self, train: lightgbm.Dataset, stop: lightgbm.Dataset, **settings: Any) -> Forest:
         settings = self._settings | settings
         patience = round(_PATIENCE / settings["learning_rate"])
         booster = lightgbm.train(
@@ -77,4 +64,4 @@ class TrainingTable:
             keep_training_booster=True,
             callbacks=[lightgbm.early_stopping(patience, verbose=False), lambda _: stop_if_cancelled()],
         )
-        return BoostedTrees(np.frombuffer(booster.model_to_string().encode(), np.uint8))
+        return Forest.from_lightgbm(booster.model_to_string())

@@ -42,7 +42,8 @@ def test_equation_2_is_torchs_gru():
     network = lively_network(random_batch(0), 8, 2, 0)
     given, recurrent = network.series.input[0], network.series.recurrent[0]
     gru, x = torch.nn.GRU(2, 8, batch_first=True), torch.randn(3, 7, 2)
-    weights = given[:-1].flatten(1).T, recurrent.flatten(1).T, given[-1].flatten(), torch.zeros(24)
+    theirs = given[:, [1, 2, 0]].flatten(1)  # PyTorch puts the candidate last
+    weights = theirs[:-1].T, recurrent.flatten(1).T, theirs[-1], torch.zeros(24)
     gru.load_state_dict(dict(zip(gru.state_dict(), weights, strict=True)))
     torch.testing.assert_close(plain.gru(x, given, recurrent), gru(x)[0])
 

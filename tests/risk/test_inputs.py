@@ -47,6 +47,19 @@ def test_summaries(cohort):
         )
 
 
+def test_the_median_of_a_long_series_whose_records_come_in_bursts():
+    values, seen = (
+        np.random.default_rng(0).normal(size=3_000).astype(np.float32),
+        np.array([5, 900, 903, 3_000]),
+    )
+    monitor = dc.Cohort(
+        ("monitor",), values, np.arange(1.0, 3_001), np.array([0, 3_000]), np.array(["a"]), np.array([0]),
+        (), (), np.empty((1, 0)), 0 * seen, seen.astype(float), np.zeros(4, np.float32),
+    )  # fmt: skip
+    medians = summarise(monitor, np.arange(4))[:, 0, STATISTICS.index("median")]
+    np.testing.assert_allclose(medians, [np.median(values[:count]) for count in seen], atol=1e-7)
+
+
 @pytest.mark.parametrize("rich", [False, True])
 def test_a_batch_holds_what_each_point_may_see(cohort, rich):
     rows, batcher = np.arange(0, 600, 7), Batcher.fitted(cohort, cohort.labelled, rich)

@@ -130,7 +130,7 @@ class ConCareNetwork(nn.Module):
     def start_near(self, lengths: Floats, event_rate: float) -> None:
         """The tuned start: memories that span each variable's usual series, and the base rate."""
         reach = torch.linspace(0, 1, self.series.input.shape[-1])
-        self.series.input[:, -1, 1] = torch.tensor(lengths).log()[:, None] * reach - (1 - reach)
+        self.series.input[:, -1, 2] = torch.tensor(lengths).log()[:, None] * reach - (1 - reach)
         self.verdict.bias.fill_(math.log(event_rate / (1 - event_rate)))
 
     def summaries(self, batch: Batch) -> Tensor:

@@ -1,6 +1,7 @@
 """The numba kernels as differentiable torch functions, with the signatures of their twins in `plain`."""
 
 from collections.abc import Iterator
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -22,7 +23,13 @@ _SHARD_BLOCKS = 4
 
 
 def _arrays(*tensors: Tensor) -> list[Floats]:
-    return [tensor.detach().contiguous().numpy() for tensor in tensors]
+    return [np.ascontiguousarray(tensor.numpy(force=True)) for tensor in tensors]
+
+
+def _apply(function: type[torch.autograd.Function], *arguments: Any) -> Any:
+    if torch.is_grad_enabled():
+        return function.apply(True, *arguments)
+    return function.forward(SimpleNamespace(), False, *arguments)  # for one patient, autograd's setup counts
 
 
 def fold_series_weights(weights: SeriesWeights, width: int) -> tuple[Tensor, Tensor, Tensor, Tensor]:
@@ -32,7 +39,7 @@ def fold_series_weights(weights: SeriesWeights, width: int) -> tuple[Tensor, Ten
         given = functional.pad(given, (0, spare))
         recurrent = functional.pad(recurrent, (0, spare, 0, 0, 0, spare))
         query_key = functional.pad(query_key, (0, spare, 0, spare))
-    return given.roll(1, 2).flatten(2), recurrent.flatten(2), query_key, weights.log_decay
+    return given.flatten(2), recurrent.flatten(2), query_key, weights.log_decay
 
 
 def _series_scratch(batch: Batch, width: int, longest: int) -> series_kernel.Scratch:
@@ -40,12 +47,12 @@ def _series_scratch(batch: Batch, width: int, longest: int) -> series_kernel.Scr
     return series_kernel.Scratch(
         steps=np.zeros(longest + 1, np.int64),
         gates=aligned(GROUP, 4 * width),
-        inputs=aligned(group_rows + LANES, batch.inputs.shape[1] + 1, make=np.empty),
-        to_states=aligned(group_rows, width, make=np.empty),
-        turned=aligned(4 * width, width, make=np.empty),
+        inputs=aligned(group_rows + LANES, batch.inputs.shape[1] + 1, make=torch.empty),
+        to_states=aligned(group_rows, width, make=torch.empty),
+        turned=aligned(4 * width, width, make=torch.empty),
         attention=time_kernel.Scratch(
             questions=np.empty((points, 4), np.int64),
-            vectors=aligned(3, TOGETHER, width, make=np.empty),
+            vectors=aligned(3, TOGETHER, width, make=torch.empty),
             pairs=aligned(5, padded(min(TOGETHER, points) * longest)),
         ),
     )
@@ -53,10 +60,10 @@ def _series_scratch(batch: Batch, width: int, longest: int) -> series_kernel.Scr
 
 class _Series(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, batch: Batch, record_weights: Floats, training: bool, *tensors: Tensor) -> Tensor:
+    def forward(ctx: Any, training: bool, batch: Batch, record_weights: Floats, *tensors: Tensor) -> Tensor:
         weights = series_kernel.Weights(*_arrays(*tensors))
         width, lease = weights.recurrent.shape[1], Lease()
-        lengths = np.diff(batch.offsets).reshape(batch.variables, -1)
+        lengths = (batch.offsets[1:] - batch.offsets[:-1]).reshape(batch.variables, -1)
         order = np.argsort(-lengths, axis=1, kind="stable")
         sizes, records = (batch, width, int(lengths.max())), len(batch.times) * training
         states, gates = lease.array("states", records, width), lease.array("gates", records, 4 * width)
@@ -93,23 +100,23 @@ def encode_series(batch: Batch, weights: SeriesWeights, record_weights: Floats |
     hidden = weights.query.shape[-1]
     kept = np.empty(0, np.float32) if record_weights is None else record_weights
     folded = fold_series_weights(weights, padded(hidden))
-    summaries = _Series.apply(batch, kept, torch.is_grad_enabled(), *folded)
+    summaries = _apply(_Series, batch, kept, *folded)
     return summaries if hidden == padded(hidden) else summaries[..., :hidden]
 
 
 def _context_scratch(tokens: int, hidden: int, backward: bool) -> context_kernel.Scratch:
     return context_kernel.Scratch(
-        scores=aligned(1 + backward, tokens, tokens, LANES, make=np.empty),
+        scores=aligned(1 + backward, tokens, tokens, LANES, make=torch.empty),
         rows=aligned(3, 2 * hidden, LANES),
         turned=aligned(LANES, padded(2 * hidden)),
         # The odd row keeps tokens from falling on the same cache sets.
-        to_tokens=aligned(tokens if backward else 0, 5 * hidden + 1, LANES, make=np.empty),
+        to_tokens=aligned(tokens if backward else 0, 5 * hidden + 1, LANES, make=torch.empty),
     )
 
 
 class _Context(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, heads: int, training: bool, *tensors: Tensor) -> tuple[Tensor, Tensor]:
+    def forward(ctx: Any, training: bool, heads: int, *tensors: Tensor) -> tuple[Tensor, Tensor]:
         features, *arrays = _arrays(*tensors)
         weights, (tokens, points, hidden) = context_kernel.Weights(*arrays), features.shape
         count, shape, lease = (
@@ -122,7 +129,7 @@ class _Context(torch.autograd.Function):
 
         def work(spans: Iterator[Span]) -> None:
             scratch, outputs = _context_scratch(tokens, hidden, backward=False), _arrays(attended, mixed)
-            own = tapes if training else aligned(1, *shape, make=np.empty)
+            own = tapes if training else aligned(1, *shape, make=torch.empty)
             for span in spans:
                 context_kernel.forward(*span, heads, features, weights, own, scratch, *outputs)
 
@@ -155,4 +162,4 @@ class _Context(torch.autograd.Function):
 
 
 def mix_variables(features: Tensor, weights: ContextWeights, heads: int) -> tuple[Tensor, Tensor]:
-    return _Context.apply(heads, torch.is_grad_enabled(), features, *weights)
+    return _apply(_Context, heads, features, *weights)

@@ -15,7 +15,7 @@ from decursus.networks.batch import Batch
 
 
 class SeriesWeights(NamedTuple):
-    input: Tensor  # [variable, feature + bias, reset | update | candidate, hidden]
+    input: Tensor  # [variable, feature + bias, candidate | reset | update, hidden]
     recurrent: Tensor  # [variable, hidden, reset | update | candidate, hidden]
     query: Tensor  # [variable, hidden out, hidden in]
     key: Tensor  # [variable, hidden out, hidden in]
@@ -39,9 +39,9 @@ def gru(x: Tensor, input_weight: Tensor, recurrent_weight: Tensor) -> Tensor:
     states = [x.new_zeros(len(x), len(recurrent_weight))]
     for step in given.unbind(1):
         recalled = torch.einsum("si,igh->sgh", states[-1], recurrent_weight)
-        reset = torch.sigmoid(step[:, 0] + recalled[:, 0])
-        update = torch.sigmoid(step[:, 1] + recalled[:, 1])
-        candidate = torch.tanh(step[:, 2] + reset * recalled[:, 2])
+        reset = torch.sigmoid(step[:, 1] + recalled[:, 0])
+        update = torch.sigmoid(step[:, 2] + recalled[:, 1])
+        candidate = torch.tanh(step[:, 0] + reset * recalled[:, 2])
         states.append((1 - update) * candidate + update * states[-1])
     return torch.stack(states[1:], 1)
 

@@ -295,6 +295,8 @@ def _(out: Any, a: Any, b: Any, shape: Any, adding: Any, ahead: Any = None) -> A
 @intrinsic
 def _turn_eight(_: Any, source: Any, source_row: Any, to: Any, to_row: Any) -> Any:
     def emit(_: Any, builder: Any, __: Any, values: Any) -> None:
+        source, source_row, to, to_row = values
+
         def cells(pointer: Any, stride: Any, row: int, column: int, size: int) -> Any:
             place = builder.add(builder.mul(stride, stride.type(row)), stride.type(column))
             return builder.bitcast(builder.gep(pointer, [place]), ir.VectorType(_FLOAT, size).as_pointer())
@@ -304,14 +306,14 @@ def _turn_eight(_: Any, source: Any, source_row: Any, to: Any, to_row: Any) -> A
 
         # Loading by halves leaves only shuffles within a half, which are the cheap ones.
         for column in (0, 4):
-            halves = [builder.load(cells(*values[:2], row, column, 4), align=4) for row in range(8)]
+            halves = [builder.load(cells(source, source_row, row, column, 4), align=4) for row in range(8)]
             a, b, c, d = (mix(halves[row], halves[row + 4], *range(8)) for row in range(4))
             for pair in (0, 2):
                 woven = [place + pair for place in (0, 8, 1, 9, 4, 12, 5, 13)]
                 for odd in (0, 1):
                     order = [place + 2 * odd for place in (0, 1, 8, 9, 4, 5, 12, 13)]
                     line = mix(mix(a, b, *woven), mix(c, d, *woven), *order)
-                    builder.store(line, cells(*values[2:], column + pair + odd, 0, 8), align=4)
+                    builder.store(line, cells(to, to_row, column + pair + odd, 0, 8), align=4)
 
     return types.void(_pointer, types.intp, _pointer, types.intp), emit
 

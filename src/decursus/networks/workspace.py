@@ -5,24 +5,18 @@ import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from typing import Any
 
-import numpy as np
 import torch
 
 from decursus.arrays import Floats
 
 Span = tuple[int, int]  # the first number, and the one after the last
-_CACHE_LINE = 64
 _local = threading.local()
 
 
-def aligned(*shape: int, make: Callable[..., Any] = np.zeros) -> Floats:
-    """A float32 array whose vectors do not straddle cache lines."""
-    size = math.prod(shape)
-    memory = make(size + _CACHE_LINE // 4, np.float32)
-    skip = -memory.__array_interface__["data"][0] % _CACHE_LINE // 4
-    return memory[skip : skip + size].reshape(shape)
+def aligned(*shape: int, make: Callable[..., torch.Tensor] = torch.zeros) -> Floats:
+    """A float32 array whose vectors do not straddle cache lines: PyTorch's memory starts on one."""
+    return make(shape, dtype=torch.float32).numpy()
 
 
 class Lease:
@@ -40,7 +34,7 @@ class Lease:
         size = math.prod(shape)
         memory = self._pool.pop(name, None)
         if memory is None or len(memory) < size:
-            memory = aligned(size + size // 4, make=np.empty)
+            memory = aligned(size + size // 4, make=torch.empty)
         self._held[name] = memory
         return memory[:size].reshape(shape)
 

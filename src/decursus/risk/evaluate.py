@@ -72,15 +72,14 @@ def _held_out(
     def pooled(logits: Sequence[Floats]) -> Floats:
         return expit(np.concatenate(logits).astype(np.float64))[order]
 
-    risks = pooled([fold.logits for fold in tested])
-    references = {}
-    for name, label in REFERENCES.items():
-        if name != tested[0].model.settings.name:
-            jobs = [(name, fold.train, fold.test, seed_for(seed, name, k)) for k, fold in enumerate(tested)]
-            theirs = pooled(runner.map(_reference_logits, jobs, label, shared=[cohort]))
-            references[name] = {"label": label} | reference_performance(
-                cohort, rows, theirs, risks, subgroups, seed, folds
-            )
+    names = [name for name in REFERENCES if name != tested[0].model.settings.name]
+    fits = [(n, fold.train, fold.test, seed_for(seed, n, k)) for n in names for k, fold in enumerate(tested)]
+    fitted = iter(runner.map(_reference_logits, fits, "Simple models", shared=[cohort]))
+    risks, references = pooled([fold.logits for fold in tested]), {}
+    for name in names:
+        theirs = pooled([next(fitted) for _ in tested])
+        figures = reference_performance(cohort, rows, theirs, risks, subgroups, seed, folds)
+        references[name] = {"label": REFERENCES[name]} | figures
     return performance(cohort, rows, risks, subgroups, seed, folds) | {"references": references}
 
 

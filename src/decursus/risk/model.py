@@ -20,7 +20,7 @@ from decursus.validation.splits import patient_folds, patient_share
 
 _PAPER_SHARE = 0.15
 _FEWEST_FOLDS = 6
-_ROWS_A_JOB = 1_024
+_ROWS_A_JOB = 512
 
 
 class RiskModel:

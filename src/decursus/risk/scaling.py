@@ -1,17 +1,19 @@
 """Scalers for a network's inputs, fitted on training patients alone."""
 
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from scipy.special import ndtri
 
 from decursus.arrays import Floats, Ints
 from decursus.cohort.cohort import Cohort
+from decursus.compiling import njit
 from decursus.risk.records import sample_of, visible_only
 
 KNOTS = 32
 _MOST_LEVELS = 64
 _FEWEST_IN_LEVEL = 3
+index: Any = np.uintp  # unsigned, which spares numba's check for a negative index
 
 
 def knots_for(values: Floats, ranked: bool) -> Floats:
@@ -41,6 +43,17 @@ def knots_for(values: Floats, ranked: bool) -> Floats:
 _SHARE_OF_KNOT = np.linspace(-1, 1, 101), 0.5 + np.sin(np.linspace(-1, 1, 101) * np.pi / 2) / 2
 
 
+@njit(forceinline=True, no_cpython_wrapper=True, error_model="numpy")
+def score_of(value: float, knots: Floats) -> float:
+    """The value's score on the line of `knots_for`."""
+    value, low = min(max(value, knots[0, 0]), knots[0, KNOTS - 1]), index(0)
+    for half in (16, 8, 4, 2, 1):
+        low += index(half * (knots[0, low + index(half)] < value))
+    high = low + index(1)
+    share = (value - knots[0, low]) / max(knots[0, high] - knots[0, low], 1e-300)
+    return knots[1, low] + share * (knots[1, high] - knots[1, low])
+
+
 class BaselineScaler(NamedTuple):
     """Numbers become a score and, if training had gaps, a flag. Common levels become indicators."""
 
@@ -63,12 +76,23 @@ class BaselineScaler(NamedTuple):
         return cls(knots, np.array(terms, np.int64).reshape(-1, 2))
 
     def encode(self, table: Floats) -> Floats:
-        columns, levels = self.terms.T
-        encoded = np.where(levels == -2, np.isnan(table[:, columns]), table[:, columns] == levels)
-        encoded = np.ascontiguousarray(encoded, np.float32)
-        for term in np.flatnonzero(levels == -1):
-            encoded[:, term] = np.interp(table[:, columns[term]], *self.knots[columns[term]])
-        return np.nan_to_num(encoded, copy=False)
+        encoded = np.zeros((len(table), len(self.terms)), np.float32)
+        _encode(np.ascontiguousarray(table), self.knots, self.terms, encoded)
+        return encoded
+
+
+@njit(cache=True, nogil=True, error_model="numpy")
+def _encode(table: Floats, knots: Floats, terms: Ints, encoded: Floats) -> None:
+    for row in range(len(table)):
+        for term in range(len(terms)):
+            column, level = terms[term, 0], terms[term, 1]
+            value = table[row, column]
+            if np.isnan(value):
+                encoded[row, term] = level == -2
+            elif level == -1:
+                encoded[row, term] = score_of(value, knots[column])
+            else:
+                encoded[row, term] = value == level and level >= 0
 
 
 class SeriesScaler(NamedTuple):

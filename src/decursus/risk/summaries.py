@@ -57,6 +57,22 @@ def _describe(values: Floats, times: Floats, ordered: Floats, now: float, out: F
         out[position] = statistics[position]
 
 
+@njit(no_cpython_wrapper=True)
+def _sort(numbers: Floats, known: int) -> None:
+    """Shell's sort, where the first `known` are in order already. For a few more it is an insertion sort."""
+    gap = 1
+    while 24 * gap < len(numbers) - known:
+        gap, known = 3 * gap + 1, 0
+    while gap:
+        for end in range(max(gap, known), len(numbers)):
+            number, place = numbers[end], end
+            while place >= gap and numbers[place - gap] > number:
+                numbers[place] = numbers[place - gap]
+                place -= gap
+            numbers[place] = number
+        gap //= 3
+
+
 @njit(cache=True, nogil=True)
 def _summarise(
     values: Floats, times: Floats, offsets: Ints, subjects: Ints, moments: Floats, out: Floats
@@ -76,13 +92,11 @@ def _summarise(
             seen = 0
             for row in range(point, end):
                 # Kept sorted as records arrive, so that each later visit costs one pass.
+                known = seen
                 while first + seen < last and times[first + seen] <= moments[row]:
-                    place = seen
-                    while place > 0 and ordered[place - 1] > values[first + seen]:
-                        ordered[place] = ordered[place - 1]
-                        place -= 1
-                    ordered[place] = values[first + seen]
+                    ordered[seen] = values[first + seen]
                     seen += 1
+                _sort(ordered[:seen], known)
                 out[row, variable, 0] = 0
                 if seen:
                     series = slice(first, first + seen)

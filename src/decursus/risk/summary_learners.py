@@ -7,6 +7,7 @@ import numpy as np
 
 from decursus.arrays import Flags, Floats, Ints, State
 from decursus.cohort.cohort import Cohort
+from decursus.forest import Forest
 from decursus.jobs import seed_for
 from decursus.risk.learner import Task, Teacher
 from decursus.risk.records import pieces
@@ -30,11 +31,11 @@ class Trees(Teacher):
     @staticmethod
     def _table(cohort: Cohort, rows: Ints) -> Floats:
         parts = summarise(cohort, rows).reshape(len(rows), -1), cohort.baseline[cohort.point_subjects[rows]]
-        return np.column_stack([*parts, cohort.point_times[rows]]).astype(np.float32)
+        return np.concatenate([*parts, cohort.point_times[rows, None]], 1, dtype=np.float32)
 
     @classmethod
     def cross_fit(cls, cohort: Cohort, task: Task, folds: Sequence[Flags]) -> list[State]:
-        from decursus.trees import TrainingTable
+        from decursus.trees import TrainingTable  # LightGBM is slow to load
 
         width = len(cohort.variables) * len(STATISTICS)
         used = _affordable(task.train, width, task.seed)
@@ -43,18 +44,16 @@ class Trees(Teacher):
         table = TrainingTable(cls._table(cohort, train), cohort.labels[train], categorical)
         fits = [table.stopped_on(cls._table(cohort, stop), cohort.labels[stop], task.seed)]
         fits += [table.without(fold[used], seed_for(task.seed, n), **_QUICK) for n, fold in enumerate(folds)]
-        return [({}, {"text": trees.text}) for trees in fits]
+        return [({}, trees._asdict()) for trees in fits]
 
     def __init__(self, settings: ModelSettings, state: State) -> None:
-        from decursus.trees import BoostedTrees
-
-        self._trees = BoostedTrees(state[1]["text"])
+        self._trees = Forest(**state[1])
 
     @staticmethod
     def logits(members: list["Trees"], cohort: Cohort, rows: Ints) -> Floats:
         tables = (Trees._table(cohort, piece) for piece in pieces(cohort, rows, _PIECE))
         return np.concatenate(
-            [np.mean([one._trees.predict(table) for one in members], 0) for table in tables]
+            [sum(one._trees.predict(table) for one in members) / len(members) for table in tables]
         )
 
 
@@ -78,9 +77,12 @@ class Logistic(Teacher):
     def _design(self, summaries: Floats, cohort: Cohort, rows: Ints) -> Floats:
         low, high, mean, spread = self._arrays["scales"]
         baseline = BaselineScaler(self._arrays["knots"], self._arrays["terms"])
-        scores = np.nan_to_num((summaries.clip(low, high) - mean) / spread)
+        scores = (np.minimum(np.maximum(summaries, low), high) - mean) / spread
+        scores[np.isnan(scores)] = 0
         bends = 0.7 * np.abs(scores)  # smaller, so that the ridge holds them back more
-        return np.column_stack([scores, bends, baseline.encode(cohort.baseline[cohort.point_subjects[rows]])])
+        return np.concatenate(
+            [scores, bends, baseline.encode(cohort.baseline[cohort.point_subjects[rows]])], 1
+        )
 
     @classmethod
     def cross_fit(cls, cohort: Cohort, task: Task, folds: Sequence[Flags]) -> list[State]:
@@ -107,7 +109,7 @@ class Logistic(Teacher):
         for piece in pieces(cohort, rows, _PIECE):
             summaries = cls._summaries(cohort, piece)
             each = ((one._design(summaries, cohort, piece), one._arrays["weights"]) for one in members)
-            total.append(np.mean([design @ weights[1:] + weights[0] for design, weights in each], 0))
+            total.append(sum(design @ weights[1:] + weights[0] for design, weights in each) / len(members))
         return np.concatenate(total)
 
 

@@ -65,4 +65,4 @@ def _fit_part(
 ) -> State:
     model = make_model(settings).fit(cohort, train, seed, runner, tuning if len(tuning) else None)
     plain, arrays = model.state()
-    return plain, arrays | {_HELD_OUT: model.logits(cohort, test)}
+    return plain, arrays | {_HELD_OUT: model.logits(cohort, test, runner)}
