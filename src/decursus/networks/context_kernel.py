@@ -45,11 +45,11 @@ class Weights(NamedTuple):
 
 
 class Scratch(NamedTuple):
-    """One thread's working memory, which starts as zeros."""
+    """One thread's working memory."""
 
     scores: Floats  # [2, token, token, lane]: one head's attention, and its gradient
-    rows: Floats  # [4, 2 hidden, lane]
-    turned: Floats  # [lane, 2 hidden in whole vectors]
+    rows: Floats  # [3, 2 hidden, lane]
+    turned: Floats  # [lane, 2 hidden in whole vectors]; zeros at first
     to_tokens: Floats  # [token, x | query | key | value | mixed, lane]
 
 

@@ -44,18 +44,16 @@ def fold_series_weights(weights: SeriesWeights, width: int) -> tuple[Tensor, Ten
 
 def _series_scratch(batch: Batch, width: int, longest: int) -> series_kernel.Scratch:
     group_rows, points = min(len(batch.times), GROUP * longest), batch.points
-    return series_kernel.Scratch(
-        steps=np.zeros(longest + 1, np.int64),
-        gates=aligned(GROUP, 4 * width),
-        inputs=aligned(group_rows + LANES, batch.inputs.shape[1] + 1, make=torch.empty),
-        to_states=aligned(group_rows, width, make=torch.empty),
-        turned=aligned(4 * width, width, make=torch.empty),
-        attention=time_kernel.Scratch(
-            questions=np.empty((points, 4), np.int64),
-            vectors=aligned(3, TOGETHER, width, make=torch.empty),
-            pairs=aligned(5, padded(min(TOGETHER, points) * longest)),
-        ),
+    gates, inputs, to_states, turned, vectors = aligned(
+        (GROUP, 4 * width),
+        (group_rows + LANES, batch.inputs.shape[1] + 1),
+        (group_rows, width),
+        (4 * width, width),
+        (3, TOGETHER, width),
     )
+    pairs = np.zeros((5, padded(min(TOGETHER, points) * longest)), np.float32)
+    attention = time_kernel.Scratch(np.empty((points, 4), np.int64), vectors, pairs)
+    return series_kernel.Scratch(np.zeros(longest + 1, np.int64), gates, inputs, to_states, turned, attention)
 
 
 class _Series(torch.autograd.Function):
@@ -82,7 +80,7 @@ class _Series(torch.autograd.Function):
     @staticmethod
     def backward(ctx: Any, to_summaries: Tensor) -> tuple[Tensor | None, ...]:
         batch, weights, tape, sizes, _ = ctx.kept
-        gradients = series_kernel.Weights(*(aligned(*array.shape) for array in weights))
+        gradients = series_kernel.Weights(*aligned(*(array.shape for array in weights), make=torch.zeros))
         (given,) = _arrays(to_summaries)
 
         def work(spans: Iterator[Span]) -> None:
@@ -105,13 +103,14 @@ def encode_series(batch: Batch, weights: SeriesWeights, record_weights: Floats |
 
 
 def _context_scratch(tokens: int, hidden: int, backward: bool) -> context_kernel.Scratch:
-    return context_kernel.Scratch(
-        scores=aligned(1 + backward, tokens, tokens, LANES, make=torch.empty),
-        rows=aligned(3, 2 * hidden, LANES),
-        turned=aligned(LANES, padded(2 * hidden)),
-        # The odd row keeps tokens from falling on the same cache sets.
-        to_tokens=aligned(tokens if backward else 0, 5 * hidden + 1, LANES, make=torch.empty),
+    scores, rows, turned, to_tokens = aligned(
+        (1 + backward, tokens, tokens, LANES),
+        (3, 2 * hidden, LANES),
+        (LANES, padded(2 * hidden)),
+        (tokens * backward, 5 * hidden + 1, LANES),  # the odd row keeps tokens off the same cache sets
     )
+    turned.fill(0)
+    return context_kernel.Scratch(scores, rows, turned, to_tokens)
 
 
 class _Context(torch.autograd.Function):
@@ -119,17 +118,14 @@ class _Context(torch.autograd.Function):
     def forward(ctx: Any, training: bool, heads: int, *tensors: Tensor) -> tuple[Tensor, Tensor]:
         features, *arrays = _arrays(*tensors)
         weights, (tokens, points, hidden) = context_kernel.Weights(*arrays), features.shape
-        count, shape, lease = (
-            padded(points) // LANES,
-            (tokens, context_kernel.tape_rows(hidden), LANES),
-            Lease(),
-        )
+        count, lease = padded(points) // LANES, Lease()
+        shape = tokens, context_kernel.tape_rows(hidden), LANES
         tapes = lease.array("context", count if training else 0, *shape)
         attended, mixed = torch.empty(features.shape), torch.empty(features.shape)
 
         def work(spans: Iterator[Span]) -> None:
             scratch, outputs = _context_scratch(tokens, hidden, backward=False), _arrays(attended, mixed)
-            own = tapes if training else aligned(1, *shape, make=torch.empty)
+            own = tapes if training else aligned((1, *shape))[0]
             for span in spans:
                 context_kernel.forward(*span, heads, features, weights, own, scratch, *outputs)
 
@@ -143,7 +139,8 @@ class _Context(torch.autograd.Function):
         given = _arrays(*to_outputs)
         to_features, (tokens, _, hidden) = torch.empty(given[0].shape), given[0].shape
         count = -(-len(tapes) // _SHARD_BLOCKS)
-        sums = [aligned(count, len(w), padded(w.shape[1]) if w.ndim == 2 else LANES) for w in weights]
+        shapes = ((count, len(w), padded(w.shape[1]) if w.ndim == 2 else LANES) for w in weights)
+        sums = aligned(*shapes, make=torch.zeros)
 
         def work(spans: Iterator[Span]) -> None:
             scratch, out = _context_scratch(tokens, hidden, backward=True), to_features.numpy()

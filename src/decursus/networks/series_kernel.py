@@ -53,9 +53,9 @@ class Tape(NamedTuple):
 
 
 class Scratch(NamedTuple):
-    """One thread's working memory, which starts as zeros."""
+    """One thread's working memory."""
 
-    steps: Ints  # [longest series + 1]: the row of the group at which each step starts
+    steps: Ints  # [longest series + 1]: the row of the group at which each step starts; zeros at first
     gates: Floats  # [GROUP, 4 width]
     inputs: Floats  # [row of the group, and LANES more; feature + bias]
     to_states: Floats  # [row of the group, width]; or the states, when there is no tape

@@ -36,11 +36,11 @@ POINT, MEMBER, COUNT, RECORD = range(
 
 
 class Scratch(NamedTuple):
-    """One thread's working memory, which starts as zeros."""
+    """One thread's working memory."""
 
     questions: Ints  # [point, field]
     vectors: Floats  # [last state | folded query | its gradient, TOGETHER, width]
-    pairs: Floats  # [match | age | weight | slope in the match | slope in log beta, pair]
+    pairs: Floats  # [match | age | weight | slope in the match | slope in log beta, pair]; zeros at first
 
 
 @helper

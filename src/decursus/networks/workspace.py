@@ -5,18 +5,26 @@ import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from itertools import accumulate
 
+import numpy as np
 import torch
 
 from decursus.arrays import Floats
+from decursus.networks.simd import padded
 
 Span = tuple[int, int]  # the first number, and the one after the last
 _local = threading.local()
 
 
-def aligned(*shape: int, make: Callable[..., torch.Tensor] = torch.zeros) -> Floats:
-    """A float32 array whose vectors do not straddle cache lines: PyTorch's memory starts on one."""
-    return make(shape, dtype=torch.float32).numpy()
+def aligned(*shapes: tuple[int, ...], make: Callable[..., torch.Tensor] = torch.empty) -> list[Floats]:
+    """float32 arrays from one piece of PyTorch's memory. Like it, each starts on a cache line."""
+    sizes = [math.prod(shape) for shape in shapes]
+    starts = [0, *accumulate(map(padded, sizes))]
+    memory = make(starts[-1], dtype=torch.float32).numpy()
+    return [
+        memory[at : at + size].reshape(shape) for at, size, shape in zip(starts, sizes, shapes, strict=False)
+    ]
 
 
 class Lease:
@@ -31,10 +39,11 @@ class Lease:
 
     def array(self, name: str, *shape: int) -> Floats:
         """Uninitialised memory."""
-        size = math.prod(shape)
+        if (size := math.prod(shape)) == 0:
+            return np.empty(shape, np.float32)
         memory = self._pool.pop(name, None)
         if memory is None or len(memory) < size:
-            memory = aligned(size + size // 4, make=torch.empty)
+            (memory,) = aligned((size + size // 4,))
         self._held[name] = memory
         return memory[:size].reshape(shape)
 
