@@ -5,6 +5,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from decursus.cox import forward
+from decursus.cox.algebra import bordered, invert
 from decursus.cox.concordance import Concordance
 from decursus.cox.design import Block, Design
 from decursus.cox.fit import fit_cox
@@ -113,3 +114,11 @@ def test_shrinkage_finds_the_spread_of_each_block():
     sets = RiskSets(random.exponential(np.exp(-design.times(truth))), np.ones(rows, dtype=bool))
     real, null = np.sqrt(fit_shrunk(Likelihood(design, sets), rounds=2).variances)
     assert real == pytest.approx(truth[:80].std(), rel=0.1) and null < real / 6
+
+
+def test_a_bordered_inverse_is_the_inverse_of_the_wider_matrix():
+    terms = np.random.default_rng(0).normal(size=(7, 40))
+    information, among = terms @ terms.T, np.array([True, False, True, True, True, False, True])
+    inverse = invert(information[:4, :4], among[:4])
+    wider = bordered(inverse, information[:4, 4:], information[4:, 4:], among[4:])
+    np.testing.assert_allclose(wider, invert(information, among), atol=1e-12)

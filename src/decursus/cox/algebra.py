@@ -27,6 +27,18 @@ def invert(information: Floats, among: Flags | None = None) -> Floats:
     return lower + np.tril(lower, -1).T
 
 
+def bordered(inverse: Floats, shared: Floats, corner: Floats, among: Flags) -> Floats:
+    """`inverse` with more terms, given their information with the old terms and with each other.
+
+    This costs the square of the width, where inverting afresh costs its cube.
+    """
+    explained = inverse @ shared
+    change = np.vstack([-explained, np.eye(len(corner))])
+    wider = np.dot(change @ invert(corner - shared.T @ explained, among), change.T)
+    wider[: len(inverse), : len(inverse)] += inverse
+    return wider
+
+
 def rounding_floors(information: Floats, sizes: Floats) -> Floats:
     """The pivots below which terms are redundant. `sizes` bound the sums that were subtracted."""
     return _REDUNDANT * np.abs(np.diag(information)) + 1e-14 * sizes

@@ -1,14 +1,14 @@
 """Forward selection by AIC or BIC, over groups of terms that enter whole."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Literal
 
 import numpy as np
 
-from decursus.arrays import Flags, Floats, Ints
-from decursus.cox.algebra import independent, invert, rounding_floors, score_tests
+from decursus.arrays import Floats, Ints
+from decursus.cox.algebra import bordered, independent, invert, rounding_floors, score_tests
 from decursus.cox.design import Design
 from decursus.cox.fit import fit_cox
 from decursus.cox.likelihood import Likelihood, Point
@@ -19,7 +19,7 @@ from decursus.jobs import stop_if_cancelled
 Criterion = Literal["aic", "bic"]
 _POOL = 600  # candidate terms whose joint information is held; wider tables are screened down to this
 _STEPS_PER_POOL = 20
-_TOLERANCE = 1e-4
+_TOLERANCE, _ROUGH = 1e-4, 0.05  # of twice the log-likelihood
 
 
 @dataclass(frozen=True)
@@ -62,10 +62,11 @@ class Subsets:
         """Each group added, with the score after it, until none lowers the score or there are `most`."""
         path = [(group, self.score(forced[: count + 1])) for count, group in enumerate(forced)]
         model, most = self._model(forced), len(self._groups) if most is None else most
-        optimism: dict[int, float] = {}
+        optimism = np.full(len(self._groups), 2.0)
         while len(path) < most:
             candidates, before = sorted(set(offered) - set(model.groups)), len(path)
             pool, information = self._pool(model, candidates)
+            waiting = np.isin(pool, candidates)
             # What is left of the information once the model's terms are accounted for.
             left, stage = information.copy(), self._stage(model)
             ends = np.cumsum([len(self._terms[group]) for group in pool], dtype=np.int64)
@@ -81,19 +82,21 @@ class Subsets:
                 statistics, counted = score_tests(left, self._slope(model)[pooled], floors, ends)
                 counts = np.diff(np.append(0, counted.cumsum())[ends], prepend=0)
                 # A likelihood ratio is at most about twice its score test; a refit tells how much.
-                hopes = [
-                    (optimism.get(group, 2.0) * statistic + 0.2 - self._cost * count, statistic, group)
-                    for group, statistic, count in zip(
-                        pool, statistics.tolist(), counts.tolist(), strict=True
-                    )
-                    if count and group in candidates and group not in model.groups
-                ]
+                hopes = optimism[pool] * statistics + 0.2 - self._cost * counts
+                hopeful = np.flatnonzero(waiting & (counts > 0))
                 best, usable = model, estimable | counted
-                for hope, statistic, group in sorted(hopes, key=lambda each: (-round(each[0], 6), each[2])):
-                    if model.score - hope >= best.score:
+                inverse = invert(information[np.ix_(inside, inside)], usable[inside])
+                for place in hopeful[np.lexsort((np.take(pool, hopeful), -hopes[hopeful].round(6)))]:
+                    group, statistic = pool[place], statistics[place]
+                    if model.score - hopes[place] >= best.score:
                         break
-                    terms = np.concatenate([inside, places[group]])
-                    tried = self._extend(model, group, information[terms][:, terms], usable[terms])
+                    own = places[group]
+                    rows = information[own]
+                    wider = partial(bordered, inverse, rows[:, inside].T, rows[:, own], usable[own])
+                    terms = np.concatenate([inside, own])
+                    tried = self._extend(
+                        model, group, pooled[terms], int(usable[terms].sum()), wider, best.score
+                    )
                     gained = 2 * (tried.log_likelihood - model.log_likelihood)
                     optimism[group] = min(2.0, 1.15 * gained / statistic) if statistic > 1 else 2.0
                     if tried.score < best.score - _TOLERANCE:
@@ -102,6 +105,7 @@ class Subsets:
                     break
                 model, added = best, places[winner][counted[places[winner]]]
                 path.append((winner, model.score))
+                waiting[pool.index(winner)] = False
                 inside, estimable[added] = _joined([places[group] for group in model.groups]), True
                 _sweep(left, added)
                 if self._wide and len(path) - before == _STEPS_PER_POOL:
@@ -152,25 +156,44 @@ class Subsets:
         if key not in self._models:
             groups = sorted(key)
             fit = fit_cox(self._likelihood(groups).design, self._sets, tolerance=_TOLERANCE)
-            self._keep(groups, fit.coefficients, fit.point.log_likelihood, int(fit.estimable.sum()))
+            terms = int(fit.estimable.sum())
+            self._models[key] = self._scored(groups, fit.coefficients, fit.point.log_likelihood, terms)
         return self._models[key]
 
-    def _extend(self, model: _Model, group: int, information: Floats, estimable: Flags) -> _Model:
+    def _extend(
+        self,
+        model: _Model,
+        group: int,
+        terms: Ints,
+        estimable: int,
+        inverse: Callable[[], Floats],
+        bar: float,
+    ) -> _Model:
+        """`terms` are the larger model's, and `inverse` gives the inverse of their information.
+
+        In a wide table many candidates nearly tie, so one that cannot score below `bar` is fitted roughly.
+        """
         groups = (*model.groups, group)
-        if frozenset(groups) not in self._models:
-            terms = _joined([self._terms[each] for each in groups])
-            start = np.append(model.coefficients, np.zeros(len(self._terms[group])))
-            here: Scored = _Start(model.log_likelihood, self._slope(model)[terms])
-            inverse, at = invert(information, estimable), self._likelihood(groups).at
-            summit = climb(at, start, here, inverse, 0.0, self._ranges[terms], _TOLERANCE, 25)
+        if frozenset(groups) in self._models:
+            return self._model(groups)
+        start = np.append(model.coefficients, np.zeros(len(self._terms[group])))
+        here: Scored = _Start(model.log_likelihood, self._slope(model)[terms])
+        at, guide = self._likelihood(groups).at, inverse()
+        for tolerance in (_ROUGH, _TOLERANCE) if self._wide else (_TOLERANCE,):
+            summit = climb(at, start, here, guide, 0.0, self._ranges[terms], tolerance, 25)
+            height = summit.point.log_likelihood + summit.remaining / 2
+            found = self._scored(groups, summit.coefficients, height, estimable)
             if summit.remaining < _TOLERANCE:
-                height = summit.point.log_likelihood + summit.remaining / 2
-                self._keep(groups, summit.coefficients, height, int(estimable.sum()))
+                self._models[frozenset(groups)] = found
+                break
+            if summit.remaining < tolerance and found.score - 4 * summit.remaining > bar:
+                return found
         return self._model(groups)
 
-    def _keep(self, groups: Sequence[int], coefficients: Floats, log_likelihood: float, terms: int) -> None:
-        score = self._cost * terms - 2 * log_likelihood
-        self._models[frozenset(groups)] = _Model(tuple(groups), coefficients, log_likelihood, score)
+    def _scored(
+        self, groups: Sequence[int], coefficients: Floats, log_likelihood: float, terms: int
+    ) -> _Model:
+        return _Model(tuple(groups), coefficients, log_likelihood, self._cost * terms - 2 * log_likelihood)
 
 
 @dataclass(frozen=True)

@@ -26,7 +26,8 @@ def count_distances(codes: Codes, resampled: bool = False, runner: Runner | None
     """
     columns, rows = codes.shape
     codes, margins = _commonest_first(np.ascontiguousarray(codes))
-    shared = (codes, margins, _n_log_n(rows), _chance_table(), 1.0 + resampled)
+    kinds = np.unique(margins, axis=0, return_inverse=True)[1].ravel()
+    shared = (codes, margins, kinds, _n_log_n(rows), _chance_table(), 1.0 + resampled)
     if runner is None or runner.cores == 1 or columns**2 * rows < 2 * _SMALL_JOB:
         lower = _distances(*shared, 0, columns)
     else:
@@ -73,6 +74,17 @@ def _chance(mean: float, spread: float, table: Floats) -> float:
 
 
 @njit(cache=True, nogil=True)
+def _saved_by_chance(first: Ints, second: Ints, rows: int, table: Floats) -> float:
+    """Over the whole table of two columns with these margins."""
+    total, per_row = 0.0, 1 / rows
+    for count in second:
+        share = count * per_row
+        for a in range(len(first) - 1, -1, -1):
+            total += _chance(first[a] * share, (1 - first[a] * per_row) * (1 - share), table)
+    return total
+
+
+@njit(cache=True, nogil=True)
 def _commonest_first(codes: Codes) -> tuple[Codes, Ints]:
     recoded, margins = np.empty_like(codes), np.zeros((len(codes), _WIDTH), np.int64)
     for column in range(len(codes)):
@@ -89,11 +101,20 @@ def _commonest_first(codes: Codes) -> tuple[Codes, Ints]:
 
 @njit(cache=True, nogil=True)
 def _distances(
-    codes: Codes, margins: Ints, n_log_n: Floats, table: Floats, draws: float, start: int, stop: int
+    codes: Codes,
+    margins: Ints,
+    kinds: Ints,
+    n_log_n: Floats,
+    table: Floats,
+    draws: float,
+    start: int,
+    stop: int,
 ) -> Floats:
-    """From each of the columns `start` to `stop`, to every earlier one."""
+    """From each of the columns `start` to `stop`, to every earlier one.
+
+    Columns of one of `kinds` have the same margins, as most numbers cut into quantiles do.
+    """
     columns, rows = codes.shape
-    per_row = 1 / rows
     levels, lengths = np.zeros(columns, np.int64), np.full(columns, n_log_n[rows])
     for column in range(columns):
         for count in margins[column]:
@@ -108,19 +129,22 @@ def _distances(
         for row in range(rows):
             places[uncommon], offsets[uncommon] = row, codes[x, row] * _WIDTH
             uncommon += codes[x, row] > 0
+        chances = np.full(columns, np.nan)  # by the other column's kind
         for first in range(0, x, 4):
             _count_four(codes, first, places[:uncommon], offsets, joint)
             for y in range(first, min(first + 4, x)):
-                counts, pair_length, chance = joint[y - first], n_log_n[rows], 0.0
+                counts, pair_length = joint[y - first], n_log_n[rows]
                 for b in range(levels[y]):
-                    rest, share = margins[y, b], margins[y, b] * per_row
+                    rest = margins[y, b]
                     for a in range(levels[x] - 1, -1, -1):
                         count = np.int64(counts[a * _WIDTH + b]) if a else rest
                         rest -= count
                         pair_length -= n_log_n[count]
-                        chance += _chance(
-                            margins[x, a] * share, (1 - margins[x, a] * per_row) * (1 - share), table
-                        )
+                if np.isnan(chances[kinds[y]]):
+                    chances[kinds[y]] = _saved_by_chance(
+                        margins[x, : levels[x]], margins[y, : levels[y]], rows, table
+                    )
+                chance = chances[kinds[y]]
                 saved, longer = lengths[x] + lengths[y] - pair_length, max(lengths[x], lengths[y])
                 if longer - saved > 1e-12 * n_log_n[rows]:
                     distances[x - start, y] = (longer - saved) / max(longer - draws * chance, longer - saved)
