@@ -17,6 +17,7 @@ from decursus.networks.workspace import computing
         (3, 3, {"variables": 1, "baseline": 0}),
         (64, 2, {"subjects": 1, "most_points": 1, "features": 1}),
         (48, 2, {"subjects": 30, "variables": 2, "most_points": 9}),
+        (12, 2, {"variables": 18, "longest": 4}),
         (8, 2, {"longest": 1}),
         (8, 2, {"longest": 0}),
     ],

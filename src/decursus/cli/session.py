@@ -46,9 +46,10 @@ class _Display(Progress):
     def advance(self, task_id: TaskID, advance: float = 1) -> None:
         super().advance(task_id, advance)
         if self.disable and time.monotonic() - self._last_line > _SECONDS_BETWEEN_LOG_LINES:
-            self._last_line = time.monotonic()
             started = [task for task in self.tasks if task.completed and not task.finished]
-            for task in started[:1]:
+            # Only as the outermost task moves: in between, its pace would seem to fall.
+            if started and (task := started[0]).id == task_id:
+                self._last_line = time.monotonic()
                 left = timedelta(seconds=round((task.elapsed or 0) * (100 / task.percentage - 1)))
                 self.say(f"{task.description}: {task.percentage:.0f}%, about {left} left")
 

@@ -29,6 +29,7 @@ from decursus.networks.simd import (
 )
 
 EPSILON = 1e-5
+ASKING = 8  # tokens whose attention is worked out at once, so that it stays in the cache
 
 
 class Weights(NamedTuple):
@@ -47,7 +48,7 @@ class Weights(NamedTuple):
 class Scratch(NamedTuple):
     """One thread's working memory."""
 
-    scores: Floats  # [2, token, token, lane]: one head's attention, and its gradient
+    scores: Floats  # [2, ASKING, token, lane]: one head's attention, and its gradient
     rows: Floats  # [3, 2 hidden, lane]
     turned: Floats  # [lane, 2 hidden in whole vectors]; zeros at first
     to_tokens: Floats  # [token, x | query | key | value | mixed, lane]
@@ -146,24 +147,28 @@ def _unnormalise(scores: Pointer, norm: Floats, to_norm: Pointer, gradient: Poin
 
 
 @helper
-def _lane_product(out: Any, a: Any, b: Any, shape: Any) -> None:
-    """`out = a @ b` in each lane apart. Each matrix is (pointer, row stride, column stride)."""
+def _lane_product(out: Any, a: Any, b: Any, shape: Any, adding: bool) -> None:
+    """`out = a @ b`, or `+=`, in each lane apart. Each matrix is (pointer, row stride, column stride)."""
     rows, columns, depth = shape
     for i in range(0, rows, 2):
         i2 = min(i + 1, rows - 1)
         for j in range(0, columns, 2):
             j2 = min(j + 1, columns - 1)
             a1, a2, b1, b2 = a[0] + i * a[1], a[0] + i2 * a[1], b[0] + j * b[2], b[0] + j2 * b[2]
+            to11, to12 = out[0] + (i * out[1] + j * out[2]), out[0] + (i * out[1] + j2 * out[2])
+            to21, to22 = out[0] + (i2 * out[1] + j * out[2]), out[0] + (i2 * out[1] + j2 * out[2])
             s11 = s12 = s21 = s22 = filled(0.0)
+            if adding:
+                s11, s12, s21, s22 = load(to11), load(to12), load(to21), load(to22)
             for _ in range(depth):
                 left, left2, right, right2 = load(a1), load(a2), load(b1), load(b2)
                 a1, a2, b1, b2 = a1 + a[2], a2 + a[2], b1 + b[1], b2 + b[1]
                 s11, s12 = s11 + left * right, s12 + left * right2
                 s21, s22 = s21 + left2 * right, s22 + left2 * right2
-            store(out[0] + (i * out[1] + j * out[2]), s11)
-            store(out[0] + (i * out[1] + j2 * out[2]), s12)
-            store(out[0] + (i2 * out[1] + j * out[2]), s21)
-            store(out[0] + (i2 * out[1] + j2 * out[2]), s22)
+            store(to11, s11)
+            store(to12, s12)
+            store(to21, s21)
+            store(to22, s22)
 
 
 @inlined
@@ -177,6 +182,11 @@ def _turned(matrix: Any) -> Any:
 
 
 @inlined
+def _from_row(matrix: Any, row: int) -> Any:
+    return matrix[0] + row * matrix[1], matrix[1], matrix[2]
+
+
+@inlined
 def _head(tokens: Floats, hidden: int, size: int, head: int) -> Any:
     """One head's queries, keys, values and results, each as a matrix of token by component."""
     first, stride, step = start(tokens) + (hidden + head * size) * LANES, tokens[0].size, hidden * LANES
@@ -187,10 +197,11 @@ def _head(tokens: Floats, hidden: int, size: int, head: int) -> Any:
 
 
 @helper
-def _attend(queries: Any, keys: Any, tokens: int, size: int, scores: Pointer) -> None:
-    _lane_product(_matrix(scores, tokens * LANES), queries, _turned(keys), (tokens, tokens, size))
+def _attend(queries: Any, keys: Any, asking: int, tokens: int, size: int, scores: Pointer) -> None:
+    turned = _turned(_matrix(scores, tokens * LANES))
+    _lane_product(turned, keys, _turned(queries), (tokens, asking, size), np.bool_(False))
     scale = 1 / np.sqrt(size)
-    for token in range(tokens):
+    for token in range(asking):
         row = scores + token * tokens * LANES
         top, sums = load(row), filled(0.0)
         for at in range(0, tokens * LANES, LANES):
@@ -202,6 +213,13 @@ def _attend(queries: Any, keys: Any, tokens: int, size: int, scores: Pointer) ->
         share = 1.0 / sums
         for at in range(0, tokens * LANES, LANES):
             store(row + at, load(row + at) * share)
+
+
+@helper
+def _weigh(scores: Any, values: Any, asking: int, tokens: int, size: int, out: Any) -> None:
+    for at in range(0, tokens, ASKING):
+        some = _turned(_from_row(_turned(scores), at))
+        _lane_product(out, some, _from_row(values, at), (asking, size, min(ASKING, tokens - at)), at > 0)
 
 
 @inlined
@@ -218,8 +236,10 @@ def _forward(
         _linear(weights.attend, x, projected, False)
     for head in range(heads):
         queries, keys, values, results = _head(tape, hidden, size, head)
-        _attend(queries, keys, tokens, size, scores)
-        _lane_product(results, _matrix(scores, tokens * LANES), values, (tokens, size, tokens))
+        for at in range(0, tokens, ASKING):
+            asking = min(ASKING, tokens - at)
+            _attend(_from_row(queries, at), keys, asking, tokens, size, scores)
+            _weigh(_matrix(scores, tokens * LANES), values, asking, tokens, size, _from_row(results, at))
     for token in range(tokens):
         x, _, result, first, middle, inner, second = _fields(start(tape[token]), hidden)
         _linear(weights.merge, result, first, False)
@@ -238,8 +258,8 @@ def _forward(
 
 
 @helper
-def _unsoftmax(scores: Pointer, gradient: Pointer, tokens: int, scale: float) -> None:
-    for first in range(0, tokens * tokens * LANES, tokens * LANES):
+def _unsoftmax(scores: Pointer, gradient: Pointer, asking: int, tokens: int, scale: float) -> None:
+    for first in range(0, asking * tokens * LANES, tokens * LANES):
         mean = filled(0.0)
         for at in range(first, first + tokens * LANES, LANES):
             mean = mean + load(scores + at) * load(gradient + at)
@@ -278,12 +298,20 @@ def _backward(
     for head in range(heads):
         queries, keys, values, _ = _head(tape, hidden, size, head)
         to_queries, to_keys, to_values, to_results = _head(scratch.to_tokens, hidden, size, head)
-        _attend(queries, keys, tokens, size, scores[0])
-        _lane_product(to_values, _turned(scores), to_results, (tokens, size, tokens))
-        _lane_product(to_scores, to_results, _turned(values), (tokens, tokens, size))
-        _unsoftmax(scores[0], to_scores[0], tokens, 1 / np.sqrt(size))
-        _lane_product(to_queries, to_scores, keys, (tokens, size, tokens))
-        _lane_product(to_keys, _turned(to_scores), queries, (tokens, size, tokens))
+        for at in range(0, tokens, ASKING):
+            asking, asked, to_asked = (
+                min(ASKING, tokens - at),
+                _from_row(queries, at),
+                _from_row(to_results, at),
+            )
+            _attend(asked, keys, asking, tokens, size, scores[0])
+            _lane_product(to_values, _turned(scores), to_asked, (tokens, size, asking), at > 0)
+            _lane_product(
+                _turned(to_scores), values, _turned(to_asked), (tokens, asking, size), np.bool_(False)
+            )
+            _unsoftmax(scores[0], to_scores[0], asking, tokens, 1 / np.sqrt(size))
+            _weigh(to_scores, keys, asking, tokens, size, _from_row(to_queries, at))
+            _lane_product(to_keys, _turned(to_scores), asked, (tokens, size, asking), at > 0)
     for token in range(tokens):
         to_x, to_projected = _fields(start(scratch.to_tokens[token]), hidden)[:2]
         _unlinear(weights.attend, gradients.attend, start(tape[token]), to_projected, to_x, True, turned)

@@ -104,7 +104,7 @@ def encode_series(batch: Batch, weights: SeriesWeights, record_weights: Floats |
 
 def _context_scratch(tokens: int, hidden: int, backward: bool) -> context_kernel.Scratch:
     scores, rows, turned, to_tokens = aligned(
-        (1 + backward, tokens, tokens, LANES),
+        (1 + backward, context_kernel.ASKING, tokens, LANES),
         (3, 2 * hidden, LANES),
         (LANES, padded(2 * hidden)),
         (tokens * backward, 5 * hidden + 1, LANES),  # the odd row keeps tokens off the same cache sets

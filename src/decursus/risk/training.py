@@ -12,6 +12,7 @@ from decursus.arrays import Floats, Ints
 from decursus.cohort.cohort import Cohort
 from decursus.errors import InputError
 from decursus.jobs import stop_if_cancelled
+from decursus.networks.simd import LANES
 from decursus.notices import Steps
 from decursus.risk.adam import Adam
 from decursus.risk.batching import Batcher
@@ -52,12 +53,18 @@ def _batches(
             yield chosen, (weights[chosen] * count / len(owner)).astype(np.float32)
 
 
+def _small_batch(population: int) -> int:
+    """A size that gives an epoch enough steps; in whole vectors, as a part of one takes as long."""
+    size = population // _FEWEST_STEPS
+    return max(8, size) if size < LANES else round(size / LANES) * LANES
+
+
 def train_network(network: nn.Module, batcher: Batcher, cohort: Cohort, task: Task) -> dict[str, Any]:
     """Leaves the network with the weights that did best on the task's `stop` rows, and returns the log."""
     settings, subjects = task.settings, cohort.point_subjects[task.train]
     assert settings.epochs and settings.batch_size and settings.learning_rate, "the recipe fills these in"
     tuned, population = settings.recipe == "tuned", len(np.unique(subjects))
-    size = min(settings.batch_size, max(8, population // _FEWEST_STEPS)) if tuned else settings.batch_size
+    size = min(settings.batch_size, _small_batch(population)) if tuned else settings.batch_size
     # The tuned recipe keeps a running mean of recent weights, which is steadier than the last.
     averaged, span = (
         copy.deepcopy(network).eval(),
