@@ -95,6 +95,19 @@ def stop_if_cancelled() -> None:
         raise KeyboardInterrupt
 
 
+@contextmanager
+def idle_cores(most: int) -> Iterator[int]:
+    """Borrows for a moment up to `most` cores that no job of this one's crew is using. Yields how many."""
+    crew, taken = _crew.get(), 0
+    while crew and taken < most and crew.free.acquire(blocking=False):
+        taken += 1
+    try:
+        yield taken
+    finally:
+        if crew and taken:
+            crew.free.release(taken)
+
+
 @dataclass(frozen=True)
 class Runner:
     """Runs each job on one core: of this machine, or of the Dask cluster whose address is `cluster`."""
@@ -125,10 +138,6 @@ class Runner:
     def within(self, key: str) -> "Runner":
         """A runner whose kept jobs are apart from those of any other key."""
         return replace(self, folder=self.folder and self.folder / key)
-
-    def cores_each(self, jobs: int) -> int:
-        """How many cores each of so many jobs may use within itself."""
-        return 1 if _crew.get() or self.cluster else max(1, self.cores // jobs)
 
     def map(
         self, work: Callable[..., T], jobs: Sequence[tuple[Any, ...]], label: str, shared: Sequence[Any] = ()

@@ -3,6 +3,7 @@ import pytest
 import torch
 from random_batches import assert_matches_plain, lively_network, outputs_and_gradients, random_batch
 
+from decursus.jobs import Runner
 from decursus.networks import fused
 from decursus.networks.workspace import computing
 
@@ -34,11 +35,15 @@ def test_threads_and_reused_memory_change_no_bit():
     network = lively_network(batch, 32, 4, 0)
     with computing(1):
         alone = outputs_and_gradients(network, batch)
-    with computing(3):
-        outputs_and_gradients(network, random_batch(1, subjects=99, variables=6))
-        shared = outputs_and_gradients(network, batch)
-        with torch.no_grad():
-            assert torch.equal(network(batch).logits, alone["logits"])
+
+    def on_three_cores():
+        with computing(3):
+            outputs_and_gradients(network, random_batch(1, subjects=99, variables=6))
+            with torch.no_grad():
+                assert torch.equal(network(batch).logits, alone["logits"])
+            return outputs_and_gradients(network, batch)
+
+    (shared,) = Runner(3).map(on_three_cores, [()], "Kernels")
     assert all(torch.equal(alone[name], shared[name]) for name in alone)
 
 

@@ -1,6 +1,5 @@
 """The `decursus` command. Only the standard library is imported until the arguments are understood."""
 
-import atexit
 import gc
 import os
 import sys
@@ -20,9 +19,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
     options = vars(parser().parse_args(arguments))
     if options.get("jobs"):
         os.environ.update(dict.fromkeys(_THREAD_LIMITS, str(min(options["jobs"], os.cpu_count() or 1))))
-    # The libraries make a million lasting objects, which the collector would search as they load and at exit.
+    # The libraries make a million lasting objects, which the collector would search again and again.
     gc.set_threshold(50_000)
-    atexit.register(gc.freeze)
     try:
         from decursus.cli.session import run
     except KeyboardInterrupt:

@@ -11,6 +11,7 @@ import numpy as np
 import torch
 
 from decursus.arrays import Floats
+from decursus.jobs import idle_cores
 from decursus.networks.simd import padded
 
 Span = tuple[int, int]  # the first number, and the one after the last
@@ -53,7 +54,7 @@ class Lease:
 
 @contextmanager
 def computing(threads: int = 1) -> Iterator[None]:
-    """Inside, this thread's kernels reuse memory and share `threads` cores, and torch keeps to one."""
+    """Inside, this thread's kernels reuse memory and may use up to `threads` cores; torch keeps to one."""
     if hasattr(_local, "pool"):
         yield
         return
@@ -69,10 +70,10 @@ def computing(threads: int = 1) -> Iterator[None]:
 
 
 def share_out(work: Callable[[Iterator[Span]], None], count: int) -> None:
-    """Calls `work` on each of this thread's cores. Between them, their spans hold each number once."""
-    others = min(getattr(_local, "threads", 1), count) - 1
-    spans = iter([(number, number + 1) for number in range(count)] if others else [(0, count)])
-    futures = [_local.executor.submit(work, spans) for _ in range(others)]
-    work(spans)
-    for future in futures:
-        future.result()
+    """Calls `work` here and on any idle cores. Between them, their spans hold each number once."""
+    with idle_cores(min(getattr(_local, "threads", 1), count) - 1) as others:
+        spans = iter([(number, number + 1) for number in range(count)] if others else [(0, count)])
+        futures = [_local.executor.submit(work, spans) for _ in range(others)]
+        work(spans)
+        for future in futures:
+            future.result()

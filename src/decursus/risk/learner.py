@@ -14,7 +14,7 @@ class Task(NamedTuple):
     stop: Ints  # rows that only choose how long to train, or how much to shrink
     settings: ModelSettings
     seed: int
-    cores: int = 1
+    cores: int = 1  # the most that it may use, while others are idle
     taught: Floats | None = None  # a teacher's risk for each training row
 
 

@@ -21,6 +21,7 @@ from decursus.validation.splits import patient_folds, patient_share
 _PAPER_SHARE = 0.15
 _FEWEST_FOLDS = 6
 _ROWS_A_JOB = 512
+_MOST_CORES_EACH = 8
 
 
 class RiskModel:
@@ -39,7 +40,7 @@ class RiskModel:
     def fit(self, cohort: Cohort, rows: Ints, seed: int, runner: Runner, tuning: Ints | None = None) -> Self:
         """Learns from these labelled rows alone. `tuning` rows, if a layout names any, stop and calibrate."""
         splits = self._inner_splits(cohort, rows, seed, tuning)
-        learners, cores = {kind: learner_of(kind) for kind in self.kinds}, runner.cores_each(len(splits))
+        learners, cores = {kind: learner_of(kind) for kind in self.kinds}, min(runner.cores, _MOST_CORES_EACH)
         jobs = {
             str(member): (learners, Task(train, stop, self.settings, seed_for(seed, member), cores), runner)
             for member, (train, stop) in enumerate(splits)
