@@ -31,8 +31,10 @@ def test_returning_patients_whom_the_study_does_not_name():
     stays = STAYS.with_columns(MRN=pl.int_range(120) % 100)
     labs = LABS.join(stays.select("id", "MRN"), on="id")
     for tables in ((LABS, stays), (labs, STAYS)):
-        with pytest.raises(dc.InputError, match=r"120 stays .* 100 values of `MRN`.*`patient`.*`id`"):
-            build(*tables)
+        with collecting() as said:
+            data = build(*tables)
+        assert len(set(data.cohort.patients)) == 100 and data.study.subjects.patient == "MRN"
+        assert any("120 stays have only 100 values of `MRN`" in text for text in said.notices)
         assert len(set(build(*tables, subjects={"patient": "mrn"}).cohort.patients)) == 100
         assert len(set(build(*tables, subjects={"patient": "id"}).cohort.patients)) == 120
 
@@ -42,12 +44,12 @@ def test_returning_patients_whom_the_study_does_not_name():
     [
         pl.int_range(120).alias("MRN"),
         pl.Series("MRN", [*map(str, range(110)), *["NULL"] * 10]),
-        (11 + pl.int_range(120) % 40 / 10).alias("PT"),
+        (11 + pl.int_range(120) % 40).alias("PT"),
         pl.Series("patient", ["in", "out"] * 60),
     ],
 )
 def test_columns_that_show_no_returning_patient(column):
-    assert len(build(LABS, STAYS.with_columns(column)).cohort) == 120
+    assert len(set(build(LABS, STAYS.with_columns(column)).cohort.patients)) == 120
 
 
 def test_new_data_without_the_start_that_the_model_counts_from():

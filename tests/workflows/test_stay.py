@@ -317,3 +317,16 @@ def test_a_discharge_date_that_is_the_only_date_is_not_used():
     results = dc.fit(study_of(table)).results
     assert results["selected"] == []
     assert "may be later than admission" in results["left_out"]["closed"]
+
+
+def test_returning_patients_whom_the_study_does_not_name_stay_on_one_side(hospital):
+    study = hospital_study(hospital.head(1_500))
+    del study["admissions"]["patient"]
+    run = dc.fit(study)
+    tested = hospital.head(1_500).with_columns(
+        tested=pl.col("admission").is_in(run.predictions["id"].to_list())
+    )
+    known = tested.filter(pl.col("discharged").is_not_null()).group_by("mrn").agg("tested")
+    assert run.study.admissions.patient == "mrn" and known["tested"].list.len().max() > 1
+    assert known["tested"].list.n_unique().max() == 1 and tested["tested"].any()
+    assert run.predict(admissions=hospital.tail(5).drop("mrn")).height == 5

@@ -22,10 +22,12 @@ from decursus.cohort.vocabulary import Vocabulary
 from decursus.errors import InputError
 from decursus.study.schema import RiskStudy
 from decursus.tables.layouts import expand
+from decursus.tables.patients import naming_patients
 from decursus.tables.text import fold_name
 from decursus.validation.splits import DROPPED, Splits
 
 
+@naming_patients
 def build_cohort(study: RiskStudy) -> RiskData:
     """Labels and splits the study's data, and chooses its variables on the training patients."""
     expanded, flow = expand(study), Flow()
@@ -52,6 +54,7 @@ def build_cohort(study: RiskStudy) -> RiskData:
     )
 
 
+@naming_patients
 def build_unsplit(study: RiskStudy, labelled: bool) -> Cohort:
     """Chooses variables on everyone. Without labels, nothing is checked for leaks."""
     expanded, flow = expand(study, outcomes=labelled), Flow()

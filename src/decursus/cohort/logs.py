@@ -16,7 +16,7 @@ from decursus.cohort.slips import tell_of_long_table
 from decursus.errors import InputError, did_you_mean
 from decursus.study.schema import Measurements, Predictors
 from decursus.tables.long_columns import encoded
-from decursus.tables.patients import refuse_unnamed_patients
+from decursus.tables.patients import look_for_patients
 from decursus.tables.read import read_pieces
 from decursus.tables.rows import Formats, Rows
 from decursus.tables.text import fold_name, shown
@@ -60,7 +60,7 @@ class Log:
         fitting = reading.modelled is None
         for rows in read_pieces(table, needs, "the measurements", formats, may_be_empty=not fitting):
             if fitting and not reading.by_patient:
-                refuse_unnamed_patients(rows, table.id or table.patient, "subjects")
+                look_for_patients(rows, table.id or table.patient)
             self._add(rows)
         if fitting and table.variable is not None:
             check_patterns(table, [self])

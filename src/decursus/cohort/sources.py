@@ -24,7 +24,7 @@ from decursus.errors import InputError
 from decursus.notices import notice, warn
 from decursus.study.durations import EVERY_VISIT
 from decursus.study.schema import RiskStudy, Subjects
-from decursus.tables.patients import refuse_unnamed_patients
+from decursus.tables.patients import look_for_patients
 from decursus.tables.read import read_table
 from decursus.tables.text import fold_name, listed
 
@@ -129,7 +129,7 @@ class Sources:
         rows = read_table(settings, [key], "the subjects", self.formats.get("subjects"))
         if fitted is None:
             if patient_column(self.study) is None:
-                refuse_unnamed_patients(rows, key, "subjects")
+                look_for_patients(rows, key)
             offered = rows.predictors(settings, reserved_names(self.study))
             if settings.exclude is not None and not settings.baseline:
                 self._facts.want([Wanted("baseline", column) for column in offered])

@@ -16,6 +16,7 @@ from decursus.stay.row_order import Hashes, row_hashes, stay_order
 from decursus.stay.spelling import Spelling
 from decursus.stay.stays import Stays, frame_of
 from decursus.study.schema import StayStudy
+from decursus.tables.patients import look_for_patients
 from decursus.tables.read import read_table
 from decursus.tables.rows import Rows, TooManyLevels
 from decursus.tables.text import fold_name
@@ -63,6 +64,8 @@ def read_admissions(
     table = read_table(settings, [*reserved, outcome.admitted, *(columns or ())], "admissions", formats)
     ids, outcomes = read_ids(table, settings.id), read_outcomes(table, study)
     if columns is None:
+        if settings.patient is None:
+            look_for_patients(table, settings.id)
         predictors, left_out = _study_predictors(table, study, reserved)
         left_out |= {table.find(name): roles[name] for name in reserved}
     else:
