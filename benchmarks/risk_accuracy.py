@@ -19,7 +19,7 @@ from decursus.validation.binary import risk_metrics, statistic
 from decursus.validation.bootstrap import difference
 
 FOLDS = {"physionet2012": 5, "pbcseq": 10, "tongji-covid": 10, "physionet2019": 5}
-SEED = 0
+SEED = 1
 PEER = {
     "objective": "binary", "learning_rate": 0.025, "num_leaves": 16, "min_data_in_leaf": 30,
     "feature_fraction": 0.15, "bagging_fraction": 0.8, "bagging_freq": 1, "lambda_l2": 10, "max_bin": 63,

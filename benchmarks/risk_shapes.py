@@ -34,7 +34,7 @@ def with_noise(site, variables, records):
 
 
 def wide():
-    return with_noise(hospital(1_000), 292, 3), {"model": {"max_variables": 300}}
+    return with_noise(hospital(500), 292, 3), {"model": {"max_variables": 300}}
 
 
 def long():

@@ -36,8 +36,8 @@ class TrainingTable:
     ) -> None:
         rows, columns = features.shape
         sized: dict[str, Any] = {
-            "min_data_in_leaf": int(np.clip(rows // 50, 3, 12)),
-            "feature_fraction": min(1, max(0.04, 24 / columns)),
+            "min_data_in_leaf": int(np.clip(rows // 50, 3, 6)),
+            "feature_fraction": min(1, max(0.1, 16 / columns)),
         }
         self._settings = _SETTINGS | sized | settings
         self._data = lightgbm.Dataset(

@@ -140,7 +140,14 @@ def test_the_blend_recovers_planted_weights():
     rng = np.random.default_rng(0)
     logits = rng.normal(size=(50_000, 2))
     labels = (rng.logistic(size=len(logits)) < logits @ [1.2, 0.1] - 1).astype(float)
-    np.testing.assert_allclose(blend_weights(logits, labels), [-1, 1.2, 0.1], atol=0.04)
+    patients = np.arange(len(labels))
+    np.testing.assert_allclose(blend_weights(logits, labels, patients, [1, 3]), [-1, 1.2, 0.1], atol=0.04)
+    once, tenfold = (
+        blend_weights(logits[rows], labels[rows], patients[rows], [1, 3])
+        for rows in (np.arange(40), np.arange(40).repeat(10))
+    )
+    np.testing.assert_allclose(once, tenfold, atol=1e-3)
+    assert once[1] < once[2]  # forty patients do not overturn the usual shares
 
 
 def test_the_estimator_clones_and_exposes_its_network(cohort):

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 from decursus.arrays import Flags, Floats, Ints, State
 from decursus.cohort.cohort import Cohort
@@ -19,6 +19,8 @@ class Task(NamedTuple):
 
 
 class Learner(ABC):
+    share: ClassVar[float]  # of a blend, unless the data says otherwise
+
     @classmethod
     @abstractmethod
     def learn(cls, cohort: Cohort, task: Task) -> State: ...

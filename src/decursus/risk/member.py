@@ -30,13 +30,13 @@ def fit_member(cohort: Cohort, learners: dict[str, type[Learner]], task: Task, r
     *teachers, pupil = learners.values()
     states: list[State] = []
     if teachers:
-        labels = cohort.labels[task.train]
-        numbers = patient_folds(cohort.patients_of(task.train), labels, _TEACHER_FOLDS, task.seed)
+        labels, patients = cohort.labels[task.train], cohort.patients_of(task.train)
+        numbers = patient_folds(patients, labels, _TEACHER_FOLDS, task.seed)
         folds = [numbers == number for number in np.unique(numbers)]
         jobs = [(teacher, task, folds) for teacher in teachers]
         lessons = runner.map(_teach, jobs, "Teachers", shared=[cohort])
         states, logits = [state for state, _ in lessons], np.column_stack([own for _, own in lessons])
-        weights = blend_weights(logits, labels)
+        weights = blend_weights(logits, labels, patients, [teacher.share for teacher in teachers])
         task = task._replace(taught=expit(weights[0] + logits @ weights[1:]))
     states.append(pupil.learn(cohort, task))
     fitted = zip(learners.values(), states, strict=True)

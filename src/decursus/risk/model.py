@@ -53,7 +53,8 @@ class RiskModel:
         if self.settings.recipe == "tuned":
             stopped, where = np.unique(np.concatenate([stop for _, stop in splits]), return_inverse=True)
             sums = [np.bincount(where, part) for part in unseen]
-            self.blend = blend_weights((sums / np.bincount(where)).T, cohort.labels[stopped])
+            logits, usual = (sums / np.bincount(where)).T, [learner.share for learner in learners.values()]
+            self.blend = blend_weights(logits, cohort.labels[stopped], cohort.patients_of(stopped), usual)
         return self._assemble(
             {f"{member}/{key}": part for member, own in states.items() for key, part in split(own).items()}
         )

@@ -45,6 +45,8 @@ def _device(settings: ModelSettings) -> str:
 
 
 class NetworkLearner(Learner):
+    share = 0.5
+
     @classmethod
     def learn(cls, cohort: Cohort, task: Task) -> State:
         settings, train = task.settings, task.train

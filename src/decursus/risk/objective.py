@@ -15,7 +15,7 @@ from decursus.risk.learner import Task
 from decursus.risk.records import pieces
 
 _PIECE = 100_000
-_VARIABLE_DROPOUT = 0.12
+_VARIABLE_DROPOUT = 0.06
 _TEACHER_SHARE = 0.5
 _CUT_CHANCE, _DEEPEST_CUT = 0.5, 0.6
 _FORECAST_WEIGHTS = 1.0, 0.3  # of a variable's coming mean, and of how many records will come

@@ -1,9 +1,11 @@
 """Penalised logistic regression, for the `logistic` model and for calibration."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from scipy.special import expit
 
-from decursus.arrays import Floats
+from decursus.arrays import Floats, Ints
 
 
 def log_loss(logits: Floats, labels: Floats) -> float:
@@ -37,16 +39,16 @@ def ridge_path(design: Floats, labels: Floats, stop_design: Floats, stop_labels:
     return best
 
 
-def blend_weights(logits: Floats, labels: Floats) -> Floats:
+def blend_weights(logits: Floats, labels: Floats, patients: Ints, usual: Sequence[float]) -> Floats:
     """The intercept and a weight for each column of log odds that best predict these labels.
 
-    With few events the weights stay near equal shares that sum to one.
+    With few events the weights stay near the `usual` shares. A patient's rows say much the same, so
+    together they count as one.
     """
-    parts = logits.shape[1]
-    mean = logits.mean(1, keepdims=True)
-    # Around the plain mean: one term stretches it, and the others move weight between the parts.
-    design = np.column_stack([mean, logits - mean])
-    penalty = np.array([4.0] + [16.0] * parts)
-    intercept, stretch, *shifts = ridge_logistic(design, labels, penalty, np.zeros(parts + 2), mean[:, 0])
-    weights = np.array(shifts) + (1 + stretch - sum(shifts)) / parts
-    return np.concatenate([[intercept], weights])
+    shares, repeats = np.divide(usual, sum(usual)), len(labels) / len(np.unique(patients))
+    mean = logits @ shares
+    # Around the usual blend: one term stretches it, and the others move weight between the parts.
+    design = np.column_stack([mean, logits - mean[:, None]])
+    penalty = repeats * np.array([4.0] + [32.0] * len(shares))
+    intercept, stretch, *shifts = ridge_logistic(design, labels, penalty, np.zeros(len(shares) + 2), mean)
+    return np.concatenate([[intercept], shifts + (1 + stretch - sum(shifts)) * shares])

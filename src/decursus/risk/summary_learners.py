@@ -18,7 +18,6 @@ from decursus.study.schema import ModelSettings
 
 _MOST_CELLS = 50_000_000
 _PIECE = 200_000
-_QUICK = {"learning_rate": 0.07, "num_leaves": 16}  # for trees that only teach: as good, in half the time
 
 
 def _affordable(rows: Ints, width: int, seed: int) -> Ints:
@@ -28,6 +27,8 @@ def _affordable(rows: Ints, width: int, seed: int) -> Ints:
 
 
 class Trees(Teacher):
+    share = 0.35
+
     @staticmethod
     def _table(cohort: Cohort, rows: Ints) -> Floats:
         parts = summarise(cohort, rows).reshape(len(rows), -1), cohort.baseline[cohort.point_subjects[rows]]
@@ -43,7 +44,9 @@ class Trees(Teacher):
         categorical = [width + at for at, levels in enumerate(cohort.baseline_levels) if levels is not None]
         table = TrainingTable(cls._table(cohort, train), cohort.labels[train], categorical)
         fits = [table.stopped_on(cls._table(cohort, stop), cohort.labels[stop], task.seed)]
-        fits += [table.without(fold[used], seed_for(task.seed, n), **_QUICK) for n, fold in enumerate(folds)]
+        # Trees that only teach are as good when they are made in a third of the time.
+        quick = {"learning_rate": 0.07, "num_leaves": 16, "feature_fraction": min(1, max(0.04, 16 / width))}
+        fits += [table.without(fold[used], seed_for(task.seed, n), **quick) for n, fold in enumerate(folds)]
         return [({}, trees._asdict()) for trees in fits]
 
     def __init__(self, settings: ModelSettings, state: State) -> None:
@@ -63,6 +66,7 @@ class Logistic(Teacher):
     A missing summary counts as the mean, beside a flag.
     """
 
+    share = 0.15
     statistics: ClassVar = [
         STATISTICS.index(name) for name in ("last", "first", "min", "max", "mean", "count")
     ]

@@ -24,7 +24,7 @@ from decursus.risk.regression import log_loss
 _PIECE = 40_000
 _PATIENCE = {"paper": 10, "tuned": 4}
 # The tuned recipe's changes to the paper's loop.
-_WEIGHT_DECAY = 0.3
+_WEIGHT_DECAY = 0.05
 _VISITS_PER_EPOCH = 8
 _FEWEST_STEPS = 24
 _AVERAGED_EPOCHS = 3

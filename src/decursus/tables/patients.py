@@ -13,7 +13,7 @@ from decursus.study.schema import RiskStudy, StayStudy, Subjects
 from decursus.tables.rows import Rows
 from decursus.tables.text import fold_name, shown
 
-AnyStudy = TypeVar("AnyStudy", bound=RiskStudy | StayStudy)
+AnyStudy = TypeVar("AnyStudy", RiskStudy, StayStudy)
 Result = TypeVar("Result")
 Others = ParamSpec("Others")
 
