@@ -39,6 +39,20 @@ def test_returning_patients_whom_the_study_does_not_name():
         assert len(set(build(*tables, subjects={"patient": "id"}).cohort.patients)) == 120
 
 
+@pytest.mark.parametrize("name", ["PAT_MRN_ID", "uniquepid", "patient key", "prontuario"])
+def test_a_blank_among_unnamed_patients_is_a_patient_of_its_own(name):
+    stays = STAYS.with_columns(pl.Series(name, [None] * 3 + [f"m{n % 100}" for n in range(117)]))
+    assert len(set(build(LABS, stays).cohort.patients)) == 103
+
+
+def test_no_patient_is_looked_for_where_the_study_speaks_of_the_column():
+    stays = STAYS.with_columns(patient=(pl.int_range(120) % 14).cast(pl.String), mrn=pl.int_range(120) % 100)
+    data = build(LABS, stays.drop("mrn"), subjects={"baseline": ["patient"]})
+    assert len(set(data.cohort.patients)) == 120 and data.cohort.baseline_names == ("patient",)
+    data = build(LABS, stays, measurements={"id": None, "patient": "id"}, subjects={"id": None})
+    assert len(set(data.cohort.patients)) == 120
+
+
 @pytest.mark.parametrize(
     "column",
     [
@@ -46,6 +60,7 @@ def test_returning_patients_whom_the_study_does_not_name():
         pl.Series("MRN", [*map(str, range(110)), *["NULL"] * 10]),
         (11 + pl.int_range(120) % 40).alias("PT"),
         pl.Series("patient", ["in", "out"] * 60),
+        pl.Series("MRN", [*map(str, range(80)), *["not known"] * 40]),
     ],
 )
 def test_columns_that_show_no_returning_patient(column):

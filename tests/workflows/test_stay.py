@@ -330,3 +330,6 @@ def test_returning_patients_whom_the_study_does_not_name_stay_on_one_side(hospit
     assert run.study.admissions.patient == "mrn" and known["tested"].list.len().max() > 1
     assert known["tested"].list.n_unique().max() == 1 and tested["tested"].any()
     assert run.predict(admissions=hospital.tail(5).drop("mrn")).height == 5
+    assert dc.validate(run, study).results["cohort"] == run.results["cohort"]
+    study["admissions"]["path"] = hospital.head(1_500).with_columns(pl.col("mrn").shift(2))
+    assert dc.validate(run, study).results["cohort"]["patients"] < run.results["cohort"]["patients"] + 5

@@ -64,6 +64,7 @@ def build_unsplit(study: RiskStudy, labelled: bool) -> Cohort:
     return _learn(sources, points, found, np.arange(len(points.times)), flow)[0]
 
 
+@naming_patients
 def read_for_model(study: RiskStudy, vocabulary: Vocabulary, labelled: bool) -> RiskData:
     """New data in the variables and levels that a model was fitted on, with a word on how it differs."""
     baseline = [column.name for column in vocabulary.baseline]

@@ -51,7 +51,7 @@ class Fact:
 
     def read(self, rows: Rows) -> pl.Series:
         if self.role == "patient":
-            return rows.ids(self.column)
+            return rows.ids(self.column, may_be_blank=True)
         if self.role in ("start", "outcome time", "split time"):
             return rows.times(self.column)
         if self.role == "outcome":

@@ -37,6 +37,7 @@ class Reading:
     labels_visits: bool  # whether an outcome among the measurements labels each visit
     modelled: Collection[str] | None  # a fitted model's variables; None while fitting
     by_patient: bool  # whether a table without `id` is tied to patients rather than to subjects
+    seeks_patients: bool  # whether it matters who comes back, and the study does not say
 
 
 class Log:
@@ -59,8 +60,8 @@ class Log:
         needs = [table.id or table.patient, table.time, table.variable, table.value]
         fitting = reading.modelled is None
         for rows in read_pieces(table, needs, "the measurements", formats, may_be_empty=not fitting):
-            if fitting and not reading.by_patient:
-                look_for_patients(rows, table.id or table.patient)
+            if reading.seeks_patients:
+                look_for_patients(rows, table.id, table)
             self._add(rows)
         if fitting and table.variable is not None:
             check_patterns(table, [self])

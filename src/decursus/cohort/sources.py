@@ -24,7 +24,7 @@ from decursus.errors import InputError
 from decursus.notices import notice, warn
 from decursus.study.durations import EVERY_VISIT
 from decursus.study.schema import RiskStudy, Subjects
-from decursus.tables.patients import look_for_patients
+from decursus.tables.patients import look_for_patients, names_no_patient
 from decursus.tables.read import read_table
 from decursus.tables.text import fold_name, listed
 
@@ -54,6 +54,7 @@ class Sources:
         self.stray: dict[str, tuple[int, str]] = {}
         self.strangers = self.unstarted = 0  # records of unknown subjects, and of those without a start
         self._order: Ints | None = None
+        self._seeks_patients = labelled and names_no_patient(study)
 
         self._facts = Facts(
             list(wanted_columns(study, fitted, labelled, with_outcome=points is None)), self.settings
@@ -69,7 +70,7 @@ class Sources:
         self.index = {one: subject for subject, one in enumerate(self.ids)}
         patients = self.column("patient")
         names = self.ids
-        if patients is not None:  # read from the measurements, it is unknown for a subject who has none
+        if patients is not None:  # a subject whose patient is unknown is one of its own
             names = [one or f"\0{own}" for one, own in zip(patients.values.to_list(), self.ids, strict=True)]
         self._patient_index = {
             one: at for at, one in enumerate(sorted(set(names), key=lambda x: (len(x), x)))
@@ -127,9 +128,9 @@ class Sources:
     def _read_subjects(self, fitted: Vocabulary | None) -> list[str]:
         settings, key = self.settings, subject_column(self.study)
         rows = read_table(settings, [key], "the subjects", self.formats.get("subjects"))
+        if self._seeks_patients:
+            look_for_patients(rows, key, settings)
         if fitted is None:
-            if patient_column(self.study) is None:
-                look_for_patients(rows, key)
             offered = rows.predictors(settings, reserved_names(self.study))
             if settings.exclude is not None and not settings.baseline:
                 self._facts.want([Wanted("baseline", column) for column in offered])
@@ -152,6 +153,7 @@ class Sources:
             labels_visits=self.every_visit and study.outcome is not None and study.outcome.time is None,
             modelled={series.key for series in fitted.series} if fitted else None,
             by_patient=patient_column(study) is not None,
+            seeks_patients=self._seeks_patients,
         )
         logs = []
         for at, table in enumerate(study.measurements):

@@ -81,7 +81,7 @@ class BaselineScaler(NamedTuple):
         return encoded
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@njit(cache=True, nogil=True, error_model="numpy", boundscheck=True)
 def _encode(table: Floats, knots: Floats, terms: Ints, encoded: Floats) -> None:
     for row in range(len(table)):
         for term in range(len(terms)):

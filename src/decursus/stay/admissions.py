@@ -16,7 +16,7 @@ from decursus.stay.row_order import Hashes, row_hashes, stay_order
 from decursus.stay.spelling import Spelling
 from decursus.stay.stays import Stays, frame_of
 from decursus.study.schema import StayStudy
-from decursus.tables.patients import look_for_patients
+from decursus.tables.patients import look_for_patients, naming_patients
 from decursus.tables.read import read_table
 from decursus.tables.rows import Rows, TooManyLevels
 from decursus.tables.text import fold_name
@@ -35,6 +35,7 @@ class Admissions:
     flow: list[dict[str, Any]]
     left_out: dict[str, str]  # columns that the study itself rules out
     statuses: list[tuple[str, str, int]]
+    study: StayStudy  # with any `patient` that was found
 
     @cached_property
     def spelling(self) -> Spelling:
@@ -48,6 +49,7 @@ class Admissions:
         return self.table.predictor(name).gather(self.places)
 
 
+@naming_patients
 def read_admissions(
     study: StayStudy, columns: Sequence[str] | None = None, formats: dict[str, Any] | None = None
 ) -> Admissions:
@@ -62,17 +64,19 @@ def read_admissions(
     }
     reserved = [name for name in roles if name is not None]
     table = read_table(settings, [*reserved, outcome.admitted, *(columns or ())], "admissions", formats)
+    if settings.patient is None:
+        look_for_patients(table, settings.id, settings)
     ids, outcomes = read_ids(table, settings.id), read_outcomes(table, study)
     if columns is None:
-        if settings.patient is None:
-            look_for_patients(table, settings.id)
         predictors, left_out = _study_predictors(table, study, reserved)
         left_out |= {table.find(name): roles[name] for name in reserved}
     else:
         predictors, left_out = read_predictors(table, columns), {}
 
     labelled, flow = _labelled(table, outcomes)
-    owners = ([table.ids(settings.patient)] if settings.patient else []) + ([ids] if settings.id else [])
+    owners = [ids] if settings.id else []
+    if settings.patient:  # a stay whose patient is unknown is one of its own
+        owners.insert(0, table.ids(settings.patient, may_be_blank=True).fill_null("\0" + ids.cast(pl.String)))
     codes = [owner.rank("dense").to_numpy().astype(np.int64) - 1 for owner in owners]
     hashes, discharged = row_hashes(predictors.get_columns()), ~(outcomes.died | outcomes.censored)
     places = stay_order(hashes, outcomes.days, discharged, outcomes.died, codes)
@@ -88,9 +92,8 @@ def read_admissions(
             "without an outcome). Check `died` and `censored` under [outcome]."
         )
     admitted = None if outcomes.admitted is None else outcomes.admitted.gather(places)
-    return Admissions(
-        stays, ids.gather(places), places, hashes[places], admitted, table, flow, left_out, outcomes.values
-    )
+    by_stay = stays, ids.gather(places), places, hashes[places], admitted
+    return Admissions(*by_stay, table, flow, left_out, outcomes.values, study)
 
 
 def read_ids(table: Rows, column: str | None) -> pl.Series:

@@ -17,7 +17,6 @@ from decursus.stay.outcomes import days_per_unit, days_until
 from decursus.stay.row_order import row_hashes, stay_order
 from decursus.stay.stays import Stays
 from decursus.study.schema import Selection, StayStudy
-from decursus.tables.patients import naming_patients
 from decursus.tables.text import fold_name
 from decursus.validation.splits import Splits
 
@@ -85,10 +84,9 @@ class StayData:
         return Training(usable, pl.DataFrame(targets), screening)
 
 
-@naming_patients
 def prepare(study: StayStudy) -> StayData:
     admissions = read_admissions(study)
-    stays, validation = admissions.stays, study.validation
+    study, stays, validation = admissions.study, admissions.stays, study.validation
     validation = settle_validation(validation, stays.patients, stays.discharged, DEFAULT_SHARE)
     values, known = admissions.admitted, stays
     if validation.column is not None:

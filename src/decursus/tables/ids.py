@@ -12,7 +12,9 @@ _NO_ID = ("", "?", "NA", "N/A", "NULL", "NaN", "nan", "null", "#N/A", r"\N")
 _ROUNDED = r"^\d[.,]\d{1,5}E\+\d\d$"
 
 
-def read_ids(cells: pl.Series, *, may_be_merged: bool, known: dict[str, Any]) -> pl.Series:
+def read_ids(
+    cells: pl.Series, *, may_be_merged: bool, may_be_blank: bool, known: dict[str, Any]
+) -> pl.Series:
     if cells.dtype.is_float():
         exact_below = 2**24 if cells.dtype == pl.Float32 else 2**53
         if (row := first_true(cells.fill_nan(None).abs() >= exact_below)) is not None:
@@ -30,6 +32,9 @@ def read_ids(cells: pl.Series, *, may_be_merged: bool, known: dict[str, Any]) ->
     written = ids.drop_nulls()
     looks_merged = known.get("merged") or ids.null_count() > len(written)
     if not (may_be_merged and looks_merged and ids[0] is not None and written.is_unique().all()):
+        if may_be_blank:
+            notice(f"{ids.null_count():,} rows have no {shown(ids.name)}. None is taken to share another's.")
+            return ids
         raise CellFault(
             first_true(ids.is_null()), "is no id. Give every row its id, or delete a row of units or notes."
         )

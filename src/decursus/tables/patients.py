@@ -9,7 +9,7 @@ import polars as pl
 
 from decursus.errors import InputError
 from decursus.notices import notice
-from decursus.study.schema import RiskStudy, StayStudy, Subjects
+from decursus.study.schema import Predictors, RiskStudy, StayStudy, Subjects
 from decursus.tables.rows import Rows
 from decursus.tables.text import fold_name, shown
 
@@ -17,27 +17,40 @@ AnyStudy = TypeVar("AnyStudy", RiskStudy, StayStudy)
 Result = TypeVar("Result")
 Others = ParamSpec("Others")
 
+PATIENT_WORDS = "patient|pat|pt|subject|person|mrn|nhs|paciente|prontuario|pid"
 # `PT` alone may be a prothrombin time.
-_PATIENT = re.compile(r"(mrn|nhs|patient|subject|person|(pat|pt)(?=.))[-.]?(id|no|nbr|num|number)?")
-_FEWEST_PATIENTS, _MOST_STAYS_EACH = 12, 50  # beyond these, the column is a category
+_NAME = re.compile(rf"(?!pa?t$)(unique)?(({PATIENT_WORDS})[-.]?)+(id|key|no|nr|nbr|num|number)?")
+_FEWEST_PATIENTS = 12  # fewer values make a category
+_FEWEST_RETURNING = 2  # one repeated value is likelier a placeholder
 
 
 class _UnnamedPatients(InputError):
     column: str
 
 
-def look_for_patients(rows: Rows, id_column: str | None) -> None:
-    """For a study with no `patient`, inside `naming_patients`. Without `id_column`, each row is a stay."""
-    for column in (one for one in rows.columns if _PATIENT.fullmatch(fold_name(one))):
-        if id_column is not None and column == rows.find(id_column):
+def names_no_patient(study: RiskStudy) -> bool:
+    return not any(table and table.patient for table in (study.subjects, *study.measurements))
+
+
+def look_for_patients(rows: Rows, id_column: str | None, settings: Predictors) -> None:
+    """For a study that names no patient, inside `naming_patients`. Without `id_column`, a row is a stay."""
+    listed = [
+        *(settings.columns or ()),
+        *settings.categorical,
+        *settings.keep,
+        *getattr(settings, "baseline", ()),
+    ]
+    spoken_for = {fold_name(name) for name in (*listed, id_column or "")}
+    for column in rows.columns:
+        if fold_name(column) in spoken_for or not _NAME.fullmatch(fold_name(column)):
             continue
         ids = rows.ids(id_column) if id_column else pl.int_range(rows.height, eager=True)
         stays = pl.DataFrame({"id": ids, "patient": rows.text(column)}).drop_nulls().unique()
-        count, fewest = stays["patient"].n_unique(), max(_FEWEST_PATIENTS, len(stays) / _MOST_STAYS_EACH)
-        if stays["id"].is_unique().all() and fewest <= count < len(stays):
+        counts = stays["patient"].unique_counts()
+        is_patient = stays["id"].is_unique().all() and len(counts) >= _FEWEST_PATIENTS
+        if is_patient and (counts > 1).sum() >= _FEWEST_RETURNING:
             found = _UnnamedPatients(
-                f"{len(stays):,} stays have only {count:,} values of {shown(column)}, and a model must not "
-                "be tested on patients that it learned from."
+                f"{len(stays):,} stays have only {len(counts):,} values of {shown(column)}."
             )
             found.column = column
             raise found
@@ -56,8 +69,8 @@ def naming_patients(
             column, why = found.column, str(found)
         section = "subjects" if study.task == "risk" else "admissions"
         notice(
-            f"{why} So it is taken for the `patient` under [{section}]. If it is not, name there a column "
-            "that differs for every stay."
+            f"{why} It is taken for the `patient` under [{section}], so that nobody is on both sides of a "
+            "split or counts twice. If it is not, name there a column that differs for every stay."
         )
         named = (getattr(study, section) or Subjects()).model_copy(update={"patient": column})
         return read(study.model_copy(update={section: named}), *arguments, **options)

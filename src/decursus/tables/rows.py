@@ -23,10 +23,10 @@ __all__ = ["Formats", "Rows", "TooManyLevels"]
 
 
 class Rows(NumberColumns):
-    def ids(self, column: str, unique: bool = False) -> pl.Series:
+    def ids(self, column: str, unique: bool = False, may_be_blank: bool = False) -> pl.Series:
         cells = self._cells_of(column)
         with self._reading(column) as known:
-            ids = read_ids(cells, may_be_merged=not unique, known=known)
+            ids = read_ids(cells, may_be_merged=not unique, may_be_blank=may_be_blank, known=known)
         if unique and len(ids) > 1 and (row := first_true(~ids.is_first_distinct())) is not None:
             first = self.place(first_true(ids == ids[row]) or 0)
             raise self.fault(

@@ -12,6 +12,7 @@ import polars as pl
 from decursus.errors import InputError
 from decursus.study.schema import Table
 from decursus.tables.dates import spreadsheet_dates
+from decursus.tables.patients import PATIENT_WORDS
 from decursus.tables.read import read_pieces
 from decursus.tables.rows import Rows
 from decursus.tables.text import listed
@@ -23,7 +24,7 @@ MOST_OUTCOME_VALUES = 40
 # Each pattern is searched in the words of a name, in lower case, without accents, with single spaces.
 ID = r"\b(id|key|no|nr|nbr|num|number|numero|aih|csn)$|^(id|n|nr)\b|^\w*(stay|visit|patient|record|case)id$"
 STAY = r"\b(stay|icustay|encounter|admission|hadm|episode|case|internacao|atendimento|aih|csn)\b"
-PATIENT = r"\b(patient|pat|pt|subject|person|mrn|nhs|paciente|prontuario|pid)(id)?\b"
+PATIENT = rf"\b({PATIENT_WORDS})(id)?\b"
 ADMITTED = (
     r"admi|\b(adm|start|arriv\w*|in ?time|entry|entrada|inter|internacao|ingreso|enrol\w*|aufnahme\w*)\b"
 )

@@ -76,7 +76,7 @@ class Run:
     def predictor(self) -> Any:
         try:
             return task_of(self.study).Predictor(self.study, self.state)
-        except (KeyError, TypeError, IndexError) as error:
+        except (KeyError, TypeError, IndexError, RuntimeError) as error:
             raise damaged(self.folder, "its model lacks a part") from error
 
     @cached_property

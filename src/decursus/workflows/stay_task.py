@@ -69,7 +69,7 @@ class Predictor:
         tested = [Tested(self.model, np.arange(len(stays)), self._saved["usual"])]
         results = {"flow": admissions.flow, "drift": check_drift(stays.columns, self._saved["profiles"])}
         results |= describe_cohort(
-            stays, self.model.columns, study.admissions.patient is not None, admissions.spelling
+            stays, self.model.columns, admissions.study.admissions.patient is not None, admissions.spelling
         )
         results |= evaluate(stays, tested, held_out_predictions(stays, tested), subgroups, seed)
         return plain(results), stays

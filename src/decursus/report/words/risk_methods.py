@@ -89,6 +89,8 @@ def _model(results: Results) -> str:
         return text + "."
     sizes = [f"{key} = {settings[key]}" for key in ("hidden", "heads", "members") if settings.get(key)]
     text += f" ({', '.join([settings['recipe'] + ' recipe', *sizes])})."
+    if settings["recipe"] == "tuned" and name.startswith("concare") and name != "concare-mc":
+        text += " Unlike in the paper, each variable's vector also held the age and value of its last record."
     if teachers := [TEACHERS[kind] for kind in results["training"]["weights"] if kind in TEACHERS]:
         text += (
             f" Its networks also learned from the cross-fitted predictions of {listed(teachers)}, and were "
