@@ -63,6 +63,17 @@ def test_a_teachers_opinion_rests_on_neither_the_judged_nor_the_stopping_patient
         assert roc_auc_score(noise.labels[train], on_noise) < 0.62  # one that had met them would be near 1
 
 
+def test_the_teachers_folds_keep_each_patient_whole_and_apart_from_stopping(cohort, monkeypatch):
+    jobs = []
+    monkeypatch.setattr("decursus.risk.member._teach", lambda *job: jobs.append(job) or _teach(*job))
+    make_model(ModelSettings(**SMALL | {"members": 1})).fit(cohort, cohort.labelled, 0, Runner(1))
+    assert len(jobs) == 2
+    for _, _, task, folds in jobs:
+        assert len(folds) == 3 and (np.sum(folds, 0) == 1).all()
+        parts = [set(cohort.patients_of(rows)) for rows in (task.stop, *(task.train[fold] for fold in folds))]
+        assert sum(map(len, parts)) == len(set.union(*parts))
+
+
 def test_adam_moves_weights_as_torchs_does():
     generator = torch.Generator().manual_seed(0)
     ours = [torch.nn.Parameter(torch.randn(shape, generator=generator)) for shape in ((3, 4), (5,), (0, 2))]

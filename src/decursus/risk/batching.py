@@ -104,19 +104,13 @@ class Batcher(NamedTuple):
         owners = cohort.point_subjects[rows]
         point_times = cohort.point_times[rows] if moments is None else moments
         point_offsets = np.concatenate([[0], 1 + (owners[1:] != owners[:-1]).nonzero()[0], [len(rows)]])
-        variables, subjects, per_unit = (
-            len(cohort.variables),
-            len(point_offsets) - 1,
-            1 / self.series.hours[0],
-        )
+        variables, subjects = len(cohort.variables), len(point_offsets) - 1
         kept = np.ones((variables, subjects), bool) if kept is None else kept
         values, times, starts = map(read_only, (cohort.values, cohort.times, cohort.offsets))
-        offsets, seen = (
-            np.zeros(variables * subjects + 1, np.int64),
-            np.zeros((variables, len(rows)), np.int64),
-        )
-        latest = np.full(len(rows), -np.inf)
+        offsets = np.zeros(variables * subjects + 1, np.int64)
+        seen, latest = np.zeros((variables, len(rows)), np.int64), np.full(len(rows), -np.inf)
         _count_seen(times, starts, owners, point_offsets, point_times, kept, offsets, seen, latest)
+        per_unit = 1 / self.series.hours[0]
         batch = Batch(
             inputs=np.empty((offsets[-1], self.features), np.float32),
             times=np.empty(offsets[-1]),

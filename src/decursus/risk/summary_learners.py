@@ -20,10 +20,14 @@ _MOST_CELLS = 50_000_000
 _PIECE = 200_000
 
 
-def _affordable(rows: Ints, width: int, seed: int) -> Ints:
-    """The positions of all the rows or, where their table would pass 200 MB, of a random sample."""
+def _affordable(task: Task, folds: Sequence[Flags], width: int) -> tuple[Ints, Ints, list[Flags]]:
+    """The training rows, stopping rows and folds or, where a table would pass 200 MB, a random sample."""
     most = _MOST_CELLS // max(1, width)
-    return np.sort(np.random.default_rng(seed).permutation(len(rows))[:most])
+    train, stop = (
+        np.sort(np.random.default_rng(task.seed).permutation(len(rows))[:most])
+        for rows in (task.train, task.stop)
+    )
+    return task.train[train], task.stop[stop], [fold[train] for fold in folds]
 
 
 class Trees(Teacher):
@@ -39,14 +43,13 @@ class Trees(Teacher):
         from decursus.trees import TrainingTable  # LightGBM is slow to load
 
         width = len(cohort.variables) * len(STATISTICS)
-        used = _affordable(task.train, width, task.seed)
-        train, stop = task.train[used], task.stop[_affordable(task.stop, width, task.seed)]
+        train, stop, folds = _affordable(task, folds, width)
         categorical = [width + at for at, levels in enumerate(cohort.baseline_levels) if levels is not None]
         table = TrainingTable(cls._table(cohort, train), cohort.labels[train], categorical)
         fits = [table.stopped_on(cls._table(cohort, stop), cohort.labels[stop], task.seed)]
         # Trees that only teach are as good when they are made in a third of the time.
         quick = {"learning_rate": 0.07, "num_leaves": 16, "feature_fraction": min(1, max(0.04, 16 / width))}
-        fits += [table.without(fold[used], seed_for(task.seed, n), **quick) for n, fold in enumerate(folds)]
+        fits += [table.without(fold, seed_for(task.seed, n), **quick) for n, fold in enumerate(folds)]
         return [({}, trees._asdict()) for trees in fits]
 
     def __init__(self, settings: ModelSettings, state: State) -> None:
@@ -91,8 +94,7 @@ class Logistic(Teacher):
     @classmethod
     def cross_fit(cls, cohort: Cohort, task: Task, folds: Sequence[Flags]) -> list[State]:
         width = 4 * len(cohort.variables) * (len(cls.statistics) + 1)
-        used = _affordable(task.train, width, task.seed)
-        train, stop = task.train[used], task.stop[_affordable(task.stop, width, task.seed)]
+        train, stop, folds = _affordable(task, folds, width)
         summaries, baseline = cls._summaries(cohort, train), BaselineScaler.fitted(cohort, train, ranked=True)
         terms = baseline.terms if cls.uses_baseline else baseline.terms[:0]
         arrays = {"scales": _scales(summaries), "knots": baseline.knots, "terms": terms}
@@ -100,7 +102,7 @@ class Logistic(Teacher):
         design, labels = design_of(summaries, cohort, train), cohort.labels[train]
         stopping = design_of(cls._summaries(cohort, stop), cohort, stop)
         fits = [ridge_path(design, labels, stopping, cohort.labels[stop])]
-        for held in (fold[used] for fold in folds):
+        for held in folds:
             fits.append(ridge_path(design[~held], labels[~held], design[held], labels[held]))
         return [({}, arrays | {"weights": weights}) for weights in fits]
 
