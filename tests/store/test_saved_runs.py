@@ -1,3 +1,4 @@
+import json
 from pathlib import Path
 
 import polars as pl
@@ -5,15 +6,44 @@ import pytest
 from polars.testing import assert_frame_equal
 
 import decursus as dc
-from decursus.store.model_files import FORMAT
+
+FROZEN = Path(__file__).parent / "fixtures" / "format-1"
 
 
-@pytest.mark.parametrize("number", range(1, FORMAT + 1))
 @pytest.mark.parametrize("task", ["risk", "stay"])
-def test_a_run_saved_earlier_predicts_as_it_did(task, number, tmp_path):
-    """saved_runs.py made them."""
-    folder = Path(__file__).parent / "fixtures" / f"{task}-{number}"
+def test_a_model_folder_alone_predicts_as_it_did(task, tmp_path):
+    folder = Path(__file__).parent / "fixtures" / f"{task}-1"
     tables = {path.stem: path for path in folder.glob("*.csv")}
     expected = pl.read_csv(tables.pop("expected"))
     dc.load(folder).predict(**tables, out=tmp_path / "found.csv")
     assert_frame_equal(pl.read_csv(tmp_path / "found.csv"), expected, rel_tol=1e-4)
+
+
+def frozen(name):
+    """The run, and the new patients' tables that it takes."""
+    tables = ["admissions"] if name == "stay" else ["measurements", "subjects"]
+    return dc.load(FROZEN / name / "run"), {table: FROZEN / f"{table}.csv" for table in tables}
+
+
+@pytest.mark.parametrize("name", ["concare", "gru", "censored", "stay"])
+def test_a_released_run_opens_whole_and_predicts_as_it_did(name, tmp_path):
+    run, tables = frozen(name)
+    expected = pl.read_csv(FROZEN / name / "expected.csv")
+    run.predict(**tables, out=tmp_path / "found.csv")
+    found = pl.read_csv(tmp_path / "found.csv")
+    assert_frame_equal(found.select(expected.columns), expected, rel_tol=1e-6, abs_tol=1e-6)
+    saved = json.loads((FROZEN / name / "run" / "results.json").read_bytes())
+    assert run.metrics == saved["metrics"]
+    assert run.predictions.height == len((run.folder / "predictions.csv").read_bytes().splitlines()) - 1
+    assert run.charts
+    assert dc.load(run.save(tmp_path / "copy").folder).predict(**tables).equals(run.predict(**tables))
+
+
+@pytest.mark.parametrize("name", ["concare", "gru", "stay"])
+def test_a_released_run_explains_and_validates(name):
+    run, tables = frozen(name)
+    first = pl.read_csv(FROZEN / name / "expected.csv", infer_schema=False)["id"][0]
+    assert first in run.explain(first, **tables).html
+    found = dc.validate(run, FROZEN / name / "new.toml").results["metrics"]
+    for metric, expected in json.loads((FROZEN / name / "validated.json").read_bytes()).items():
+        assert found[metric]["value"] == pytest.approx(expected["value"], abs=1e-5), metric
