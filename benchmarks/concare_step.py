@@ -17,13 +17,13 @@ import numpy as np
 import torch
 from pyhealth_peer import step_and_prediction
 
+from decursus.learners.learner import Task
+from decursus.learners.network.adam import Adam
+from decursus.learners.network.batching import Batcher
+from decursus.learners.network.objective import Objective
+from decursus.learners.network.training import network_logits
 from decursus.networks.concare import ConCareNetwork
-from decursus.networks.workspace import computing
-from decursus.risk.adam import Adam
-from decursus.risk.batching import Batcher
-from decursus.risk.learner import Task
-from decursus.risk.objective import Objective
-from decursus.risk.training import network_logits
+from decursus.networks.kernels.workspace import computing
 from decursus.study.schema import ModelSettings
 
 ROWS = np.arange(256)

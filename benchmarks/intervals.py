@@ -13,10 +13,10 @@ import numpy as np  # noqa: E402
 from scipy.special import expit  # noqa: E402
 from sklearn.metrics import average_precision_score, brier_score_loss, roc_auc_score  # noqa: E402
 
-from decursus.validation.binary import risk_metrics, statistic  # noqa: E402
-from decursus.validation.bootstrap import resamples_for  # noqa: E402
-from decursus.validation.calibration import calibration_metrics  # noqa: E402
-from decursus.validation.proportions import proportion  # noqa: E402
+from decursus.evaluation.binary import risk_metrics, statistic  # noqa: E402
+from decursus.evaluation.bootstrap import resamples_for  # noqa: E402
+from decursus.evaluation.calibration import calibration_metrics  # noqa: E402
+from decursus.evaluation.proportions import proportion  # noqa: E402
 
 
 def visits(patients, seed):

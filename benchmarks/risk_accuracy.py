@@ -15,8 +15,8 @@ from public_studies import public_study
 from timing import print_table
 
 import decursus as dc
-from decursus.validation.binary import risk_metrics, statistic
-from decursus.validation.bootstrap import difference
+from decursus.evaluation.binary import risk_metrics, statistic
+from decursus.evaluation.bootstrap import difference
 
 FOLDS = {"physionet2012": 5, "pbcseq": 10, "tongji-covid": 10, "physionet2019": 5}
 SEED = 1

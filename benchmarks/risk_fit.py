@@ -18,9 +18,9 @@ from pyhealth_peer import step_and_prediction
 from timing import best_of, print_table, run_measured
 
 import decursus as dc
-from decursus.jobs import Runner
-from decursus.risk.batching import Batcher
-from decursus.risk.model import make_model
+from decursus.learners.ensemble import make_model
+from decursus.learners.network.batching import Batcher
+from decursus.running.jobs import Runner
 from decursus.simulate.measurements import hospital
 from decursus.study.schema import ModelSettings
 

@@ -59,8 +59,8 @@ def steps():
     from pyhealth_peer import step_and_prediction
 
     import decursus as dc
-    from decursus.networks.workspace import computing
-    from decursus.risk.batching import Batcher
+    from decursus.learners.network.batching import Batcher
+    from decursus.networks.kernels.workspace import computing
 
     for name, (make, count, grid) in SHAPES.items():
         site, sections = make()

@@ -18,12 +18,12 @@ import polars as pl
 from public_studies import public_study
 from timing import print_table, use_peers
 
-from decursus.columns.encoding import Encoding
 from decursus.cox.concordance import concordance
-from decursus.jobs import Runner
+from decursus.encoding.encoding import Encoding
+from decursus.running.jobs import Runner
 from decursus.simulate.admissions import planted_stays
-from decursus.stay.data import prepare
-from decursus.stay.selection import select
+from decursus.stay.data.preparation import prepare
+from decursus.stay.selection.recipes import select
 from decursus.study.load import load_study
 
 STUDIES = {"Ribeirão Preto": "ribeirao-preto", "Diabetes-130": "diabetes130", "SUPPORT2": "support2"}

@@ -14,8 +14,8 @@ import pytest
 import decursus as dc
 from decursus.cli import main
 from decursus.cli.arguments import parser
+from decursus.learners import recipes
 from decursus.report.words.comparison import MODELS
-from decursus.risk import recipes
 from decursus.simulate import admissions, measurements
 from decursus.study.load import load_study, read_keys
 

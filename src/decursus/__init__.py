@@ -8,14 +8,14 @@ __version__ = "0.1.0"
 # Each name is imported on first use, so that `import decursus` and `decursus --help` stay quick.
 _HOMES = {
     "Cohort": "cohort.cohort",
-    "ConCare": "risk.estimator",
-    "CoxPH": "stay.coxph",
+    "ConCare": "estimators.concare",
+    "CoxPH": "estimators.coxph",
     "DataWarning": "errors",
-    "FSOPA": "stay.selector",
+    "FSOPA": "estimators.fsopa",
     "InputError": "errors",
     "check": "workflows.check",
     "compare": "workflows.compare",
-    "damicore": "stay.damicore",
+    "damicore": "estimators.damicore",
     "demo": "workflows.demo",
     "fit": "workflows.fit",
     "init": "workflows.init",

@@ -10,8 +10,8 @@ from small_studies import build, changed, labels_of, ward
 import decursus as dc
 from decursus.cohort.build import build_cohort
 from decursus.cohort.labels import BLANK, CENSORED, EVENT, NO_EVENT, FollowUp
+from decursus.evaluation.splits import DROPPED, TRAIN
 from decursus.study.load import load_study
-from decursus.validation.splits import DROPPED, TRAIN
 
 LABS, STAYS = ward()
 pytestmark = pytest.mark.filterwarnings("ignore::decursus.errors.DataWarning")

@@ -9,8 +9,10 @@ from small_studies import build, changed, files, log, records_of, study, ward, w
 
 import decursus as dc
 from decursus import limits
-from decursus.cohort import assembly, choice, records
+from decursus.cohort import assembly
 from decursus.cohort.build import build_cohort, read_for_model
+from decursus.cohort.choosing import series as choice
+from decursus.cohort.reading import records
 from decursus.notices import collecting
 from decursus.study.load import load_study
 from decursus.tables import read

@@ -7,13 +7,14 @@ import pytest
 import torch
 from random_batches import random_batch
 
-from decursus.networks import layers, plain
-from decursus.networks.attentive import interpolated
+from decursus.networks import equations as plain
+from decursus.networks.baselines import layers
+from decursus.networks.baselines.attentive import interpolated
+from decursus.networks.baselines.layers import sinusoids
+from decursus.networks.baselines.recurrent import AdditiveAttention, divergence
+from decursus.networks.baselines.visits import BINS, WINDOW, Binning, in_windows
 from decursus.networks.batch import Batch, Shape
 from decursus.networks.catalogue import build_network
-from decursus.networks.layers import sinusoids
-from decursus.networks.recurrent import AdditiveAttention, divergence
-from decursus.networks.visits import BINS, WINDOW, Binning, in_windows
 
 SHAPE = Shape(variables=3, features=2, baseline=2, hidden=4, heads=2)
 

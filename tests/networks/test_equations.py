@@ -7,7 +7,7 @@ import pytest
 import torch
 from random_batches import lively_network, random_batch
 
-from decursus.networks import plain
+from decursus.networks import equations as plain
 from decursus.networks.concare import decorrelation_loss
 
 

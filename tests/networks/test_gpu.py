@@ -4,7 +4,7 @@ import pytest
 import torch
 from random_batches import assert_matches_plain, lively_network, outputs_and_gradients, random_batch
 
-from decursus.networks import fused
+from decursus.networks.kernels import fused
 
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
 
@@ -12,7 +12,7 @@ DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
 @pytest.fixture
 def on_triton(monkeypatch):
     monkeypatch.setattr(
-        fused, "encode_series", pytest.importorskip("decursus.networks.fused_gpu").encode_series
+        fused, "encode_series", pytest.importorskip("decursus.networks.kernels.fused_gpu").encode_series
     )
 
 

@@ -3,9 +3,9 @@ import pytest
 import torch
 from random_batches import assert_matches_plain, lively_network, outputs_and_gradients, random_batch
 
-from decursus.jobs import Runner
-from decursus.networks import fused
-from decursus.networks.workspace import computing
+from decursus.networks.kernels import fused
+from decursus.networks.kernels.workspace import computing
+from decursus.running.jobs import Runner
 
 
 @pytest.mark.parametrize(

@@ -5,10 +5,10 @@ import polars as pl
 import pytest
 from sklearn.metrics import adjusted_mutual_info_score
 
-from decursus.jobs import Runner
 from decursus.phylogram.coding import MISSING, as_lines, coded
 from decursus.phylogram.compressing import compression_distances
 from decursus.phylogram.counting import count_distances
+from decursus.running.jobs import Runner
 
 
 @pytest.mark.parametrize(("rows", "tolerance"), [(150, 1e-2), (3000, 1e-4)])

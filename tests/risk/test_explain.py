@@ -4,9 +4,9 @@ from scipy.special import expit
 
 import decursus as dc
 from decursus.cohort.cohort import Cohort
-from decursus.jobs import Runner
 from decursus.risk.explain.patient import explain_subject
 from decursus.risk.explain.reliance import reliance
+from decursus.running.jobs import Runner
 from decursus.simulate.measurements import BASELINE, CONDITIONAL, FAST, NOISE, SLOW, hospital
 
 HOURS = 48

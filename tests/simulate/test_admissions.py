@@ -4,7 +4,7 @@ import pytest
 
 import decursus as dc
 from decursus.simulate.admissions import EXPORTED, export, hospital_admissions, planted_stays
-from decursus.stay.data import prepare
+from decursus.stay.data.preparation import prepare
 from decursus.study.load import load_study
 
 

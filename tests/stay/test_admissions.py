@@ -5,8 +5,8 @@ import polars as pl
 import pytest
 
 from decursus.errors import DataWarning, InputError
-from decursus.stay.admissions import read_admissions
-from decursus.stay.data import prepare
+from decursus.stay.data.admissions import read_admissions
+from decursus.stay.data.preparation import prepare
 from decursus.study.load import load_study
 
 DATED = {"admitted": "in", "discharged": "out"}

@@ -2,12 +2,12 @@ import numpy as np
 import polars as pl
 import pytest
 
-from decursus.jobs import Runner
+from decursus.running.jobs import Runner
 from decursus.simulate.admissions import planted_stays
-from decursus.stay.candidates import METHODS, find_candidates, salient_samples
-from decursus.stay.front import Point, elbow_of, front_of, merged
-from decursus.stay.relations import changed_pairs, stand_ins
-from decursus.stay.stays import Stays
+from decursus.stay.data.stays import Stays
+from decursus.stay.selection.candidates import METHODS, find_candidates, salient_samples
+from decursus.stay.selection.front import Point, elbow_of, front_of, merged
+from decursus.stay.selection.relations import changed_pairs, stand_ins
 
 
 def stays_of(table, died=None):

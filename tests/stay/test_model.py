@@ -8,16 +8,16 @@ import pytest
 from numpy.testing import assert_allclose
 
 from decursus import CoxPH, InputError
-from decursus.columns.encoding import Encoding
+from decursus.encoding.encoding import Encoding
 from decursus.notices import collecting
-from decursus.stay.effects import effects_in_days, explain
-from decursus.stay.fits import ColumnFits
-from decursus.stay.flexible import fit_flexible
-from decursus.stay.hazard_ratios import hazard_ratios
-from decursus.stay.model import StayModel
-from decursus.stay.plain import fit_plain
-from decursus.stay.stays import Stays
-from decursus.stay.timeline import on_grid
+from decursus.stay.data.stays import Stays
+from decursus.stay.explain.effects import effects_in_days, explain
+from decursus.stay.explain.hazard_ratios import hazard_ratios
+from decursus.stay.hazards.column_fits import ColumnFits
+from decursus.stay.hazards.flexible import fit_flexible
+from decursus.stay.hazards.linear import fit_plain
+from decursus.stay.hazards.model import StayModel
+from decursus.stay.hazards.timeline import on_grid
 
 COLUMNS = ["coma", "age", "ward", "admitted"]
 

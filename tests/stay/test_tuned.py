@@ -7,10 +7,10 @@ from numpy.testing import assert_allclose
 
 from decursus import InputError
 from decursus.cox.concordance import concordance
-from decursus.jobs import Runner
+from decursus.running.jobs import Runner
 from decursus.simulate.admissions import planted_stays
-from decursus.stay.stays import Stays
-from decursus.stay.tuned import tune
+from decursus.stay.data.stays import Stays
+from decursus.stay.selection.tuned import tune
 
 
 def stays_of(frame):

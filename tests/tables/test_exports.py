@@ -12,7 +12,7 @@ import xlsxwriter
 
 import decursus as dc
 from decursus.cohort.build import build_cohort
-from decursus.stay.admissions import read_admissions
+from decursus.stay.data.admissions import read_admissions
 from decursus.study.load import load_study
 
 pytestmark = pytest.mark.filterwarnings("ignore::decursus.errors.DataWarning")

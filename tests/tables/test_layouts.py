@@ -6,9 +6,9 @@ import pytest
 from tables import simulated_layouts as simulated
 from tables.simulated_layouts import EYE, MOTOR, VERBAL, save
 
+from decursus.cohort.layouts import detect_format, expand, relocated
 from decursus.errors import InputError
 from decursus.study.schema import Layout, RiskStudy
-from decursus.tables.layouts import detect_format, expand, relocated
 
 
 def expanded(layout, path, outcomes=True, **sections):

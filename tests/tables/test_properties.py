@@ -16,9 +16,9 @@ from hypothesis import strategies as st
 
 from decursus.errors import InputError
 from decursus.study.schema import Table
-from decursus.tables.delimited import read_delimited
 from decursus.tables.read import read_table
 from decursus.tables.rows import Rows
+from decursus.tables.sources.delimited import read_delimited
 
 pytestmark = pytest.mark.filterwarnings("ignore::decursus.errors.DataWarning")
 seeded = settings(

@@ -16,8 +16,9 @@ import pytest
 import decursus as dc
 from decursus.errors import InputError
 from decursus.study.schema import Table
-from decursus.tables import read, sql
+from decursus.tables import read
 from decursus.tables.read import read_pieces, read_table
+from decursus.tables.sources import sql
 
 PASSWORD = "s3cret/w@rd"
 

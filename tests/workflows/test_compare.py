@@ -7,15 +7,15 @@ import pytest
 
 import decursus as dc
 from decursus.cli import main
+from decursus.learners.search import grid
 from decursus.report.comparison import Comparison
 from decursus.report.words.comparison import MODELS
-from decursus.risk.search import grid
+from decursus.risk import compare as compare_risk
 from decursus.simulate.admissions import planted_stays
 from decursus.simulate.measurements import hospital
 from decursus.stay.boosted import boosted_guesses, ranks_of
-from decursus.stay.stays import Stays
+from decursus.stay.data.stays import Stays
 from decursus.study.schema import ModelName, ModelSettings
-from decursus.workflows import compare_risk
 
 QUICK = {"hidden": 8, "heads": 2, "members": 1, "epochs": 2}
 

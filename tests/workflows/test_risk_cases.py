@@ -11,8 +11,8 @@ import pytest
 from small_studies import build, changed, files, labels_of, log, study, ward, with_rows
 
 import decursus as dc
+from decursus.learners.ensemble import RiskModel
 from decursus.notices import collecting
-from decursus.risk.model import RiskModel
 
 SMALL = {"name": "concare", "hidden": 8, "heads": 2, "members": 1, "epochs": 3}
 LABS, STAYS = ward()

@@ -11,8 +11,8 @@ from small_studies import files, study, ward
 
 import decursus as dc
 from decursus.notices import collecting
+from decursus.risk import fitting as risk_fit
 from decursus.simulate.measurements import hospital
-from decursus.workflows import risk_fit
 
 LABS, STAYS = ward()
 FOLDS = {"test": None, "folds": 3}
@@ -173,6 +173,6 @@ def test_now_leaves_empty_the_risks_that_are_not_yet_due():
 def test_scoring_in_blocks_gives_the_same_risks(monkeypatch):
     run = dc.fit(study(LABS, STAYS, prediction={"at": "every visit"}))
     at_once = run.predict(LABS, STAYS)
-    monkeypatch.setattr("decursus.risk.model._ROWS_A_JOB", 100)
+    monkeypatch.setattr("decursus.learners.ensemble._ROWS_A_JOB", 100)
     assert at_once.height == LABS.n_unique(["id", "hour"])
     np.testing.assert_allclose(run.predict(LABS, STAYS)["risk"], at_once["risk"], atol=1e-6)

@@ -22,7 +22,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     # The libraries make a million lasting objects, which the collector would search again and again.
     gc.set_threshold(50_000)
     try:
-        from decursus.cli.session import run
+        from decursus.cli.terminal import run
     except KeyboardInterrupt:
         sys.exit(130)
     sys.exit(run(options))

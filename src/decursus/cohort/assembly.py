@@ -8,10 +8,10 @@ import numpy as np
 
 from decursus import limits
 from decursus.arrays import Flags, Floats, Ints
-from decursus.cohort import records as storage
-from decursus.cohort.clock import HOUR
-from decursus.cohort.codes import Codes
-from decursus.cohort.records import DiskArray, Records, Spool, joined
+from decursus.cohort.reading import records as storage
+from decursus.cohort.reading.clock import HOUR
+from decursus.cohort.reading.codes import Codes
+from decursus.cohort.reading.records import DiskArray, Records, Spool, joined
 from decursus.cohort.vocabulary import Series
 from decursus.errors import InputError
 from decursus.tables.text import shown

@@ -6,25 +6,25 @@ import numpy as np
 
 from decursus.arrays import Floats, Ints
 from decursus.cohort.assembly import assemble
-from decursus.cohort.baseline import baseline_matrix, choose_baseline, known_in_time
-from decursus.cohort.choice import choose_series, coverage
-from decursus.cohort.clock import HOUR, NUMBERS
+from decursus.cohort.choosing.baseline import baseline_matrix, choose_baseline, known_in_time
+from decursus.cohort.choosing.leak_sample import Leaks, find_variable_leaks, label_copies, sample_training
+from decursus.cohort.choosing.series import choose_series, coverage
 from decursus.cohort.cohort import Cohort
-from decursus.cohort.evidence import Leaks, find_variable_leaks, label_copies, sample_training
-from decursus.cohort.flow import Flow
+from decursus.cohort.completeness import tell_of_unmeasured
 from decursus.cohort.labelling import Labelled, label_points, split_points
+from decursus.cohort.layouts import expand
 from decursus.cohort.points import Points, find_points
 from decursus.cohort.profiles import profiles_of, recorded_variables, tell_of_constants, tell_of_drift
+from decursus.cohort.reading.clock import HOUR, NUMBERS
+from decursus.cohort.reading.sources import Column, Sources
 from decursus.cohort.risk_data import RiskData
-from decursus.cohort.slips import tell_of_unmeasured
-from decursus.cohort.sources import Column, Sources
 from decursus.cohort.vocabulary import Vocabulary
+from decursus.columns.flow import Flow
+from decursus.columns.patients import naming_patients
 from decursus.errors import InputError
+from decursus.evaluation.splits import DROPPED, Splits
 from decursus.study.schema import RiskStudy
-from decursus.tables.layouts import expand
-from decursus.tables.patients import naming_patients
 from decursus.tables.text import fold_name
-from decursus.validation.splits import DROPPED, Splits
 
 
 @naming_patients

@@ -8,18 +8,18 @@ import numpy as np
 import polars as pl
 
 from decursus.arrays import Floats, Ints
-from decursus.cohort.clock import NUMBERS, Clock, moment, span
-from decursus.cohort.flow import Flow
 from decursus.cohort.labels import ALREADY_ENDED, BLANK, CENSORED_EARLY, NO_EVENT, NO_OUTCOME_TIME, FollowUp
 from decursus.cohort.outcomes import statuses
 from decursus.cohort.points import Points
-from decursus.cohort.sources import Sources
+from decursus.cohort.reading.clock import NUMBERS, Clock, moment, span
+from decursus.cohort.reading.sources import Sources
+from decursus.columns.flow import Flow
 from decursus.columns.splitting import cutoff_of, is_chosen, make_splits, settle_validation
 from decursus.errors import InputError
+from decursus.evaluation.splits import DROPPED, TRAIN, Splits, split_by_flag
 from decursus.notices import notice, warn
 from decursus.study.schema import Validation
-from decursus.tables.long_columns import encoded
-from decursus.validation.splits import DROPPED, TRAIN, Splits, split_by_flag
+from decursus.tables.factorizing import encoded
 
 DEFAULT_TEST_SHARE = 0.15
 FEWEST_PATIENTS = 5  # with the event, and without: in all

@@ -7,9 +7,9 @@ import numpy as np
 import polars as pl
 
 from decursus.arrays import Array, Flags, Ints
-from decursus.cohort.facts import Fact
 from decursus.cohort.labels import BLANK, CENSORED, EVENT, NO_EVENT
-from decursus.cohort.records import translated
+from decursus.cohort.reading.records import translated
+from decursus.cohort.reading.subject_columns import Fact
 from decursus.errors import InputError
 from decursus.notices import notice
 from decursus.study.schema import RiskOutcome, Table

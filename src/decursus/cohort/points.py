@@ -7,10 +7,10 @@ import numpy as np
 import polars as pl
 
 from decursus.arrays import Floats, Ints
-from decursus.cohort.clock import NUMBERS, span, times_of
-from decursus.cohort.flow import Flow
-from decursus.cohort.records import Records, joined
-from decursus.cohort.sources import Sources
+from decursus.cohort.reading.clock import NUMBERS, span, times_of
+from decursus.cohort.reading.records import Records, joined
+from decursus.cohort.reading.sources import Sources
+from decursus.columns.flow import Flow
 from decursus.errors import InputError
 from decursus.notices import notice
 from decursus.tables.text import listed, shown

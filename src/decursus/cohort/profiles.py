@@ -5,15 +5,15 @@ from collections import Counter
 import numpy as np
 
 from decursus.arrays import Flags
-from decursus.cohort.codes import NO_VALUE, Code, Codes
 from decursus.cohort.cohort import Cohort
-from decursus.cohort.records import Spool
+from decursus.cohort.reading.codes import NO_VALUE, Code, Codes
+from decursus.cohort.reading.records import Spool
 from decursus.cohort.vocabulary import BaselineColumn, Series, Vocabulary
 from decursus.columns.drift import Profile, is_missed, is_rescaled, quantiles_by_group
 from decursus.errors import InputError, did_you_mean
+from decursus.evaluation.privacy import MIN_PATIENTS
 from decursus.notices import notice, warn
 from decursus.tables.text import listed, shown
-from decursus.validation.privacy import MIN_PATIENTS
 
 _SAMPLED_RECORDS = 2_000  # of each variable
 

@@ -10,13 +10,13 @@ import numpy as np
 import polars as pl
 
 from decursus.arrays import Array, Floats, Ints
-from decursus.cohort.clock import HOUR
 from decursus.cohort.cohort import Cohort
-from decursus.cohort.sources import Sources
+from decursus.cohort.reading.clock import HOUR
+from decursus.cohort.reading.sources import Sources
 from decursus.cohort.vocabulary import Vocabulary
 from decursus.columns.drift import Profile, comparison
+from decursus.evaluation.splits import Splits
 from decursus.study.schema import RiskStudy
-from decursus.validation.splits import Splits
 
 
 @dataclass(frozen=True, eq=False)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
-from decursus.cohort.clock import Kind
+from decursus.cohort.reading.clock import Kind
 from decursus.columns.drift import Profile
 
 

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from decursus.arrays import Floats, Ints
-from decursus.validation.privacy import MIN_PATIENTS
+from decursus.evaluation.privacy import MIN_PATIENTS
 
 _LEVELS = np.array([0.002, 0.05, 0.25, 0.5, 0.75, 0.95, 0.998])
 _MANY = 20  # subjects from which a median is steady

@@ -7,9 +7,9 @@ import polars as pl
 
 from decursus.arrays import Array, Flags
 from decursus.errors import InputError
+from decursus.evaluation.splits import TRAIN, Splits, split_by_flag, split_by_folds, split_by_share
 from decursus.study.schema import Validation
 from decursus.tables.text import fold
-from decursus.validation.splits import TRAIN, Splits, split_by_flag, split_by_folds, split_by_share
 
 ENOUGH_TEST_EVENTS = 100
 DEFAULT_FOLDS = 5

@@ -4,7 +4,7 @@ import numpy as np
 from scipy.linalg import lapack
 
 from decursus.arrays import Flags, Floats, Ints
-from decursus.compiling import njit
+from decursus.running.compiling import njit
 
 _REDUNDANT = 1e-10  # the share of a term's variance that earlier terms must leave unexplained
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from decursus.arrays import Flags, Floats, Ints
-from decursus.compiling import njit
+from decursus.running.compiling import njit
 
 
 class Concordance:

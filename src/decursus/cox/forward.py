@@ -14,7 +14,7 @@ from decursus.cox.fit import fit_cox
 from decursus.cox.likelihood import Likelihood, Point
 from decursus.cox.newton import Scored, climb
 from decursus.cox.risksets import RiskSets
-from decursus.jobs import stop_if_cancelled
+from decursus.running.jobs import stop_if_cancelled
 
 Criterion = Literal["aic", "bic"]
 _POOL = 600  # candidate terms whose joint information is held; wider tables are screened down to this

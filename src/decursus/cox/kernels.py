@@ -7,7 +7,7 @@ their codes are the digits of one joint code, which indexes one table.
 import numpy as np
 
 from decursus.arrays import Array, Floats, Ints
-from decursus.compiling import njit
+from decursus.running.compiling import njit
 
 TILE = 2048  # rows handled at once, so that they stay in the processor's cache
 _BUNDLE = 256  # the most joint codes

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from decursus.arrays import Floats, Ints
-from decursus.compiling import njit
 from decursus.cox.design import Design
 from decursus.cox.risksets import Risks, RiskSets
+from decursus.running.compiling import njit
 
 _BATCH = 2048  # risk sets or clusters held at once, so that memory does not grow with untied times
 

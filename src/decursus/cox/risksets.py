@@ -6,7 +6,7 @@ from typing import Literal
 import numpy as np
 
 from decursus.arrays import Flags, Floats, Ints
-from decursus.compiling import njit
+from decursus.running.compiling import njit
 
 Ties = Literal["efron", "breslow"]
 _SAME_TIME = np.finfo(float).eps ** 0.5  # R's tolerance: 0.1 + 0.2 and 0.3 are a tie

@@ -8,7 +8,7 @@ from scipy.linalg import lapack
 from decursus.arrays import Floats, Ints
 from decursus.cox.likelihood import Likelihood, Point
 from decursus.cox.newton import climb
-from decursus.jobs import stop_if_cancelled
+from decursus.running.jobs import stop_if_cancelled
 
 _USUAL_SPREAD = 0.05  # of a block's coefficients, before any data
 _USUAL_WEIGHT = 0.5  # how many well-measured coefficients that belief is worth

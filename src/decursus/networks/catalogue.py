@@ -2,12 +2,12 @@
 
 import torch
 
-from decursus.networks.ablations import OneChannelConCare, PositionalConCare
-from decursus.networks.attentive import Sand, Transformer
+from decursus.networks.baselines.ablations import OneChannelConCare, PositionalConCare
+from decursus.networks.baselines.attentive import Sand, Transformer
+from decursus.networks.baselines.layers import Baseline
+from decursus.networks.baselines.recurrent import AttentiveGru, ContextualRnn, Retain, TimeAwareLstm
 from decursus.networks.batch import Shape
 from decursus.networks.concare import ConCareNetwork
-from decursus.networks.layers import Baseline
-from decursus.networks.recurrent import AttentiveGru, ContextualRnn, Retain, TimeAwareLstm
 
 Network = ConCareNetwork | Baseline
 

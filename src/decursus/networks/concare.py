@@ -7,9 +7,10 @@ import torch
 from torch import Tensor, nn
 
 from decursus.arrays import Floats
-from decursus.networks import fused, plain
+from decursus.networks import equations as plain
 from decursus.networks.batch import Batch, Shape
-from decursus.networks.plain import ContextWeights, SeriesWeights
+from decursus.networks.equations import ContextWeights, SeriesWeights
+from decursus.networks.kernels import fused
 
 
 class Output(NamedTuple):
@@ -67,7 +68,7 @@ class SeriesEncoder(nn.Module):
         if not kernels:
             return plain.encode_series(batch, self.weights)
         if self.input.is_cuda:
-            from decursus.networks import fused_gpu
+            from decursus.networks.kernels import fused_gpu
 
             return fused_gpu.encode_series(batch, self.weights)
         return fused.encode_series(batch, self.weights)

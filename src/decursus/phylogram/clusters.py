@@ -3,8 +3,8 @@
 import numpy as np
 
 from decursus.arrays import Floats, Ints
-from decursus.compiling import njit
 from decursus.phylogram.tree import Tree
+from decursus.running.compiling import njit
 
 
 def newman_clusters(tree: Tree) -> Ints:

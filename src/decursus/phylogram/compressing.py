@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from decursus.arrays import Floats
-from decursus.jobs import Runner, stop_if_cancelled
+from decursus.running.jobs import Runner, stop_if_cancelled
 
 Compressor = str | Callable[[bytes], bytes]
 GZIP_WINDOW = 2**15  # gzip cannot see a repeat that is further back

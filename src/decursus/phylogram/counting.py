@@ -10,9 +10,9 @@ from functools import cache
 import numpy as np
 
 from decursus.arrays import Floats, Ints
-from decursus.compiling import njit
-from decursus.jobs import Runner
 from decursus.phylogram.coding import Codes
+from decursus.running.compiling import njit
+from decursus.running.jobs import Runner
 
 _WIDTH = 32  # of a table of joint counts; `coding.LEVELS` at least
 _STEPS, _LARGE = 64, 16  # expected counts below _LARGE are tabulated, at _STEPS to the unit

@@ -8,12 +8,12 @@ import numpy as np
 
 from decursus.arrays import Floats, Ints
 from decursus.errors import InputError
-from decursus.jobs import stop_if_cancelled
 from decursus.limits import MAX_COLUMNS
 from decursus.phylogram.clusters import newman_clusters
 from decursus.phylogram.coding import LEVELS
 from decursus.phylogram.counting import count_distances
 from decursus.phylogram.joining import neighbour_joining
+from decursus.running.jobs import stop_if_cancelled
 
 Point = tuple[Any, ...]
 

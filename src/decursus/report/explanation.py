@@ -8,10 +8,10 @@ import polars as pl
 
 from decursus.report.charts import patient
 from decursus.report.charts.chart import Chart
+from decursus.report.risk.methods import outcome_and_time
 from decursus.report.shell import render
 from decursus.report.view import Page
 from decursus.report.words.numbers import listed, percent, signed, tenths
-from decursus.report.words.risk_methods import outcome_and_time
 from decursus.report.words.summary import Results
 
 MOST_RECORDS = 10

@@ -4,17 +4,16 @@ import tomllib
 from importlib.resources import files
 from itertools import chain
 
-from decursus.report.charts import (
-    phylograms,
-    risk_performance,
-    risk_reliance,
-    shared,
-    stay_model,
-    stay_selection,
-)
+from decursus.report.charts import shared
 from decursus.report.charts.chart import Chart
+from decursus.report.risk import performance_charts as risk_performance
+from decursus.report.risk import reliance_charts as risk_reliance
+from decursus.report.risk import words as risk
 from decursus.report.shell import render
-from decursus.report.words import risk, stay
+from decursus.report.stay import model_charts as stay_model
+from decursus.report.stay import phylograms
+from decursus.report.stay import selection_charts as stay_selection
+from decursus.report.stay import words as stay
 from decursus.report.words.summary import Results, Summary, is_external
 
 RANKING = {"risk": "auroc", "stay": "c_index"}

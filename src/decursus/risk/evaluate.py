@@ -9,14 +9,14 @@ from scipy.special import expit
 
 from decursus.arrays import Array, Floats, Ints
 from decursus.cohort.cohort import Cohort
-from decursus.jobs import Runner, seed_for
+from decursus.evaluation.privacy import plain
+from decursus.evaluation.sample_size import enough_events
+from decursus.learners.ensemble import RiskModel, reference_model
 from decursus.risk.explain.attention import attention_findings
 from decursus.risk.explain.reliance import reliance
-from decursus.risk.model import RiskModel, reference_model
 from decursus.risk.performance import performance, reference_performance
 from decursus.risk.population import counts, describe, input_names, whole_cohort
-from decursus.validation.privacy import plain
-from decursus.validation.sample_size import enough_events
+from decursus.running.jobs import Runner, seed_for
 
 REFERENCES = {"logistic": "Logistic regression", "timing": "Timing and missingness alone"}
 

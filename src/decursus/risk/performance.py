@@ -7,12 +7,12 @@ import numpy as np
 
 from decursus.arrays import Array, Floats, Ints
 from decursus.cohort.cohort import Cohort
+from decursus.evaluation import thresholds
+from decursus.evaluation.binary import risk_metrics, statistic
+from decursus.evaluation.bootstrap import Estimates, difference, intervals
+from decursus.evaluation.calibration import calibration_groups
+from decursus.evaluation.subgroups import by_subgroup
 from decursus.risk.population import counts
-from decursus.validation import thresholds
-from decursus.validation.binary import risk_metrics, statistic
-from decursus.validation.bootstrap import Estimates, difference, intervals
-from decursus.validation.calibration import calibration_groups
-from decursus.validation.subgroups import by_subgroup
 
 
 def performance(

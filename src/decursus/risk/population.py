@@ -7,8 +7,8 @@ import numpy as np
 
 from decursus.arrays import Array, Flags, Floats, Ints
 from decursus.cohort.cohort import Cohort
-from decursus.validation.describe import characteristics
-from decursus.validation.privacy import MIN_PATIENTS, count_patients
+from decursus.evaluation.characteristics import characteristics
+from decursus.evaluation.privacy import MIN_PATIENTS, count_patients
 
 
 def counts(cohort: Cohort, rows: Ints) -> dict[str, Any]:

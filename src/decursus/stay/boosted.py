@@ -4,11 +4,11 @@ import numpy as np
 import polars as pl
 
 from decursus.arrays import Floats
-from decursus.jobs import seed_for
+from decursus.evaluation.splits import patient_folds
+from decursus.running.jobs import seed_for
+from decursus.stay.data.stays import Stays
 from decursus.stay.evaluate import still_in
-from decursus.stay.stays import Stays
-from decursus.trees import TrainingTable
-from decursus.validation.splits import patient_folds
+from decursus.trees.boosting import TrainingTable
 
 _MEMBERS, _MOST_LEVELS = 4, 250
 _MOST_GROUPS, _FEWEST_IN_GROUP = 20, 60

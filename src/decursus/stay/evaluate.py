@@ -9,13 +9,13 @@ import polars as pl
 
 from decursus.arrays import Array, Floats, Ints
 from decursus.cox.concordance import Concordance
-from decursus.stay.model import StayModel
-from decursus.stay.spelling import Spelling
-from decursus.stay.stays import Stays
-from decursus.validation.bootstrap import Estimates, Statistic, measure
-from decursus.validation.describe import characteristics
-from decursus.validation.privacy import MIN_PATIENTS, count_patients
-from decursus.validation.subgroups import by_subgroup, groups_of
+from decursus.evaluation.bootstrap import Estimates, Statistic, measure
+from decursus.evaluation.characteristics import characteristics
+from decursus.evaluation.privacy import MIN_PATIENTS, count_patients
+from decursus.evaluation.subgroups import by_subgroup, groups_of
+from decursus.stay.data.spelling import Spelling
+from decursus.stay.data.stays import Stays
+from decursus.stay.hazards.model import StayModel
 
 _MISS = 10  # the interval score's price of a day outside an 80% range: 2 / 0.2
 _CURVE_POINTS, _CURVE_ROWS = 100, 2_000

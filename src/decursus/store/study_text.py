@@ -8,7 +8,7 @@ import tomli_w
 
 from decursus.study.load import DATA_SECTIONS, keys_of
 from decursus.study.schema import Study
-from decursus.tables.sql import without_password
+from decursus.tables.sources.sql import without_password
 
 FRAME = "(a frame given from Python)"
 

@@ -10,7 +10,7 @@ import polars as pl
 from decursus.errors import InputError, did_you_mean
 from decursus.notices import warn
 from decursus.study.schema import Predictors
-from decursus.tables.block import Block, check_width, no_such_column
+from decursus.tables.sources.block import Block, check_width, no_such_column
 from decursus.tables.text import fold_name, listed, shown
 
 

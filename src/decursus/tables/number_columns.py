@@ -8,9 +8,9 @@ import polars as pl
 
 from decursus.notices import notice, warn
 from decursus.study.schema import Table
-from decursus.tables.block import Block
-from decursus.tables.long_columns import per_distinct
-from decursus.tables.numbers import finite, read_numbers, units_of, without_own_units
+from decursus.tables.factorizing import per_distinct
+from decursus.tables.parsing.numbers import finite, read_numbers, units_of, without_own_units
+from decursus.tables.sources.block import Block
 from decursus.tables.text import CellFault, blanked, blanks, first_true, fold_name, folded, shown, spread
 from decursus.tables.text_columns import TextColumns
 

@@ -8,10 +8,10 @@ import polars as pl
 from decursus.errors import InputError
 from decursus.notices import notice
 from decursus.study.schema import Table
-from decursus.tables.block import Block, named_block
-from decursus.tables.numbers import BOUND
+from decursus.tables.parsing.numbers import BOUND
 from decursus.tables.rows import Rows
-from decursus.tables.sql import only_reading
+from decursus.tables.sources.block import Block, named_block
+from decursus.tables.sources.sql import only_reading
 from decursus.tables.text import fold_name, shown, trimmed
 
 

@@ -8,14 +8,14 @@ from pathlib import Path
 from decursus.errors import InputError
 from decursus.notices import notice
 from decursus.study.schema import Table
-from decursus.tables.block import Block, require
-from decursus.tables.delimited import read_delimited
-from decursus.tables.files import file_bytes, find_files
-from decursus.tables.frames import PARQUET, read_frame, read_parquet
 from decursus.tables.query import run_query
 from decursus.tables.rows import Formats, Rows
-from decursus.tables.sql import read_sql
-from decursus.tables.workbook import WORKBOOKS, read_workbook
+from decursus.tables.sources.block import Block, require
+from decursus.tables.sources.delimited import read_delimited
+from decursus.tables.sources.files import file_bytes, find_files
+from decursus.tables.sources.frames import PARQUET, read_frame, read_parquet
+from decursus.tables.sources.sql import read_sql
+from decursus.tables.sources.workbook import WORKBOOKS, read_workbook
 
 PIECE_CELLS = 8_000_000
 

@@ -3,7 +3,8 @@
 import polars as pl
 
 from decursus.notices import notice
-from decursus.tables.dates import (
+from decursus.tables.number_columns import Formats, NumberColumns
+from decursus.tables.parsing.dates import (
     NOT_DATES,
     as_times,
     formats_of,
@@ -13,9 +14,8 @@ from decursus.tables.dates import (
     read_dates,
     spreadsheet_dates,
 )
-from decursus.tables.ids import read_ids
-from decursus.tables.number_columns import Formats, NumberColumns
-from decursus.tables.numbers import mostly_numbers
+from decursus.tables.parsing.ids import read_ids
+from decursus.tables.parsing.numbers import mostly_numbers
 from decursus.tables.text import as_text, first_true, shown, spread
 from decursus.tables.text_columns import TooManyLevels
 

@@ -7,7 +7,7 @@ from functools import lru_cache
 
 import polars as pl
 
-from decursus.tables.long_columns import FEW, on_all_cores, per_distinct, runs_of
+from decursus.tables.factorizing import FEW, on_all_cores, per_distinct, runs_of
 
 _NO_VALUE = ("", "?", ".", "NA", "N/A", "NaN", "NaT", "NULL", "<NA>", "#N/A", r"\N")
 NO_VALUE = tuple({form for word in _NO_VALUE for form in (word, word.lower(), word.upper(), word.title())})

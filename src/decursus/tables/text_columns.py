@@ -8,10 +8,10 @@ import polars as pl
 from decursus import limits
 from decursus.errors import InputError
 from decursus.study.schema import Table
-from decursus.tables.block import Block
 from decursus.tables.cells import Cells
-from decursus.tables.dates import is_date
-from decursus.tables.long_columns import Factorized, factorized, on_all_cores
+from decursus.tables.factorizing import Factorized, factorized, on_all_cores
+from decursus.tables.parsing.dates import is_date
+from decursus.tables.sources.block import Block
 from decursus.tables.text import NO_VALUE, as_text, blanked, first_true, fold, folded, listed, shown, trimmed
 
 _FLAGS = dict.fromkeys(("1", "true", "yes"), True) | dict.fromkeys(("0", "false", "no"), False)

@@ -5,7 +5,7 @@ from numbers import Integral, Real
 
 from decursus.notices import collecting
 from decursus.study.load import StudySource, load_study
-from decursus.workflows.task import Section, task_of
+from decursus.task.protocol import Section, task_of
 
 _WIDEST_PADDED = 48
 

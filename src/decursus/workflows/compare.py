@@ -6,14 +6,14 @@ from importlib import import_module
 
 from decursus.columns.splitting import describe_validation
 from decursus.errors import InputError, did_you_mean
+from decursus.evaluation.privacy import plain
 from decursus.notices import collecting
 from decursus.report.comparison import Comparison
 from decursus.report.words.comparison import MODELS
 from decursus.store.folder import Destination, whole_folder
 from decursus.study.load import StudySource, load_study
-from decursus.validation.privacy import plain
+from decursus.task.protocol import task_of
 from decursus.workflows.fit import common_results, resuming_runner
-from decursus.workflows.task import task_of
 
 
 def compare(
@@ -39,7 +39,7 @@ def compare(
                 raise InputError(
                     "A comparison needs held-out patients. Set `test` or `folds` in [validation]."
                 )
-            task = import_module(f"decursus.workflows.compare_{loaded.task}")
+            task = import_module(f"decursus.{loaded.task}.compare")
             with resuming_runner(folder, data, jobs, cluster) as runner:
                 found = task.compare_models(data, loaded, names, runner)
         results = common_results(study, data.study, data.fingerprint, said) | found

@@ -37,7 +37,7 @@ def explain(
 
 def _risk(run: "Run", study: Study, id: str, now: Now) -> RiskExplanation:
     from decursus.risk.explain.patient import explain_subject
-    from decursus.workflows.risk_task import reached
+    from decursus.risk.task import reached
 
     with collecting() as said:
         data = run.predictor.data(study)
@@ -65,7 +65,7 @@ def _risk(run: "Run", study: Study, id: str, now: Now) -> RiskExplanation:
 
 
 def _stay(run: "Run", study: Study, id: str, now: Now) -> StayExplanation:
-    from decursus.stay.effects import explain as explain_stay
+    from decursus.stay.explain.effects import explain as explain_stay
 
     if now is not None:
         raise InputError("--now is for risk runs. A stay is predicted as at admission.")

@@ -6,16 +6,16 @@ from pathlib import Path
 from typing import Any
 
 from decursus.errors import InputError
-from decursus.jobs import Runner
+from decursus.evaluation.privacy import plain
 from decursus.notices import Said, collecting
+from decursus.running.jobs import Runner
 from decursus.store.folder import Destination, Folder, whole_folder
 from decursus.store.provenance import provenance, source_digest
 from decursus.store.study_text import shareable, study_text
 from decursus.study.load import StudySource, load_study
 from decursus.study.schema import Study
-from decursus.validation.privacy import plain
+from decursus.task.protocol import task_of
 from decursus.workflows.run import Run
-from decursus.workflows.task import task_of
 
 
 def fit(

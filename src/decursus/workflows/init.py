@@ -4,13 +4,13 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
+from decursus.cohort.layouts import detect_format
+from decursus.drafting.draft import Draft
+from decursus.drafting.profiling import profile
+from decursus.drafting.risk import draft_risk
+from decursus.drafting.stay import draft_stay
 from decursus.errors import InputError
 from decursus.store.folder import whole_file
-from decursus.tables.layouts import detect_format
-from decursus.workflows.init_columns import profile
-from decursus.workflows.init_draft import Draft
-from decursus.workflows.init_risk import draft_risk
-from decursus.workflows.init_stay import draft_stay
 
 File = str | os.PathLike[str]
 

@@ -5,10 +5,10 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, TypeVar
 
+from decursus.cohort.layouts import relocated
 from decursus.errors import InputError
 from decursus.study.load import DATA_SECTIONS, StudySource, absolute, checked, keys_of, name_of, read_keys
 from decursus.study.schema import RiskStudy, StayStudy, Study, Subjects, Table
-from decursus.tables.layouts import relocated
 
 AnyTable = TypeVar("AnyTable", bound=Table)
 _OPTIONS = {"risk": ("measurements", "subjects", "data"), "stay": ("admissions",)}

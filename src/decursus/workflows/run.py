@@ -16,9 +16,9 @@ from decursus.store.study_text import study_text
 from decursus.study.load import StudySource
 from decursus.study.schema import Study
 from decursus.tables.write import write_meds, write_table
+from decursus.task.protocol import task_of
 from decursus.workflows.new_data import study_for
 from decursus.workflows.predict import is_meds, predict
-from decursus.workflows.task import task_of
 
 if TYPE_CHECKING:
     from decursus.report.charts.chart import Chart

@@ -11,14 +11,14 @@ from scipy.special import expit
 
 from decursus.arrays import State
 from decursus.errors import InputError
-from decursus.jobs import Runner
+from decursus.evaluation.privacy import count_patients, plain
+from decursus.evaluation.sample_size import enough_events
 from decursus.notices import collecting, warn
 from decursus.report.view import Report
+from decursus.running.jobs import Runner
 from decursus.store.folder import Destination, whole_folder
 from decursus.study.load import StudySource
 from decursus.study.schema import Study
-from decursus.validation.privacy import count_patients, plain
-from decursus.validation.sample_size import enough_events
 from decursus.workflows.fit import common_results
 from decursus.workflows.run import Run, load
 
@@ -85,9 +85,9 @@ def _seem_the_same(then: dict[str, Any], now: dict[str, Any]) -> bool:
 
 
 def _risk(run: Run, study: Study, recalibrate: bool, runner: Runner) -> Outcome:
+    from decursus.evaluation.calibration import recalibration
     from decursus.risk.performance import performance
     from decursus.risk.population import describe, input_names, whole_cohort
-    from decursus.validation.calibration import recalibration
 
     data = run.predictor.data(study, labelled=True)
     cohort, rows = data.cohort, data.cohort.labelled
@@ -129,9 +129,9 @@ def _risk(run: Run, study: Study, recalibrate: bool, runner: Runner) -> Outcome:
 
 
 def _stay(run: Run, study: Study, recalibrate: bool, runner: Runner) -> Outcome:
+    from decursus.stay.data.row_order import row_hashes
     from decursus.stay.evaluate import usual_stay
-    from decursus.stay.recalibration import recalibrated
-    from decursus.stay.row_order import row_hashes
+    from decursus.stay.hazards.recalibration import recalibrated
 
     results, stays = run.predictor.validate(study, study.validation.seed)
     model = run.predictor.model

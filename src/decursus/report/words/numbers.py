@@ -3,8 +3,8 @@
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
+from decursus.evaluation.privacy import MIN_PATIENTS
 from decursus.study.durations import HOURS_PER
-from decursus.validation.privacy import MIN_PATIENTS
 
 NONE = "\N{EN DASH}"
 MINUS = "\N{MINUS SIGN}"

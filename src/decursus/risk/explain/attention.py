@@ -7,11 +7,11 @@ import numpy as np
 
 from decursus.arrays import Array, Flags
 from decursus.cohort.cohort import Cohort
-from decursus.jobs import seed_for
-from decursus.risk.model import RiskModel
+from decursus.evaluation.privacy import MIN_PATIENTS, count_patients
+from decursus.evaluation.subgroups import groups_of
+from decursus.learners.ensemble import RiskModel
 from decursus.risk.population import baseline_columns
-from decursus.validation.privacy import MIN_PATIENTS, count_patients
-from decursus.validation.subgroups import groups_of
+from decursus.running.jobs import seed_for
 
 MOST_VARIABLES, MOST_HEADS, MOST_ROWS = 12, 8, 300
 
@@ -25,7 +25,7 @@ def attention_findings(
     """
     if not model.attends:
         return {"decay": [], "attention": None}
-    from decursus.risk.attention import attention, decay_rates  # loads torch
+    from decursus.learners.network.attention import attention, decay_rates  # loads torch
 
     ranked = [line["name"] for line in found["importance"] if line["kind"] == "measured"]
     rates = decay_rates(model, cohort)

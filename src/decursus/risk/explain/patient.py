@@ -8,8 +8,8 @@ from scipy.special import expit
 
 from decursus.arrays import Floats, Ints
 from decursus.cohort.cohort import Cohort
+from decursus.learners.ensemble import RiskModel
 from decursus.risk.explain.withholding import Moments
-from decursus.risk.model import RiskModel
 from decursus.risk.population import baseline_columns, input_names
 
 MOST_STEPS = 60
@@ -78,7 +78,7 @@ def _records(moment: Moments) -> Columns:
         "effect": effects,
     }
     if moment.model.attends:
-        from decursus.risk.attention import record_attention  # loads torch
+        from decursus.learners.network.attention import record_attention  # loads torch
 
         records["attention"] = record_attention(moment.model, own, 0)
     return records

@@ -12,14 +12,14 @@ from scipy.special import expit
 
 from decursus.arrays import Array, Floats, Ints
 from decursus.cohort.cohort import Cohort
-from decursus.jobs import Runner, seed_for
+from decursus.evaluation.privacy import MIN_PATIENTS, count_patients
+from decursus.evaluation.proportions import mean
+from decursus.learners.ensemble import RiskModel
+from decursus.learners.sampling import records_of
 from decursus.risk.explain.contrasts import find_contrasts
 from decursus.risk.explain.withholding import Change, Moments
-from decursus.risk.model import RiskModel
 from decursus.risk.population import input_names, shareable_inputs
-from decursus.risk.records import records_of
-from decursus.validation.privacy import MIN_PATIENTS, count_patients
-from decursus.validation.proportions import mean
+from decursus.running.jobs import Runner, seed_for
 
 # The sample is as large as these allow, so that explaining takes seconds at any size.
 PREDICTIONS, RECORDS = 7_000, 2_700_000

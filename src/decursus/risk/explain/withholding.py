@@ -9,8 +9,8 @@ import numpy as np
 
 from decursus.arrays import Flags, Floats, Ints
 from decursus.cohort.cohort import Cohort
-from decursus.jobs import stop_if_cancelled
-from decursus.risk.model import RiskModel
+from decursus.learners.ensemble import RiskModel
+from decursus.running.jobs import stop_if_cancelled
 
 # Altered copies are scored together, about this many records or series at a time.
 BATCH = 500_000

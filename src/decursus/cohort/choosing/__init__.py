@@ -1,0 +1,1 @@
+"""Which variables and baseline columns a model gets, judged on training patients."""

@@ -1,0 +1,147 @@
+"""Baseline columns: which to use, and their values as numbers."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import polars as pl
+
+from decursus.arrays import Flags, Floats
+from decursus.cohort.choosing.leaks import Truth, baseline_leak, date_leak
+from decursus.cohort.points import Points
+from decursus.cohort.reading.clock import HOUR, times_of
+from decursus.cohort.reading.roles import id_names, outcome_names
+from decursus.cohort.reading.sources import Column, Sources
+from decursus.cohort.vocabulary import BaselineColumn
+from decursus.errors import InputError
+from decursus.notices import notice
+from decursus.study.durations import HOURS_PER
+from decursus.tables.factorizing import encoded
+from decursus.tables.text import code_spellings, fold_name, shown
+
+_YEAR = HOURS_PER["years"] * HOUR
+
+
+def known_in_time(sources: Sources, points: Points) -> list[Column]:
+    """The baseline columns. A value from the measurements counts if it is no later than the subject's first
+    prediction. A fact that never varies, such as sex, also counts on a first row that comes later."""
+    columns = sources.columns("baseline")
+    if all(column.times is None for column in columns):
+        return columns
+    everyone = np.arange(len(sources.ids))
+    first_row = np.full(len(everyone), np.inf)
+    for rows in (sources.placed(log, log.first_rows) for log in sources.logs):
+        np.fmin.at(first_row, rows.owners, rows.times)
+    first_prediction = points.first(len(everyone))
+    for at, column in enumerate(columns):
+        if column.times is not None:
+            log = next(log for log in sources.logs if log.name == column.fact.table)
+            dated = np.where(np.isfinite(column.times), column.times, np.nan)
+            in_time = first_prediction if column.fact.varies else np.maximum(first_row, first_prediction)
+            late = np.flatnonzero(sources.clock.elapsed(log.times(dated), everyone) > in_time)
+            if len(late):
+                notice(
+                    f"{len(late):,} subjects' {shown(column.fact.column)} was first recorded after their "
+                    "first prediction, and counts as missing."
+                )
+                columns[at] = column._replace(values=column.values.clone().scatter(late, None))
+    return columns
+
+
+def choose_baseline(
+    sources: Sources,
+    columns: Sequence[Column],
+    training: Flags,
+    truth: Truth | None,
+    first_prediction: Floats,
+) -> tuple[tuple[BaselineColumn, ...], dict[str, str]]:
+    """The columns to model, and a reason for each of the others. With no `truth`, all that can be used."""
+    chosen, left_out = [], {}
+    ids, outcome = id_names(sources.study), outcome_names(sources.study)
+    for column in columns:
+        name, values = column.fact.column, column.values
+        found = _described(column, training)
+        known = values.filter(training)
+        if fold_name(name) in ids | outcome:
+            reason = "an id" if fold_name(name) in ids else "part of the outcome"
+        elif found.kind == "date" and column.as_times().kind != sources.clock.starts.kind:
+            reason = "a date, with no `start` of its kind to count from"
+        elif truth is None:
+            reason = None
+        elif known.count() == 0:
+            reason = "always empty among training patients"
+        elif known.n_unique() == 1:
+            reason = "constant among training patients"
+        elif column.fact.kept:
+            reason = None
+        elif found.kind == "date":
+            elapsed = sources.clock.elapsed(column.as_times(), np.arange(len(values)))
+            reason = date_leak(elapsed[training], first_prediction[training])
+        else:
+            numbers = _numbers(sources, found, values)[truth.subjects]
+            reason = baseline_leak(name, numbers, found.kind == "category", truth)
+        if reason is None:
+            chosen.append(found)
+        else:
+            left_out[name] = reason
+            notice(f"{shown(name)} is left out: {reason}.")
+    return tuple(chosen), left_out
+
+
+def baseline_matrix(
+    sources: Sources, points: Points, columns: Sequence[Column], chosen: Sequence[BaselineColumn]
+) -> Floats:
+    values = {fold_name(column.fact.column): column for column in columns}
+    matrix = np.full((len(sources.ids), len(chosen)), np.nan)
+    for at, wanted in enumerate(chosen):
+        column = values.get(fold_name(wanted.name))
+        if column is None:
+            raise InputError(f"The model needs the baseline column {shown(wanted.name)}. Do not exclude it.")
+        if column.values.count():
+            if _kind(column.values) != wanted.kind:
+                raise InputError(
+                    f"{column.fact.source} is read as a {_kind(column.values)}, but the model was fitted "
+                    f"on a {wanted.kind}. Give it as it was then."
+                )
+            matrix[:, at] = _numbers(sources, wanted, column.values)
+            if unknown := int(np.isnan(matrix[:, at]).sum()) - column.values.null_count():
+                what = "a level that the model has not seen" if wanted.kind == "category" else "no start"
+                notice(f"{unknown:,} subjects have {what} for {shown(wanted.name)}, which counts as missing.")
+            if wanted.kind == "date" and not column.fact.kept:
+                late = np.rint(-matrix[:, at] * _YEAR) > points.first(len(matrix))
+                matrix[late, at] = np.nan
+                if late.any():
+                    notice(
+                        f"{late.sum():,} subjects' {shown(wanted.name)} lies after their first prediction, "
+                        "and counts as missing."
+                    )
+    return matrix
+
+
+def _kind(values: pl.Series) -> str:
+    return "category" if values.dtype == pl.String else "number" if values.dtype.is_numeric() else "date"
+
+
+def _described(column: Column, training: Flags) -> BaselineColumn:
+    name, values = column.fact.column, column.values
+    if values.dtype != pl.String:
+        return BaselineColumn(name, "number" if values.dtype.is_numeric() else "date", None)
+    # Levels of held-out patients come last, so that they leave the numbering of the others alone.
+    trained = set(values.filter(training).drop_nulls().unique())
+    others = set(values.drop_nulls().unique()) - trained
+    return BaselineColumn(name, "category", (*sorted(trained), *sorted(others)))
+
+
+def _numbers(sources: Sources, column: BaselineColumn, values: pl.Series) -> Floats:
+    """A date becomes the years from it to the subject's start, so a date of birth becomes an age."""
+    if column.kind == "date":
+        return -sources.clock.elapsed(times_of(values, shown(column.name)), np.arange(len(values))) / _YEAR
+    if column.levels is None:
+        return values.to_numpy()
+    places, texts = encoded(values)
+    index = {level: at for at, level in enumerate(column.levels)}
+
+    def place(text: str) -> float:
+        alike = [text] if text in index else list(code_spellings(text) & index.keys())
+        return index[alike[0]] if len(alike) == 1 else np.nan
+
+    return np.array([*map(place, texts), np.nan])[places]

@@ -1,0 +1,170 @@
+"""Which series to model, judged on what the training predictions can see."""
+
+import re
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from decursus.arrays import Floats, Ints
+from decursus.cohort.choosing.leak_sample import Leaks
+from decursus.cohort.reading.codes import NO_VALUE, Codes
+from decursus.cohort.reading.records import Spool, distinct
+from decursus.cohort.vocabulary import Series
+from decursus.evaluation.privacy import MIN_PATIENTS
+from decursus.notices import notice, warn
+from decursus.tables.text import listed, shown
+
+MOST_INDICATORS = 6  # a variable with more common results is more like a list of events than a state
+MOST_NAMED = 200
+_BITMAP_CELLS = 50_000_000
+_AMOUNT = re.compile(r"[<>]?\d[\d.,]*(\s|/\d|[a-zμ]+/)")
+
+
+class Coverage(NamedTuple):
+    records: Ints  # by code
+    patients: Ints  # by code
+    fewest: int  # patients that a series needs
+
+
+def coverage(records: Spool, codes: int, patients: Ints, seen_until: Floats) -> Coverage:
+    """`seen_until` is each subject's last training prediction."""
+    counts, everyone = np.zeros(codes, np.int64), int(patients.max()) + 1
+    small = everyone * codes <= _BITMAP_CELLS
+    bitmap = np.zeros(everyone * codes if small else 0, bool)
+    pairs: Ints = np.empty(0, np.int64)
+    for piece in records.pieces:
+        seen = piece.times <= seen_until[piece.owners]
+        seen_codes = piece.codes[seen]
+        counts += np.bincount(seen_codes, minlength=codes)
+        keys = (patients * codes)[piece.owners[seen]] + seen_codes
+        if small:
+            bitmap[keys] = True
+        else:
+            pairs = distinct(np.concatenate([pairs, keys]))
+    with_code = (
+        bitmap.reshape(everyone, codes).sum(0) if small else np.bincount(pairs % codes, minlength=codes)
+    )
+    training = len(np.unique(patients[seen_until > -np.inf]))
+    return Coverage(counts, with_code, min(MIN_PATIENTS, max(1, training // 2)))
+
+
+@dataclass(frozen=True)
+class Choice:
+    series: tuple[Series, ...]
+    left_out: dict[str, str]
+
+
+def choose_series(codes: Codes, covered: Coverage, leaks: Leaks, most: int) -> Choice:
+    """The best-covered series, in the order of their names."""
+    candidates: list[tuple[int, Series]] = []
+    left_out: dict[str, str] = {}
+    empty: list[str] = []
+    rare: list[str] = []
+    unnamed_leaks = 0
+    for key, numbers in codes.by_variable().items():
+        name = codes.names[key]
+        barred = {text: number for text, number in numbers.items() if number in leaks.reasons}
+        usable = {text: n for text, n in numbers.items() if text not in barred and covered.records[n]}
+        for text, number in barred.items():
+            if number in leaks.common or (key in codes.columns and not (text and usable)):
+                left_out[f"{name} = {text}" if text and usable else name] = leaks.reasons[number]
+            else:
+                unnamed_leaks += 1
+        found = _series_of(key, name, usable, covered, whole=not barred)
+        candidates += found
+        if not found and not barred:
+            (rare if usable else empty).append(key)
+    for reason in sorted(set(left_out.values())):
+        names = [name for name, why in left_out.items() if why == reason]
+        notice(f"Left out, unless listed under `keep`, because {reason}: {listed(names)}.")
+    if unnamed_leaks:
+        pooled_leaks, reason = (
+            _codes(unnamed_leaks, "rare, late"),
+            "recorded as the stay ends, or restating the outcome",
+        )
+        left_out[pooled_leaks] = reason
+        notice(f"Left out, {reason}: {pooled_leaks}.")
+    candidates.sort(key=lambda found: (-found[0], found[1].key, found[1].text or ""))
+    chosen = sorted((series for _, series in candidates[:most]), key=lambda one: (one.key, one.text or ""))
+    if crowded := [series.name for _, series in candidates[most:]]:
+        reason = f"not among the {most} best-covered variables (`max_variables`)"
+        left_out |= dict.fromkeys(crowded[:MOST_NAMED], reason)
+        if len(crowded) > MOST_NAMED:
+            left_out[f"{len(crowded) - MOST_NAMED:,} more variables"] = reason
+        notice(f"{len(crowded):,} variables are left out as {reason}.")
+    for keys, label, reason in (
+        (empty, "unseen", "always empty before the training predictions"),
+        (rare, "rare", f"no value or result that at least {covered.fewest} training patients have"),
+    ):
+        # A long table's rare names are cells of a few patients' rows, so only `check` lists them.
+        names = [codes.names[key] for key in keys if key in codes.columns][:MOST_NAMED]
+        rest = len(keys) - len(names)
+        pooled = [_codes(rest, label)] if rest else []
+        left_out |= dict.fromkeys(names + pooled, reason)
+        if keys:
+            notice(f"Left out, {reason}: {' and '.join(([listed(names)] if names else []) + pooled)}.")
+    if events := [series.name for series in chosen if series.kind == "occurrence"]:
+        notice(f"These mostly have no usable value, so each record counts as an event: {listed(events)}.")
+    _tell_of_stray_text(codes, covered, chosen)
+    _tell_of_unread_amounts(codes, covered, chosen)
+    return Choice(tuple(chosen), left_out)
+
+
+def _codes(count: int, kind: str) -> str:
+    return f"{count:,} {kind} code{'s' * (count > 1)}"
+
+
+def _series_of(
+    key: str, name: str, numbers: dict[str | None, int], covered: Coverage, whole: bool
+) -> list[tuple[int, Series]]:
+    """The series that a variable gives, each with the count of patients who have it."""
+    records = {text: int(covered.records[number]) for text, number in numbers.items()}
+    patients = {text: int(covered.patients[number]) for text, number in numbers.items()}
+    texts = [text for text in numbers if text]
+    worded = sum(records[text] for text in texts)
+    if records.get(NO_VALUE, 0) > 9 * (worded + records.get(None, 0)) and whole:
+        found = [(patients[NO_VALUE], Series(name, key, "occurrence"))]
+    else:
+        found = [(patients[None], Series(name, key, "number"))] if None in numbers else []
+        if worded > records.get(None, 0):
+            common = sorted((patients[text], text) for text in texts if patients[text] >= covered.fewest)
+            # A zero would betray the records of a result that was barred.
+            is_state = whole and len(common) <= MOST_INDICATORS
+            opposite = common.pop()[1] if is_state and len(common) == len(texts) == 2 else None
+            for count, text in common:
+                series = Series(
+                    f"{name} = {text}", key, "indicator" if is_state else "result", text, opposite
+                )
+                found.append((max(patients[one] for one in texts) if is_state else count, series))
+            if not common and not found and whole:
+                found = [(sum(patients[text] for text in texts), Series(name, key, "occurrence"))]
+    return [(count, series) for count, series in found if count >= covered.fewest]
+
+
+def _tell_of_stray_text(codes: Codes, covered: Coverage, chosen: list[Series]) -> None:
+    worded, variables = {series.key for series in chosen if series.text}, codes.by_variable()
+    for series in chosen:
+        if series.kind == "number" and series.key not in worded:
+            numbers = variables[series.key]
+            stray = sum(int(covered.records[number]) for text, number in numbers.items() if text)
+            total = stray + int(covered.records[numbers[None]])
+            if stray:
+                (warn if stray * 10 > total else notice)(
+                    f"{stray:,} of {total:,} training results for {shown(series.name)} are not numbers and "
+                    "count as missing."
+                )
+
+
+def _tell_of_unread_amounts(codes: Codes, covered: Coverage, chosen: list[Series]) -> None:
+    variables, names = codes.by_variable(), []
+    for key in sorted({series.key for series in chosen if series.kind in ("occurrence", "result")}):
+        records = {text: int(covered.records[number]) for text, number in variables[key].items()}
+        amounts = [count for text, count in records.items() if text and _AMOUNT.match(text)]
+        if len(amounts) > 2 * MOST_INDICATORS and 2 * sum(amounts) > sum(records.values()):
+            names.append(codes.names[key])
+    if names:
+        warn(
+            f"The results of {listed(names)} are pairs such as 120/80, or numbers in several units, so their "
+            "size is not used. Give each number a variable and one unit; `query` can do that."
+        )

@@ -1,0 +1,248 @@
+"""One table of measurements, long or wide, to compact records."""
+
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from decursus.arrays import Flags, Floats, Ints
+from decursus.cohort.completeness import tell_of_long_table
+from decursus.cohort.reading.clock import DAY, HOUR, Kind, Times, times_of
+from decursus.cohort.reading.codes import NO_VALUE, Codes, is_named
+from decursus.cohort.reading.records import Records, Spool, joined, translated
+from decursus.cohort.reading.subject_columns import Fact, Facts
+from decursus.columns.patients import look_for_patients
+from decursus.errors import InputError, did_you_mean
+from decursus.study.schema import Measurements, Predictors
+from decursus.tables.factorizing import encoded
+from decursus.tables.read import read_pieces
+from decursus.tables.rows import Formats, Rows
+from decursus.tables.text import fold_name, shown
+
+_LARGEST = float(np.finfo(np.float32).max)
+
+
+@dataclass(frozen=True)
+class Reading:
+    """What all of a study's tables of measurements share while they are read."""
+
+    codes: Codes
+    facts: Facts
+    reserved: frozenset[str]  # folded names of columns that are never variables
+    excluded: Sequence[str]  # names and globs under a [subjects] whose columns are among the measurements
+    never_variables: frozenset[str]  # those of them that are the outcome, and so no long variable either
+    with_visits: bool
+    labels_visits: bool  # whether an outcome among the measurements labels each visit
+    modelled: Collection[str] | None  # a fitted model's variables; None while fitting
+    by_patient: bool  # whether a table without `id` is tied to patients rather than to subjects
+    seeks_patients: bool  # whether it matters who comes back, and the study does not say
+
+
+class Log:
+    def __init__(self, table: Measurements, reading: Reading, formats: Formats | None) -> None:
+        self.table, self._reading = table, reading
+        self.by_patient = table.id is None and reading.by_patient
+        self.owners: dict[str, int] = {}
+        self.records, self.visits = Spool(), Spool()  # a visit's code is its place in `outcomes`, or -1
+        self._firsts = np.empty(0)  # by owner
+        self.outcomes: dict[str, int] = {}
+        self.visit_outcome: Fact | None = None
+        self.kind: Kind | None = None
+        self.delay = 0  # milliseconds from a time as written until a prediction may see it
+        self.span: tuple[Any, Any] | None = None  # the first and last time
+        self.rows = self.undated = self.unnamed = self.excluded = 0
+        self.stray: dict[str, tuple[int, str]] = {}
+        self._facts: list[Fact] | None = None
+        self._names: set[str] = set()
+
+        needs = [table.id or table.patient, table.time, table.variable, table.value]
+        fitting = reading.modelled is None
+        for rows in read_pieces(table, needs, "the measurements", formats, may_be_empty=not fitting):
+            if reading.seeks_patients:
+                look_for_patients(rows, table.id, table)
+            self._add(rows)
+        if fitting and table.variable is not None:
+            check_patterns(table, [self])
+
+    def times(self, values: Floats) -> Times:
+        delayed = values + self.delay if self.delay else values
+        return Times(f"Column {shown(self.table.time)} of {self.name}", self.kind, delayed)
+
+    @property
+    def has_only_days(self) -> bool:
+        times = [piece.times for piece in self.records.pieces]
+        return not any((part[:100] % DAY).any() or (part % DAY).any() for part in times)
+
+    @property
+    def first_rows(self) -> Records:
+        """The time of each owner's first row, whichever of its variables a model uses."""
+        owners = np.flatnonzero(np.isfinite(self._firsts))
+        return Records(owners, np.zeros_like(owners), self._firsts[owners], np.zeros(len(owners)))
+
+    def _add(self, rows: Rows) -> None:
+        table = self.table
+        self.name, self.formats, self._columns = rows.name, rows.formats, rows.columns
+        self.rows += rows.height
+        ids = rows.ids(table.id or table.patient or "")
+        places, distinct = encoded(ids)
+        owners = translated(places, (self.owners.setdefault(one, len(self.owners)) for one in distinct))
+        written = rows.times(table.time)
+        times = times_of(written, self.name)
+        if self.kind and times.kind and times.kind != self.kind:
+            raise rows.fault(table.time, 0, f"is among {times.kind}, but earlier rows hold {self.kind}.")
+        self.kind = self.kind or times.kind
+        if times.kind and self._reading.modelled is None:
+            ends: list[Any] = [written.min(), written.max(), *(self.span or ())]
+            self.span = min(ends), max(ends)
+        for fact in self._claimed(rows):
+            fact.sight(rows, ids, times.values)
+        del ids, places, written
+        is_visit = ~np.isnan(times.values)
+        self.undated += int(rows.height - is_visit.sum())
+        if table.variable is None:
+            self.records.add(joined(self._wide(rows, owners, times)))
+        else:
+            codes, values = self._long(rows, table.variable, is_visit)
+            is_visit &= codes >= 0
+            self.records.add(Records(owners, codes, times.values, values).where(is_visit))
+        self._firsts = np.append(self._firsts, np.full(len(self.owners) - len(self._firsts), np.inf))
+        dated: Flags | slice = slice(None) if is_visit.all() else is_visit
+        np.minimum.at(self._firsts, owners[dated], times.values[dated])
+        if self._reading.with_visits:
+            self._add_visits(rows, owners, times.values, is_visit)
+        self.stray |= rows.stray
+
+    def _claimed(self, rows: Rows) -> list[Fact]:
+        if self._facts is None:
+            self._facts = [] if self.by_patient else self._reading.facts.claim(rows, self.table)
+            if self._reading.labels_visits:
+                self.visit_outcome = next((fact for fact in self._facts if fact.role == "outcome"), None)
+        return [fact for fact in self._facts if fact is not self.visit_outcome]
+
+    def _add_visits(self, rows: Rows, owners: Ints, times: Floats, is_visit: Flags) -> None:
+        outcomes: Ints = np.full(len(owners), -1, np.int32)
+        if self.visit_outcome is not None:
+            places, values = encoded(self.visit_outcome.read(rows))
+            outcomes = translated(
+                places, (self.outcomes.setdefault(one, len(self.outcomes)) for one in values)
+            )
+        visits = pl.DataFrame({"owner": owners, "outcome": outcomes, "time": times}).filter(is_visit).unique()
+        columns = [column.to_numpy() for column in visits]
+        self.visits.add(Records(columns[0], columns[1], columns[2], np.zeros(visits.height, np.float32)))
+
+    def _wide(self, rows: Rows, owners: Ints, times: Times) -> Iterator[Records]:
+        table, codes, modelled = self.table, self._reading.codes, self._reading.modelled
+        categorical, kept = rows.matching(table.categorical), rows.matching(table.keep)
+        dated = ~np.isnan(times.values)
+        for column in self._wide_variables(rows):
+            key = codes.key_of(column)
+            codes.columns.add(key)
+            if column in kept:
+                codes.kept.add(key)
+            if modelled is not None and key not in modelled:
+                continue
+            cells = rows.predictor(column, column in categorical)
+            if cells.dtype == pl.String:
+                places, texts = encoded(cells)
+                at = np.flatnonzero(dated & (places >= 0))
+                numbers = translated(places[at], (codes.number(key, text) for text in texts))
+                yield Records(owners[at], numbers, times.values[at], np.ones(len(at), np.float32))
+                continue
+            read = times_of(cells, column)
+            values = read.values
+            if read.dated:
+                codes.dates.add(key)
+                values = (values - (times.values if times.dated else 0)) / HOUR
+            at = np.flatnonzero(dated & ~np.isnan(values))
+            numbers = np.full(len(at), codes.number(key), np.int32)
+            yield Records(owners[at], numbers, times.values[at], _single(values[at]))
+
+    def _wide_variables(self, rows: Rows) -> list[str]:
+        table = self.table
+        baseline = [fact.column for fact in self._facts or () if fact.role == "baseline"]
+        reserved = [column for column in rows.columns if fold_name(column) in self._reading.reserved]
+        reserved += [table.time, *baseline, *rows.matching(self._reading.excluded)]
+        if self._reading.modelled is None:
+            variables = rows.predictors(table, reserved)
+            tell_of_long_table(rows.name, variables)
+            return variables
+        offered = rows.columns if table.columns is None else rows.matching(table.columns)
+        barred = set(rows.matching([*reserved, *(table.exclude or ())]))
+        return [column for column in offered if column not in barred]
+
+    def _long(self, rows: Rows, variable: str, dated: Flags) -> tuple[Ints, Floats]:
+        """Each row's code, or -1 if it is not a record, and its value."""
+        table, codes = self.table, self._reading.codes
+        places, distinct = rows.factorized_names(variable)
+        names = distinct.to_list()
+        self._names.update(names)
+        keys = [codes.key_of(name) if self._is_offered(name) else None for name in names]
+        codes.kept.update(
+            key for key, name in zip(keys, names, strict=True) if key and is_named(name, table.keep)
+        )
+        text = NO_VALUE if table.value is None else None
+        numbers = translated(places, (-1 if key is None else codes.number(key, text) for key in keys))
+        offered, values = numbers >= 0, np.ones(rows.height, np.float32)
+        unnamed = int((dated & (places < 0)).sum())
+        self.unnamed += unnamed
+        self.excluded += int((dated & ~offered).sum()) - unnamed
+        if table.value is not None:
+            at: Flags | slice = slice(None)
+            if not offered.all():  # cells of excluded variables have no say in how numbers are read
+                at, rows = offered, rows.filter(pl.Series(offered))
+            values[at], worded, their_codes = self._results(rows, table.value, places[at], names)
+            numbers[worded if isinstance(at, slice) else np.flatnonzero(at)[worded]] = their_codes
+        return numbers, values
+
+    def _results(self, rows: Rows, column: str, places: Ints, names: list[str]) -> tuple[Floats, Ints, Ints]:
+        """Each row's value; and the rows that hold text or nothing, with the code of each."""
+        codes, categorical = self._reading.codes, self.table.categorical
+        results, texts = rows.results(column, self.table.variable, self._reading.modelled is None)
+        values = _single(results.to_numpy())
+        is_worded = np.isnan(values)
+        if categorical:
+            is_worded |= translated(places, (is_named(name, categorical) for name in names)) > 0
+        worded = np.flatnonzero(is_worded)
+        if not len(worded):
+            return values, worded, worded
+        texts = texts.gather(worded)
+        if categorical:
+            texts = texts.fill_null(rows.filter(pl.Series(is_worded)).categories(column))
+        text_places, words = encoded(texts)
+        words.append(NO_VALUE)  # which a blank's place of -1 wraps round to
+        pairs = places[worded] * np.int64(len(words)) + text_places % len(words)
+        pairs, pair_of_row = np.unique(pairs, return_inverse=True)
+        of_pairs = zip(*np.divmod(pairs, len(words)), strict=True)
+        found = (codes.number(fold_name(names[name]), words[word]) for name, word in of_pairs)
+        values[worded] = 1
+        return values, worded, translated(pair_of_row, found)
+
+    def _is_offered(self, name: str) -> bool:
+        table = self.table
+        excluded = [*(table.exclude or ()), *self._reading.excluded]
+        if fold_name(name) in self._reading.never_variables or is_named(name, excluded):
+            return False
+        return table.columns is None or is_named(name, table.columns)
+
+    @property
+    def names(self) -> list[str]:
+        """Its columns and, if it is long, its variables."""
+        return [*self._names, *self._columns]
+
+
+def check_patterns(table: Predictors, logs: Sequence[Log]) -> None:
+    """A misspelt exclusion would be a leak."""
+    known = [name for log in logs for name in log.names]
+    for setting in ("columns", "exclude", "categorical", "keep"):
+        for pattern in getattr(table, setting) or ():
+            if not any(is_named(name, [pattern]) for name in known):
+                raise InputError(
+                    f"{shown(pattern)} under `{setting}` matches no variable of "
+                    f"{' or '.join(log.name for log in logs)}.{did_you_mean(pattern, known)}"
+                )
+
+
+def _single(values: Floats) -> Floats:
+    return values.clip(-_LARGEST, _LARGEST, out=np.empty(len(values), np.float32))

@@ -1,0 +1,83 @@
+"""Which columns of a risk study are read as what."""
+
+from collections.abc import Iterator
+
+from decursus.cohort.reading.subject_columns import Wanted
+from decursus.cohort.vocabulary import Vocabulary
+from decursus.errors import InputError
+from decursus.study.schema import Measurements, RiskStudy, Subjects
+from decursus.tables.text import fold_name, shown
+
+
+def subject_column(study: RiskStudy) -> str:
+    """The id in the subjects' own table."""
+    subjects, tables = study.subjects or Subjects(), study.measurements
+    column = (
+        subjects.id
+        or next((one.id for one in tables if one.id), None)
+        or subjects.patient
+        or tables[0].patient
+    )
+    assert column is not None
+    return column
+
+
+def patient_column(study: RiskStudy) -> str | None:
+    """None where each subject is a patient."""
+    subjects, tables = study.subjects or Subjects(), study.measurements
+    if subjects.patient and (subjects.id or any(table.id for table in tables)):
+        return subjects.patient
+    if column := next((table.patient for table in tables if table.id and table.patient), None):
+        return column
+    # Stays and patients are often both numbered from 1, so a wrong join would go unnoticed.
+    for table in tables:
+        if (
+            table.patient
+            and not subjects.patient
+            and fold_name(table.patient) != fold_name(subject_column(study))
+        ):
+            raise InputError(
+                f"Some measurements are tied to the patient in {shown(table.patient)}. Name the column that "
+                "holds each subject's patient as `patient` under [subjects]."
+            )
+    return None
+
+
+def id_names(study: RiskStudy) -> frozenset[str]:
+    tables: list[Subjects | Measurements] = [study.subjects or Subjects(), *study.measurements]
+    return frozenset(fold_name(one) for table in tables for one in (table.id, table.patient) if one)
+
+
+def outcome_names(study: RiskStudy) -> frozenset[str]:
+    names = [study.outcome.column, study.outcome.time] if study.outcome else []
+    return frozenset(fold_name(one) for one in names if one)
+
+
+def reserved_names(study: RiskStudy) -> frozenset[str]:
+    """Columns that are predictors only if the baseline lists them, or never."""
+    others = (study.subjects and study.subjects.start, study.validation.column)
+    return id_names(study) | outcome_names(study) | {fold_name(one) for one in others if one}
+
+
+def wanted_columns(
+    study: RiskStudy, fitted: Vocabulary | None, labelled: bool, with_outcome: bool
+) -> Iterator[Wanted]:
+    """The columns with one value a subject. New data needs only those that its predictions depend on."""
+    subjects, validation, patient = study.subjects or Subjects(), study.validation, patient_column(study)
+    if patient and (labelled or any(table.id is None for table in study.measurements)):
+        yield Wanted("patient", patient)
+    if subjects.start:
+        yield Wanted("start", subjects.start, required=fitted is None or fitted.needs_start)
+    if fitted is None:
+        baseline = [*subjects.baseline, *(subjects.columns or ())]
+    else:
+        baseline = [column.name for column in fitted.baseline]
+    yield from (Wanted("baseline", column) for column in dict.fromkeys(baseline))
+    if labelled and with_outcome and study.outcome is not None:
+        yield Wanted("outcome", study.outcome.column)
+        if study.outcome.time:
+            yield Wanted("outcome time", study.outcome.time)
+    if labelled:
+        yield from (Wanted("subgroup", one, fitted is None) for one in dict.fromkeys(validation.subgroups))
+    if fitted is None and validation.column:
+        yield Wanted("split" if validation.after is None else "split time", validation.column)

@@ -1,0 +1,33 @@
+"""What a study's plain-number times count."""
+
+from decursus.cohort.reading.clock import NUMBERS, Kind
+from decursus.cohort.vocabulary import Vocabulary
+from decursus.errors import InputError
+from decursus.notices import notice
+from decursus.study.durations import EVERY_VISIT
+from decursus.study.schema import RiskStudy
+
+
+def time_unit(study: RiskStudy, kind: Kind | None, fitted: Vocabulary | None) -> str | None:
+    """Plain numbers may go without a unit where nothing else is measured against them."""
+    unit = study.time_unit
+    spans = (study.prediction and study.prediction.at, study.outcome and study.outcome.within)
+    durations = [one for one in spans if one and one != EVERY_VISIT]
+    if unit is None and kind == NUMBERS:
+        if durations or (study.subjects and study.subjects.start):
+            return None
+        notice("No `time_unit` is given, so times are taken to count visits.")
+        unit = "visits"
+    counts_visits = unit == "visits" and kind in (None, NUMBERS)
+    for duration in durations:
+        if ("visit" in duration.lower()) != counts_visits:
+            raise InputError(
+                f"`{duration}` and the measurements' times must both count visits, or neither. Check "
+                "`time_unit`."
+            )
+    if fitted is not None and fitted.counts_visits != counts_visits:
+        raise InputError(
+            "The new times and those that the model was fitted on must both count visits, or neither. "
+            "Check `time_unit`."
+        )
+    return unit

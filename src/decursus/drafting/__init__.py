@@ -1,0 +1,1 @@
+"""What `init` does: profiling a table, then drafting each task's study."""

@@ -1,0 +1,146 @@
+"""Turns raw columns into model terms, with no cleaning by the user and no row dropped."""
+
+import hashlib
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import polars as pl
+
+from decursus.cox.design import Block, Design
+from decursus.encoding.pairs import Pair
+from decursus.encoding.parts import (
+    Levels,
+    Part,
+    as_text,
+    part_state,
+    restore_part,
+)
+from decursus.encoding.rules import count_values, fit_parts, why_unusable
+from decursus.errors import InputError, did_you_mean
+from decursus.tables.text import code_spellings
+
+
+@dataclass(frozen=True)
+class Encoding:
+    """Each usable column as one or more parts.
+
+    A plain encoding suits an unpenalised fit: straight lines, and only levels with many rows. A flexible one
+    suits a penalised fit: it adds curves, keeps smaller levels, and gives diagnoses their prefixes as well.
+    """
+
+    parts: list[Part]
+    kinds: dict[str, str]  # "number", "category" or "date"
+    seen: dict[str, list[str]]  # digests of each category's values, which may be too rare to save as they are
+    unusable: dict[str, str] = field(default_factory=dict)
+    pairs: list[Pair] = field(default_factory=list)  # their blocks follow those of the parts
+
+    @classmethod
+    def fit(cls, frame: pl.DataFrame, flexible: bool = False) -> "Encoding":
+        encoding = cls([], {}, {})
+        for name in sorted(frame.columns):
+            column = frame[name]
+            kind, parts = fit_parts(column, flexible)
+            if not parts:
+                encoding.unusable[name] = why_unusable(column)
+                continue
+            encoding.parts.extend(parts)
+            encoding.kinds[name] = kind
+            if kind == "category":
+                encoding.seen[name] = sorted(map(_digest, as_text(column.unique())))
+        return encoding
+
+    @property
+    def columns(self) -> list[str]:
+        return list(self.kinds)
+
+    def select(self, columns: Iterable[str]) -> "Encoding":
+        kinds = {name: self.kinds[name] for name in columns}
+        parts = [part for name in kinds for part in self.parts if part.column == name]
+        return Encoding(parts, kinds, {name: self.seen[name] for name in kinds if name in self.seen})
+
+    def with_pairs(self, pairs: Iterable[Pair]) -> "Encoding":
+        return replace(self, pairs=list(pairs))
+
+    def is_guess(self, part: Part) -> bool:
+        """Whether this part treats a number as a code, just in case it is one."""
+        return isinstance(part, Levels) and part.aspect == "value" and self.kinds[part.column] == "number"
+
+    def involving(self, name: str) -> "Encoding":
+        """The column's own parts, and the pairs that it is in."""
+        pairs = [pair for pair in self.pairs if name in pair.columns]
+        kinds = {
+            other: self.kinds[other] for other in (name, *(each for pair in pairs for each in pair.columns))
+        }
+        return Encoding([part for part in self.parts if part.column == name], kinds, {}, pairs=pairs)
+
+    def owners(self) -> list[tuple[str, ...]]:
+        """The column, or the two columns, behind each block."""
+        return [*((part.column,) for part in self.parts), *(pair.columns for pair in self.pairs)]
+
+    def groups(self) -> dict[str, list[int]]:
+        """Each column's parts, which are the design's blocks."""
+        groups: dict[str, list[int]] = {name: [] for name in self.kinds}
+        for place, part in enumerate(self.parts):
+            groups[part.column].append(place)
+        return groups
+
+    def design(self, frame: pl.DataFrame) -> Design:
+        shapes = [
+            (0, len(part.labels)) if isinstance(part, Levels) else (len(part.labels), 0)
+            for part in self.parts
+        ]
+        shapes += [(int(not pair.cells), len(pair.cells)) for pair in self.pairs]
+        return Design.filled(shapes, self._blocks(frame), frame.height)
+
+    def unseen(self, frame: pl.DataFrame) -> dict[str, int]:
+        """For each category, the rows whose value was not in training."""
+        counts = {}
+        for name, seen in self.seen.items():
+            known = set(seen)
+            values = count_values(self._column(frame, name), "value")
+            counts[name] = sum(count for value, count in values.items() if _digest(value) not in known)
+        return {name: count for name, count in counts.items() if count}
+
+    def respelt(self, frame: pl.DataFrame) -> pl.DataFrame:
+        """Writes codes and flags as training did: another export may have `1` for `01`, or for `true`."""
+        for name, seen in self.seen.items():
+            known, column = set(seen), self._column(frame, name)
+            if column.dtype == pl.String:
+                new = [value for value in column.drop_nulls().unique() if _digest(value) not in known]
+                found = {value: [x for x in code_spellings(value) if _digest(x) in known] for value in new}
+                if changes := {value: others[0] for value, others in found.items() if len(others) == 1}:
+                    frame = frame.with_columns(column.replace(changes))
+        return frame
+
+    def state(self) -> dict[str, Any]:
+        parts, pairs = list(map(part_state, self.parts)), [pair.state() for pair in self.pairs]
+        return {"parts": parts, "pairs": pairs, "kinds": list(self.kinds.items()), "seen": self.seen}
+
+    @classmethod
+    def restore(cls, plain: dict[str, Any]) -> "Encoding":
+        parts, pairs = list(map(restore_part, plain["parts"])), list(map(Pair.restore, plain["pairs"]))
+        return cls(parts, dict(plain["kinds"]), plain["seen"], pairs=pairs)
+
+    def _blocks(self, frame: pl.DataFrame) -> Iterator[Block]:
+        columns = {name: self._column(frame, name) for name in self.kinds}
+        yield from (part.block(columns[part.column]) for part in self.parts)
+        sides = {side.part.column: side for pair in self.pairs for side in (pair.first, pair.second)}
+        readings = {name: side.read(columns[name]) for name, side in sides.items()}
+        yield from (pair.block(*(readings[name] for name in pair.columns)) for pair in self.pairs)
+
+    def _column(self, frame: pl.DataFrame, name: str) -> pl.Series:
+        column, kind = frame.get_column(name, default=None), self.kinds[name]
+        if column is None:
+            raise InputError(f"The model needs the column `{name}`.{did_you_mean(name, frame.columns)}")
+        if column.null_count() == len(column):
+            return column.cast(pl.Datetime if kind == "date" else pl.Float64)
+        if kind != "category" and not (
+            column.dtype.is_temporal() if kind == "date" else column.dtype.is_numeric()
+        ):
+            raise InputError(f"`{name}` held {kind}s in training, but now holds {column.dtype.base_type()}.")
+        return column
+
+
+def _digest(value: str) -> str:
+    return hashlib.blake2b(value.encode(), digest_size=4).hexdigest()

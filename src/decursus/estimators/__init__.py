@@ -1,0 +1,1 @@
+"""The methods on their own, for use from Python."""

@@ -1,0 +1,95 @@
+"""`dc.ConCare`: the risk model in the style of scikit-learn, over a `Cohort`."""
+
+from dataclasses import replace
+from typing import Any, Self
+
+import numpy as np
+from pydantic import ValidationError
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.metrics import roc_auc_score
+from sklearn.utils.validation import check_is_fitted
+
+from decursus.arrays import Floats, Ints
+from decursus.cohort.cohort import Cohort
+from decursus.errors import InputError
+from decursus.learners.ensemble import make_model
+from decursus.running.jobs import Runner
+from decursus.study.schema import ModelSettings
+
+
+class ConCare(ClassifierMixin, BaseEstimator):
+    """ConCare, with the settings of a study's [model]. One left as None is set by the recipe.
+
+    After `fit`, `networks_` holds each member's torch module, `network_` the first, and `training_` the log.
+    """
+
+    def __init__(
+        self,
+        recipe: str = "tuned",
+        *,
+        hidden: int | None = None,
+        heads: int | None = None,
+        members: int | None = None,
+        epochs: int | None = None,
+        batch_size: int | None = None,
+        learning_rate: float | None = None,
+        decorrelation: float | None = None,
+        device: str = "auto",
+        seed: int = 0,
+        jobs: int | None = None,
+    ) -> None:
+        self.recipe, self.hidden, self.heads, self.members = recipe, hidden, heads, members
+        self.epochs, self.batch_size, self.learning_rate = epochs, batch_size, learning_rate
+        self.decorrelation, self.device, self.seed, self.jobs = decorrelation, device, seed, jobs
+
+    def fit(self, cohort: Cohort, y: Any = None) -> Self:
+        """Learns from the cohort's labelled rows. `y`, one label or NaN a row, replaces its labels."""
+        cohort = _relabelled(cohort, y)
+        chosen = {key: value for key, value in self.get_params().items() if key not in ("seed", "jobs")}
+        try:
+            settings = ModelSettings(**chosen)
+        except ValidationError as error:
+            raise InputError("; ".join(f"`{e['loc'][0]}`: {e['msg']}" for e in error.errors())) from None
+        self.model_ = make_model(settings).fit(cohort, cohort.labelled, self.seed, self._runner())
+        self.networks_ = [member.network for member in self.model_.members["network"]]
+        self.network_, self.training_, self.classes_ = (
+            self.networks_[0],
+            self.model_.training,
+            np.array([0, 1]),
+        )
+        self._inputs = cohort.variables, cohort.baseline_names, cohort.baseline_levels
+        return self
+
+    def predict_proba(self, cohort: Cohort) -> Floats:
+        """[row, no event | event] for every row. Variables and levels are matched by name."""
+        check_is_fitted(self)
+        aligned = _relabelled(cohort, None).aligned(*self._inputs)
+        risks = self.model_.risks(aligned, np.arange(len(cohort)), self._runner())
+        return np.column_stack([1 - risks, risks])
+
+    def predict(self, cohort: Cohort) -> Ints:
+        """1 where the risk is above one half."""
+        return self.predict_proba(cohort).argmax(1)
+
+    def score(self, cohort: Cohort, y: Any = None) -> float:
+        """AUROC on the labelled rows. Accuracy would flatter any model of a rare event."""
+        cohort = _relabelled(cohort, y)
+        return float(
+            roc_auc_score(cohort.labels[cohort.labelled], self.predict_proba(cohort)[cohort.labelled, 1])
+        )
+
+    def _runner(self) -> Runner:
+        return Runner() if self.jobs is None or self.jobs < 1 else Runner(self.jobs)
+
+
+def _relabelled(cohort: Cohort, y: Any) -> Cohort:
+    if not isinstance(cohort, Cohort):
+        raise InputError(
+            "ConCare takes a `Cohort`. Make one with `Cohort.from_study` or `Cohort.from_frames`."
+        )
+    if y is None:
+        return cohort
+    labels = np.asarray(y, np.float32)
+    if labels.shape != cohort.labels.shape or not np.isin(labels[~np.isnan(labels)], (0, 1)).all():
+        raise InputError(f"`y` needs 0, 1 or NaN for each of the cohort's {len(cohort):,} rows.")
+    return replace(cohort, labels=labels)

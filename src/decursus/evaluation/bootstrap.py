@@ -1,0 +1,88 @@
+"""95% intervals for any statistic, by resampling whole patients.
+
+A resample is a weight for each row, so a statistic sorts its rows once and every resample is one pass.
+"""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+
+from decursus.arrays import Floats, Ints
+from decursus.running.jobs import stop_if_cancelled
+
+Statistic = Callable[[Floats], Mapping[str, float]]
+Estimate = dict[str, Any]  # value, low, high and perhaps fold_mean; None where there is no figure
+Estimates = dict[str, Estimate]
+
+# A statistic that more than this share of resamples cannot give has too little data for an interval.
+MOST_UNDEFINED = 0.1
+
+
+def resamples_for(rows: int) -> int:
+    """Fewer on large cohorts, whose intervals are too narrow for the last digit of their ends to matter."""
+    return int(np.clip(10_000_000 // max(rows, 1), 200, 1000))
+
+
+def estimate(value: float, low: float = np.nan, high: float = np.nan) -> Estimate:
+    return {"value": _finite(value), "low": _finite(low), "high": _finite(high)}
+
+
+def intervals(statistic: Statistic, patients: Ints, seed: int) -> Estimates:
+    """Percentile intervals. The same patients and seed give the same resamples."""
+    distinct, patient_of_row = np.unique(patients, return_inverse=True)
+    count = len(distinct)
+    values = statistic(np.ones(len(patients)))
+    random = np.random.default_rng(seed)
+    draws = np.empty((resamples_for(len(patients)), len(values)))
+    for draw in draws:
+        stop_if_cancelled()
+        times_drawn = np.bincount(random.integers(count, size=count), minlength=count).astype(np.float64)
+        draw[:] = list(statistic(times_drawn[patient_of_row]).values())
+    return {
+        name: estimate(value, *_ends(column))
+        for (name, value), column in zip(values.items(), draws.T, strict=True)
+    }
+
+
+def difference(first: Statistic, second: Statistic, patients: Ints, seed: int) -> Estimates:
+    """First less second, both measured on each resample."""
+
+    def paired(weights: Floats) -> dict[str, float]:
+        others = second(weights)
+        return {name: value - others[name] for name, value in first(weights).items()}
+
+    return intervals(paired, patients, seed)
+
+
+def measure(
+    make: Callable[[Ints], Statistic], patients: Ints, seed: int, folds: Ints | None = None
+) -> Estimates:
+    """Pooled figures with intervals and, given several folds, the mean of each fold's own figure."""
+    estimates = intervals(make(np.arange(len(patients))), patients, seed)
+    add_fold_means(estimates, lambda rows: make(rows)(np.ones(len(rows))), folds)
+    return estimates
+
+
+def add_fold_means(
+    estimates: Estimates, figures_of: Callable[[Ints], Mapping[str, float]], folds: Ints | None
+) -> None:
+    """A fold that cannot give a figure, such as one with no event, is left out of that figure's mean."""
+    if folds is None or len(distinct := np.unique(folds)) < 2:
+        return
+    by_fold = [figures_of(np.flatnonzero(folds == fold)) for fold in distinct]
+    for name in by_fold[0]:
+        defined = [figures[name] for figures in by_fold if np.isfinite(figures[name])]
+        estimates[name]["fold_mean"] = float(np.mean(defined)) if defined else None
+
+
+def _ends(draws: Floats) -> tuple[float, float]:
+    defined = draws[np.isfinite(draws)]
+    if len(defined) < (1 - MOST_UNDEFINED) * len(draws):
+        return np.nan, np.nan
+    low, high = np.quantile(defined, [0.025, 0.975], method="weibull")  # unbiased coverage at few resamples
+    return low, high
+
+
+def _finite(number: float) -> float | None:
+    return float(number) if np.isfinite(number) else None

@@ -1,0 +1,1 @@
+"""A network as a learner: its batches, its loss and its training."""

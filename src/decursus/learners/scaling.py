@@ -1,0 +1,124 @@
+"""Scalers for a network's inputs, fitted on training patients alone."""
+
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from scipy.special import ndtri
+
+from decursus.arrays import Floats, Ints
+from decursus.cohort.cohort import Cohort
+from decursus.learners.sampling import sample_of, visible_only
+from decursus.running.compiling import njit
+
+KNOTS = 32
+_MOST_LEVELS = 64
+_FEWEST_IN_LEVEL = 3
+index: Any = np.uintp  # unsigned, which spares numba's check for a negative index
+
+
+def knots_for(values: Floats, ranked: bool) -> Floats:
+    """[value | score, knot]: a rising line through normal scores of ranks, or through z-scores.
+
+    Values past the ends count as the ends, so one typing error cannot swamp the rest.
+    """
+    values = np.sort(values[~np.isnan(values)].astype(np.float64))
+    if len(values) == 0 or values[0] == values[-1]:
+        return np.zeros((2, KNOTS))
+    if ranked:
+        edge = max(0.5 / len(values), 0.002)
+        shares = np.interp(np.linspace(-1, 1, KNOTS), *_SHARE_OF_KNOT).clip(edge, 1 - edge)
+        at = np.unique(values[(shares * len(values)).astype(int)])
+        at = at if len(at) > 1 else values[[0, -1]]
+        ranks = (np.searchsorted(values, at, "left") + np.searchsorted(values, at, "right")) / 2
+        scores = ndtri(ranks / len(values))
+    else:
+        low, high = np.quantile(values, [0.05, 0.95])
+        reach = 20 * (high - low) or np.inf
+        at = np.array([max(values[0], low - reach), min(values[-1], high + reach)])
+        scores = (at - values.clip(*at).mean()) / values.clip(*at).std()
+    return np.pad([at, scores], [(0, 0), (0, KNOTS - len(at))], mode="edge")
+
+
+# Knots lie closer together in the tails, where normal scores change fastest.
+_SHARE_OF_KNOT = np.linspace(-1, 1, 101), 0.5 + np.sin(np.linspace(-1, 1, 101) * np.pi / 2) / 2
+
+
+@njit(forceinline=True, no_cpython_wrapper=True, error_model="numpy")
+def score_of(value: float, knots: Floats) -> float:
+    """The value's score on the line of `knots_for`."""
+    value, low = min(max(value, knots[0, 0]), knots[0, KNOTS - 1]), index(0)
+    for half in (16, 8, 4, 2, 1):
+        low += index(half * (knots[0, low + index(half)] < value))
+    high = low + index(1)
+    share = (value - knots[0, low]) / max(knots[0, high] - knots[0, low], 1e-300)
+    return knots[1, low] + share * (knots[1, high] - knots[1, low])
+
+
+class BaselineScaler(NamedTuple):
+    """Numbers become a score and, if training had gaps, a flag. Common levels become indicators."""
+
+    knots: Floats  # [column, value | score, knot]
+    terms: Ints  # [term, column | level]; the level is -1 for a score and -2 for a missing flag
+
+    @classmethod
+    def fitted(cls, cohort: Cohort, rows: Ints, ranked: bool) -> Self:
+        table = cohort.baseline[np.unique(cohort.point_subjects[rows])]
+        terms = []
+        for column, (values, levels) in enumerate(zip(table.T, cohort.baseline_levels, strict=True)):
+            missing = np.isnan(values)
+            if levels is None:
+                terms += [(column, -1)] + [(column, -2)] * int(0 < missing.sum() < len(values))
+            else:
+                counts = np.bincount(values[~missing].astype(int))
+                common = np.argsort(-counts, kind="stable")[:_MOST_LEVELS]
+                terms += [(column, level) for level in common if counts[level] >= _FEWEST_IN_LEVEL]
+        knots = np.reshape([knots_for(values, ranked) for values in table.T], (-1, 2, KNOTS))
+        return cls(knots, np.array(terms, np.int64).reshape(-1, 2))
+
+    def encode(self, table: Floats) -> Floats:
+        encoded = np.zeros((len(table), len(self.terms)), np.float32)
+        _encode(np.ascontiguousarray(table), self.knots, self.terms, encoded)
+        return encoded
+
+
+@njit(cache=True, nogil=True, error_model="numpy", boundscheck=True)
+def _encode(table: Floats, knots: Floats, terms: Ints, encoded: Floats) -> None:
+    for row in range(len(table)):
+        for term in range(len(terms)):
+            column, level = terms[term, 0], terms[term, 1]
+            value = table[row, column]
+            if np.isnan(value):
+                encoded[row, term] = level == -2
+            elif level == -1:
+                encoded[row, term] = score_of(value, knots[column])
+            else:
+                encoded[row, term] = value == level and level >= 0
+
+
+class SeriesScaler(NamedTuple):
+    """Scales for values and times. They come from the data, so the unit of time changes nothing."""
+
+    knots: Floats  # [variable, value | score, knot]
+    lengths: Floats  # [variable]: the usual number of records, among subjects who have any
+    gaps: Floats  # [variable]: the usual hours between them
+    hours: Floats  # the usual gap over all variables, which is the unit of time; and the usual history
+
+    @classmethod
+    def fitted(cls, cohort: Cohort, rows: Ints, ranked: bool) -> Self:
+        cohort = visible_only(cohort.take(sample_of(cohort, rows)))
+        series, width = cohort.series_of_records(), len(cohort.variables)
+        gaps = np.diff(cohort.times, prepend=0.0) * (np.diff(series, prepend=-1) == 0)
+        order = np.argsort((series % width).astype(np.int16), kind="stable")
+        counts = np.diff(cohort.offsets).reshape(-1, width)
+        records = np.split(order, np.cumsum(counts.sum(0))[:-1])
+        unit = _usual(gaps, 1.0)
+        return cls(
+            knots=np.array([knots_for(cohort.values[own], ranked) for own in records]),
+            lengths=np.array([_usual(own, 1.0) for own in counts.T]),
+            gaps=np.array([_usual(gaps[own], unit) for own in records]),
+            hours=np.array([unit, _usual(np.abs(cohort.point_times), unit)]),
+        )
+
+
+def _usual(amounts: Floats, otherwise: float) -> float:
+    return float(np.median(amounts[amounts > 0])) if (amounts > 0).any() else otherwise

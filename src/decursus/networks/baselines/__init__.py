@@ -1,0 +1,1 @@
+"""The networks that ConCare is compared with, and its ablations."""

@@ -1,0 +1,1 @@
+"""ConCare's heavy stages, compiled. `networks.equations` states what they compute."""

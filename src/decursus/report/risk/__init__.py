@@ -1,0 +1,1 @@
+"""The words and charts of a risk report."""

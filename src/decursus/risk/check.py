@@ -1,0 +1,90 @@
+"""What `check` prints for a risk study."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from decursus.arrays import Ints
+from decursus.cohort.risk_data import RiskData
+from decursus.columns.drift import Profile
+from decursus.columns.splitting import describe_validation
+from decursus.tables.text import listed
+from decursus.task.protocol import Section
+
+Row = tuple[object, ...]
+_KINDS = {
+    "number": "number",
+    "occurrence": "event",
+    "result": "event",
+    "indicator": "text, as 0 or 1",
+    "category": "category",
+    "date": "date, as years before the start",
+}
+_MOST_LISTED = 100
+_SPREAD = ("with a value", "5%", "median", "95%")
+
+
+def describe(data: RiskData) -> list[Section]:
+    vocabulary, sources = data.vocabulary, data.sources
+    profiles = iter(vocabulary.profiles)
+    variables = [(one.name, _KINDS[one.kind], *_spread(next(profiles))) for one in vocabulary.series]
+    baseline = [
+        (one.name, _KINDS[one.kind], *_spread(next(profiles)), listed(one.levels or (), 6))
+        for one in vocabulary.baseline
+    ]
+    passed_over = (sources.codes.names.get(key) for key in vocabulary.passed_over)
+    unlisted = [name for name in passed_over if name and name not in data.left_out]
+    unlisted[_MOST_LISTED:] = [f"and {len(unlisted) - _MOST_LISTED:,} more"] * (len(unlisted) > _MOST_LISTED)
+    flow: list[Row] = [(one["step"], one["removed"], one["remaining"], one["unit"]) for one in data.flow]
+    validation = describe_validation(data.study.validation, data.splits)["description"]
+    return [
+        Section("Tables", ("table", "holds", "rows", "times"), list(_tables(data))),
+        Section(
+            "Outcome", ("value", "meaning", "count"), [tuple(row.values()) for row in data.outcome_values]
+        ),
+        Section("Cohort", ("step", "left out", "remaining", ""), flow),
+        Section(
+            f"Validation: {validation}", ("part", "patients", "predictions", "positive"), list(_parts(data))
+        ),
+        Section("Variables, among training subjects", ("name", "read as", *_SPREAD), variables),
+        Section("Baseline columns", ("name", "read as", *_SPREAD, "levels"), baseline),
+        Section("Left out", ("name", "reason"), list(data.left_out.items())),
+        Section("Codes left out and only counted above", (), [(name,) for name in unlisted]),
+        Section(
+            "Cells that count as missing",
+            ("column", "count", "example"),
+            [(name, *found) for name, found in sources.stray.items()],
+        ),
+    ]
+
+
+def _tables(data: RiskData) -> Iterator[Row]:
+    sources = data.sources
+    if sources.subject_table is not None:
+        start = sources.column("start")
+        starts = start and f"start from {start.values.min()!s} to {start.values.max()!s}"
+        yield sources.subject_table[0], "subjects", sources.subject_table[1], starts
+    for log in sources.logs:
+        shape = "one row per visit" if log.table.variable is None else "one row per value"
+        unit = "" if log.times(np.empty(0)).dated else f" {sources.clock.unit}"
+        yield (
+            log.name,
+            f"measurements, {shape}",
+            log.rows,
+            log.span and f"{log.span[0]} to {log.span[1]}{unit}",
+        )
+
+
+def _parts(data: RiskData) -> Iterator[Row]:
+    splits, cohort = data.splits, data.cohort
+    parts: dict[str, Ints] = {"all labelled": cohort.labelled}
+    if splits.kind != "folds":
+        parts |= {"training": splits.final, "tuning": splits.tuning, "held out": splits.held_out}
+    for name, rows in parts.items():
+        if len(rows):
+            yield name, len(np.unique(cohort.patients_of(rows))), len(rows), int(cohort.labels[rows].sum())
+
+
+def _spread(profile: Profile) -> Row:
+    low, median, high = profile.quantiles[1:6:2] if profile.quantiles else (None, None, None)
+    return f"{profile.share:.0%}", low, median, high

@@ -1,0 +1,89 @@
+"""Every risk model, searched and fitted on each training part and tested on the rest."""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+from scipy.special import expit
+
+from decursus.arrays import Floats, Ints, State
+from decursus.cohort.cohort import Cohort
+from decursus.cohort.risk_data import RiskData
+from decursus.evaluation import binary
+from decursus.evaluation.bootstrap import Statistic
+from decursus.evaluation.privacy import count_patients
+from decursus.evaluation.sample_size import enough_events
+from decursus.evaluation.splits import Splits
+from decursus.learners.ensemble import make_model
+from decursus.learners.search import SEARCHED, grid, trial
+from decursus.running.jobs import Runner, seed_for
+from decursus.study.schema import ModelSettings, RiskStudy
+from decursus.task.comparing import figures, timed
+
+
+def compare_models(
+    data: RiskData, written: RiskStudy, names: Sequence[str], runner: Runner
+) -> dict[str, Any]:
+    """`written` is the study before its defaults were filled in."""
+    cohort, splits, seed = data.cohort, data.splits, data.study.validation.seed
+    grids = {name: grid(written.model.model_copy(update={"name": name})) for name in names}
+    folds, shared = range(splits.count), (cohort, splits, seed)
+    searched = {name: points for name, points in grids.items() if len(points) > 1}
+    jobs = {
+        _key(point, fold): (point, fold) for points in searched.values() for point in points for fold in folds
+    }
+    trials = {
+        key: facts
+        for key, (facts, _) in runner.within("search").keep(_try, jobs, "Searching", shared).items()
+    }
+
+    def best(name: str, fold: int) -> ModelSettings:
+        return min(
+            grids[name], key=lambda point: trials[_key(point, fold)]["loss"] if name in searched else 0
+        )
+
+    jobs = {_key(best(name, fold), fold): (best(name, fold), fold) for name in names for fold in folds}
+    states = runner.keep(_fit, jobs, "Fitting", shared)
+    fits = {name: [states[_key(best(name, fold), fold)] for fold in folds] for name in names}
+    labels, patients = cohort.labels[splits.held_out], cohort.patients_of(splits.held_out)
+    models = figures(fits, partial(_scorer, labels), patients, splits, seed, runner)
+    for name, points in searched.items():
+        models[name] |= {
+            "search_seconds": sum(trials[_key(point, fold)]["seconds"] for point in points for fold in folds),
+            "grid": [point.model_dump(include=set(SEARCHED)) for point in points],
+            "chosen": [best(name, fold).model_dump(include=set(SEARCHED)) for fold in folds],
+        }
+    rarer = min(count_patients(patients[labels == label]) for label in (0, 1))
+    return {
+        "models": models,
+        "tested": {"patients": count_patients(patients), "rows": len(labels)},
+        "events": enough_events(None, 0, rarer),
+    }
+
+
+def _key(settings: ModelSettings, fold: int) -> str:
+    return f"{settings.name}-{fold}-{seed_for(0, repr(settings))}"
+
+
+def _training(splits: Splits, seed: int, fold: int) -> tuple[Ints, Ints | None, int]:
+    """The rows, tuning rows and seed that `fit` uses, so that a model has the same figures there."""
+    own_seed = seed_for(seed, f"fold-{fold + 1}" if splits.kind == "folds" else "final")
+    return splits.train(fold), splits.tuning if len(splits.tuning) else None, own_seed
+
+
+def _try(cohort: Cohort, splits: Splits, seed: int, settings: ModelSettings, fold: int) -> State:
+    with timed() as facts:
+        facts["loss"] = trial(cohort, settings, *_training(splits, seed, fold))
+    return facts, {}
+
+
+def _fit(cohort: Cohort, splits: Splits, seed: int, settings: ModelSettings, fold: int) -> State:
+    train, tuning, seed = _training(splits, seed, fold)
+    with timed() as facts:
+        model = make_model(settings).fit(cohort, train, seed, Runner(1), tuning)
+    return facts, {"predictions": expit(model.logits(cohort, splits.test(fold)).astype(np.float64))}
+
+
+def _scorer(labels: Floats, risks: Floats, rows: Ints) -> Statistic:
+    return binary.statistic(labels[rows], risks[rows])

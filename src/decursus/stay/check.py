@@ -1,0 +1,73 @@
+"""What `check` understood of a stay study."""
+
+import numpy as np
+import polars as pl
+
+from decursus.columns.splitting import describe_validation
+from decursus.evaluation.privacy import count_patients
+from decursus.evaluation.splits import DROPPED
+from decursus.stay.data.preparation import StayData
+from decursus.stay.data.stays import PLACEHOLDER
+from decursus.task.protocol import Section
+
+
+def describe(data: StayData) -> list[Section]:
+    admissions, table = data.admissions, data.admissions.table
+    flow = [(step["step"], step["removed"] or "", step["remaining"]) for step in admissions.flow]
+    predictors = [
+        (column.name, *_described(admissions.spelling.of_column(column)), _remark(data, column.name))
+        for column in map(admissions.column, data.final.stays.columns.drop(PLACEHOLDER, strict=False).columns)
+    ]
+    sections = [
+        Section(f"Admissions in {table.name}", ("Step", "Left out", "Remaining"), [*flow]),
+        Section("Stays", ("", ""), _stays(data)),
+        Section("Outcome values", ("Value", "Meaning", "Rows"), [*admissions.statuses]),
+        Section(
+            "Predictors: is each known at admission?",
+            ("Column", "Type", "Missing", "Values", "Note"),
+            [*predictors],
+        ),
+        Section(
+            "Columns left out (`keep` overrides the leak checks)", ("Column", "Why"), [*data.left_out.items()]
+        ),
+    ]
+    return [section for section in sections if section.rows]
+
+
+def _stays(data: StayData) -> list[tuple[object, ...]]:
+    stays, splits, admitted = data.admissions.stays, data.splits, data.admissions.admitted
+    shortest, median, longest = np.quantile(stays.days, [0, 0.5, 1])
+    lines: list[tuple[object, ...]] = [
+        ("Patients", count_patients(stays.patients)),
+        ("Discharged alive", int(stays.discharged.sum())),
+        ("Died", int(stays.died.sum())),
+        ("Censored", int((~stays.ended).sum())),
+        ("Days", f"{shortest:.4g} to {longest:.4g}, median {median:.4g}"),
+    ]
+    if admitted is not None:
+        lines.append(("Admitted", _described(admitted)[2]))
+    lines.append(("Validation", describe_validation(data.study.validation, splits)["description"]))
+    lines.append(("Held-out stays", len(splits.held_out)))
+    if dropped := int((splits.fold == DROPPED).sum()):
+        lines.append(("Neither trained on nor held out", dropped))
+    return lines
+
+
+def _described(column: pl.Series) -> tuple[str, str, str]:
+    missing = f"{column.null_count() / len(column):.0%}"
+    if column.dtype == pl.String:
+        counts = (
+            column.drop_nulls().alias("level").value_counts().sort("count", "level", descending=[True, False])
+        )
+        more = f" and {len(counts) - 3:,} more" if len(counts) > 3 else ""
+        return "category", missing, ", ".join(counts["level"].head(3)) + more
+    kind, pattern = ("date", "%Y-%m-%d") if column.dtype.is_temporal() else ("number", ".15g")
+    ends = [format(end, pattern) for end in (column.min(), column.max()) if end is not None]
+    return kind, missing, " to ".join(ends)
+
+
+def _remark(data: StayData, name: str) -> str:
+    remarks = [f"It {reason}." for reason in [data.final.screening.suspects.get(name)] if reason]
+    if stray := data.admissions.table.stray.get(name):
+        remarks.append(f"{stray[0]:,} cells such as `{stray[1]}` count as missing.")
+    return " ".join(remarks)

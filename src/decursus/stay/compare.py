@@ -1,0 +1,76 @@
+"""Both recipes and their usual rivals, on the same stays and the columns that pass the leak checks."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from decursus.arrays import Flags, Floats, Ints, State
+from decursus.evaluation.bootstrap import Statistic
+from decursus.evaluation.privacy import count_patients
+from decursus.evaluation.sample_size import enough_events
+from decursus.running.jobs import Runner, seed_for
+from decursus.stay import evaluate
+from decursus.stay.boosted import boosted_guesses
+from decursus.stay.data.preparation import StayData
+from decursus.stay.fitting import fit_fold, tell_leaks
+from decursus.stay.hazards.column_fits import ColumnFits
+from decursus.stay.hazards.linear import fit_plain
+from decursus.stay.hazards.model import StayModel
+from decursus.study.schema import StayStudy
+from decursus.task.comparing import figures, timed
+
+
+def compare_models(
+    data: StayData, written: StayStudy, names: Sequence[str], runner: Runner
+) -> dict[str, Any]:
+    splits, folds = data.splits, range(data.splits.count)
+    tell_leaks(data)
+    jobs = {f"{name}-{fold}": (name, fold) for name in names for fold in folds}
+    states = runner.keep(_fit, jobs, "Fitting", (data,))
+    fits = {name: [states[f"{name}-{fold}"] for fold in folds] for name in names}
+    held = data.admissions.stays.select([]).take(splits.held_out)
+    scorer = partial(_scorer, held.days, held.ended)
+    models = figures(fits, scorer, held.patients, splits, data.study.validation.seed, runner)
+    for name, by_fold in fits.items():
+        models[name]["columns"] = np.mean([facts["columns"] for facts, _ in by_fold])
+    return {
+        "models": models,
+        "tested": {"patients": count_patients(held.patients), "rows": len(held)},
+        "events": enough_events(None, 0, count_patients(held.patients[held.ended])),
+    }
+
+
+def _fit(data: StayData, name: str, fold: int) -> State:
+    new = data.admissions.stays.columns[data.splits.test(fold)]
+    with timed() as facts:
+        if name == "trees":
+            training = data.training(data.splits.train(fold)).stays
+            guesses = boosted_guesses(training, new, seed_for(data.study.validation.seed, name, fold))
+            facts["columns"] = training.columns.width
+        else:
+            model = _cox_model(data, name, fold)
+            mean, median, low, high = model.days(model.predictors_of(new)).T
+            low, high = np.nan_to_num([low, high], nan=model.times[-1])
+            guesses = np.column_stack([mean, low, np.nan_to_num(median, nan=model.horizon), high])
+            facts["columns"] = len(model.columns)
+    return facts, {"predictions": guesses}
+
+
+def _cox_model(data: StayData, name: str, fold: int) -> StayModel:
+    settings = data.study.selection
+    if name in ("tuned", "paper"):
+        study = data.study.model_copy(update={"selection": settings.model_copy(update={"recipe": name})})
+        return StayModel.restore(fit_fold(replace(data, study=study), fold))
+    stays = data.training(data.splits.train(fold)).stays
+    if name == "cox":
+        return fit_plain(stays, stays.columns.columns)
+    fits = ColumnFits(stays, settings.criterion)
+    force = [column for column in settings.force if column in fits.columns]
+    return fit_plain(stays, [column for column, _ in fits.forward(fits.columns, force, settings.max_columns)])
+
+
+def _scorer(days: Floats, ended: Flags, guesses: Floats, rows: Ints) -> Statistic:
+    return evaluate.statistic(days[rows], ended[rows], guesses[rows])

@@ -1,0 +1,141 @@
+"""From a study and its table to stays, counting who is left out and why."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from decursus.arrays import Flags, Ints
+from decursus.columns.patients import look_for_patients, naming_patients
+from decursus.errors import InputError
+from decursus.notices import notice, warn
+from decursus.stay.data.outcomes import Outcomes, read_outcomes
+from decursus.stay.data.row_order import Hashes, row_hashes, stay_order
+from decursus.stay.data.spelling import Spelling
+from decursus.stay.data.stays import Stays, frame_of
+from decursus.study.schema import StayStudy
+from decursus.tables.read import read_table
+from decursus.tables.rows import Rows, TooManyLevels
+from decursus.tables.text import fold_name
+
+
+@dataclass(frozen=True)
+class Admissions:
+    """The stays that have an outcome, in an order set by their content, and what else is known of each."""
+
+    stays: Stays
+    ids: pl.Series
+    places: Ints  # each stay's position in the table
+    hashes: Hashes  # of each stay's predictors
+    admitted: pl.Series | None
+    table: Rows
+    flow: list[dict[str, Any]]
+    left_out: dict[str, str]  # columns that the study itself rules out
+    statuses: list[tuple[str, str, int]]
+    study: StayStudy  # with any `patient` that was found
+
+    @cached_property
+    def spelling(self) -> Spelling:
+        return Spelling(self.table)
+
+    def column(self, name: str) -> pl.Series:
+        """Any column of the table, predictor or not, for these stays."""
+        name = self.table.find(name)
+        if name in self.stays.columns:
+            return self.stays.columns[name]
+        return self.table.predictor(name).gather(self.places)
+
+
+@naming_patients
+def read_admissions(
+    study: StayStudy, columns: Sequence[str] | None = None, formats: dict[str, Any] | None = None
+) -> Admissions:
+    """`columns` and `formats` are a saved model's; without them the study says which predictors to read."""
+    settings, outcome = study.admissions, study.outcome
+    roles = {
+        settings.id: "It identifies the admission.",
+        settings.patient: "It identifies the patient.",
+        outcome.length: "It is the length of stay.",
+        outcome.discharged: "It is the discharge date.",
+        outcome.status: "It tells how the stay ended.",
+    }
+    reserved = [name for name in roles if name is not None]
+    table = read_table(settings, [*reserved, outcome.admitted, *(columns or ())], "admissions", formats)
+    if settings.patient is None:
+        look_for_patients(table, settings.id, settings)
+    ids, outcomes = read_ids(table, settings.id), read_outcomes(table, study)
+    if columns is None:
+        predictors, left_out = _study_predictors(table, study, reserved)
+        left_out |= {table.find(name): roles[name] for name in reserved}
+    else:
+        predictors, left_out = read_predictors(table, columns), {}
+
+    labelled, flow = _labelled(table, outcomes)
+    owners = [ids] if settings.id else []
+    if settings.patient:  # a stay whose patient is unknown is one of its own
+        owners.insert(0, table.ids(settings.patient, may_be_blank=True).fill_null("\0" + ids.cast(pl.String)))
+    codes = [owner.rank("dense").to_numpy().astype(np.int64) - 1 for owner in owners]
+    hashes, discharged = row_hashes(predictors.get_columns()), ~(outcomes.died | outcomes.censored)
+    places = stay_order(hashes, outcomes.days, discharged, outcomes.died, codes)
+    places = places[labelled[places]]
+    patients = codes[0][places] if codes else np.arange(len(places))
+    stays = Stays(
+        predictors[places], outcomes.days[places], discharged[places], outcomes.died[places], patients
+    )
+    if not stays.discharged.any():
+        raise InputError(
+            f"{table.name} has no events: of {table.height:,} admissions none was discharged alive "
+            f"({stays.died.sum():,} died, {(~stays.ended).sum():,} censored, {table.height - len(stays):,} "
+            "without an outcome). Check `died` and `censored` under [outcome]."
+        )
+    admitted = None if outcomes.admitted is None else outcomes.admitted.gather(places)
+    by_stay = stays, ids.gather(places), places, hashes[places], admitted
+    return Admissions(*by_stay, table, flow, left_out, outcomes.values, study)
+
+
+def read_ids(table: Rows, column: str | None) -> pl.Series:
+    """Row numbers from 1 where the study names no id."""
+    ids = table.ids(column, unique=True) if column else pl.int_range(1, table.height + 1, eager=True)
+    return ids.alias("id")
+
+
+def read_predictors(table: Rows, names: Sequence[str]) -> pl.DataFrame:
+    """A saved model's columns, under its names for them, each of the kind that the table's formats recall."""
+    return frame_of([table.predictor(name).alias(name) for name in names], table.height)
+
+
+def _study_predictors(
+    table: Rows, study: StayStudy, reserved: list[str]
+) -> tuple[pl.DataFrame, dict[str, str]]:
+    settings, columns = study.admissions, []
+    names, categories = set(table.predictors(settings, reserved)), table.matching(settings.categorical)
+    left_out = {name: "The study excludes it." for name in table.columns if name not in names}
+    for name in sorted(names, key=fold_name):
+        try:
+            columns.append(table.predictor(name, name in categories).alias(name))
+        except TooManyLevels:
+            if name in table.matching(settings.keep):
+                raise
+            left_out[name] = (
+                "It looks like an identifier or free text: it has too many values for a category."
+            )
+    return frame_of(columns, table.height), left_out
+
+
+def flow_step(step: str, removed: int | None, remaining: int) -> dict[str, Any]:
+    return {"step": step, "removed": removed, "remaining": remaining, "unit": "admissions"}
+
+
+def _labelled(table: Rows, outcomes: Outcomes) -> tuple[Flags, list[dict[str, Any]]]:
+    kept = np.ones(table.height, bool)
+    flow = [flow_step("Read from the table", None, table.height)]
+    for reason, rows in outcomes.unlabelled.items():
+        if removed := int((rows & kept).sum()):
+            kept &= ~rows
+            flow.append(flow_step(reason, removed, int(kept.sum())))
+            say = warn if removed > 0.1 * table.height else notice
+            say(f"{reason}: {removed:,} of {table.height:,} admissions are left out.")
+    return kept, flow

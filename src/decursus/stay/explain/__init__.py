@@ -1,0 +1,1 @@
+"""What each chosen column does to the stay."""

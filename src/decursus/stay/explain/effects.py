@@ -1,0 +1,150 @@
+"""What each column does to the expected stay, in days, with discharge and death both allowed for."""
+
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from decursus.arrays import Floats, Ints
+from decursus.encoding.parts import MISSING, as_numbers, as_text
+from decursus.evaluation.privacy import MIN_PATIENTS, plain
+from decursus.stay.data.spelling import AS_COMPARED, Spelling
+from decursus.stay.data.stays import Stays
+from decursus.stay.hazards.model import StayModel
+
+_AVERAGED = 300  # stays
+_POINTS, _MOST_LEVELS = 20, 30
+_PATH_STEPS = 32
+
+
+def effects_in_days(model: StayModel, stays: Stays, spelling: Spelling = AS_COMPARED) -> list[dict[str, Any]]:
+    """For each column, the mean expected stay if everyone had each of its values: a number's shape."""
+    rows, effects = stays.select(model.columns).columns.gather_every(max(1, len(stays) // _AVERAGED)), []
+    design, owners = model.encoding.design(rows), model.encoding.owners()
+    predictors, spans = model.predictors(design), design.spans()
+    usual, coefficients = model.days(predictors)[:, 0].mean(), np.vstack([model.typical, model.coefficients])
+    for name, kind in model.kinds.items():
+        values, counts = (_common_levels if kind == "category" else _grid)(stays.columns[name], stays)
+        if not len(values):
+            continue
+        # Only the terms that hold this column change. The first copy of the rows is as they are.
+        touched = model.encoding.involving(name)
+        terms = np.concatenate([span for span, own in zip(spans, owners, strict=True) if name in own])
+        base = rows[touched.columns]
+        copies = [
+            base,
+            *(base.with_columns(values.new_from_index(at, base.height)) for at in range(len(values))),
+        ]
+        changed = touched.design(pl.concat(copies))
+        logs = np.column_stack([changed.times(own[terms]) for own in coefficients]).reshape(
+            len(copies), base.height, -1
+        )
+        moves = logs[1:] - logs[0]
+        days = np.array([model.days(predictors + move[:, 1:])[:, 0].mean() for move in moves])
+        points = {
+            "label": values.dt.to_string("%Y-%m-%d")
+            if kind == "date"
+            else as_text(spelling.of_column(values)),
+            "value": values if kind == "number" else [None] * len(values),
+            "stays": counts,
+            "days": days,
+            "change_days": days - usual,
+            "hazard_ratio": np.exp(moves[:, :, 0].mean(axis=1)),
+        }
+        spread = np.average(np.abs(days - np.average(days, weights=counts)), weights=counts)
+        effects.append(
+            {"column": name, "kind": kind, "spread_days": spread, "points": pl.DataFrame(points).to_dicts()}
+        )
+    return plain(effects)
+
+
+def explain(model: StayModel, admission: pl.DataFrame, spelling: Spelling = AS_COMPARED) -> dict[str, Any]:
+    """One admission's curves, and the days that each column adds to those of the average stay.
+
+    The log hazards are moved in a straight line from the average stay's to this one's, and each column gets
+    the days gained along its own part of the move (Aumann-Shapley). An interaction is halved between its two.
+    """
+    design = model.encoding.design(admission)
+    centred, own = design.sums(np.ones(1)) - model.means, model.predictors(design)
+    moves = {name: np.zeros(own.shape[1]) for name in model.columns}
+    for owners, span in zip(model.encoding.owners(), design.spans(), strict=True):
+        for name in owners:
+            moves[name] += model.coefficients[:, span] @ centred[span] / len(owners)
+    path = (np.arange(_PATH_STEPS)[:, None] + 0.5) / _PATH_STEPS * own
+    halves = [move / _PATH_STEPS / 2 for move in moves.values()]
+    days = np.array([(model.days(path + half) - model.days(path - half))[:, 0].sum() for half in halves])
+    predicted, typical = model.predict(admission).row(0, named=True), model.days(0 * own)[0, 0]
+    if days.any():  # the steps leave a sliver of the gap unexplained
+        days += (predicted["expected_days"] - typical - days.sum()) * np.abs(days) / np.abs(days).sum()
+    effects = [
+        {"column": name, "value": _shown(spelling.of_column(admission[name])), "days": effect}
+        for name, effect in zip(model.columns, days, strict=True)
+    ]
+    return plain({**predicted, "typical_days": typical, "curve": _curves(model, own), "effects": effects})
+
+
+def _curves(model: StayModel, predictors: Floats) -> dict[str, Floats]:
+    """Those who leave in each step are shared between discharge and death as the two hazards are."""
+    still_in, typical = model.still_in(np.vstack([predictors, 0 * predictors]))
+    steps = np.exp(predictors.T) * np.diff(model.hazards, prepend=0)
+    fatal = steps[model.fatal].sum(axis=0) / np.maximum(steps.sum(axis=0), 1e-300)
+    leaving = -np.diff(still_in, prepend=1)
+    curves = {
+        "days": (0, model.times),
+        "still_in": (1, still_in),
+        "discharged": (0, np.cumsum(leaving * (1 - fatal))),
+        "died": (0, np.cumsum(leaving * fatal)),
+        "typical_still_in": (1, typical),
+    }
+    shown = model.times <= model.horizon
+    return {
+        name: np.append([first] * int(model.times[0] > 0), values[shown])
+        for name, (first, values) in curves.items()
+    }
+
+
+def _shown(cell: pl.Series) -> str | None:
+    if cell.dtype.is_temporal():
+        cell = cell.cast(pl.Datetime).dt.to_string("%Y-%m-%d %H:%M").str.strip_suffix(" 00:00")
+    text = as_text(cell.round_sig_figs(10) if cell.dtype.is_float() else cell)[0]
+    return None if text == MISSING else text
+
+
+def _common_levels(column: pl.Series, stays: Stays) -> tuple[pl.Series, list[int]]:
+    table = pl.DataFrame({"value": column, "patient": stays.patients})
+    levels = table.group_by("value").agg(pl.len(), patients=pl.col("patient").n_unique())
+    levels = levels.filter(pl.col("patients") >= MIN_PATIENTS).sort("len", "value", descending=[True, False])
+    return levels["value"].head(_MOST_LEVELS).alias(column.name), levels["len"].head(_MOST_LEVELS).to_list()
+
+
+def _grid(column: pl.Series, stays: Stays) -> tuple[pl.Series, list[int]]:
+    """Quantiles with ten patients or more at or beyond them on each side, and the stays nearest each."""
+    numbers = as_numbers(column)
+    known = np.flatnonzero(~np.isnan(numbers))
+    known = known[np.argsort(numbers[known])]
+    low, high = (
+        _enough_patients(stays.patients[known]),
+        len(known) - 1 - _enough_patients(stays.patients[known[::-1]]),
+    )
+    if low > high:
+        return column.clear(), []
+    places = np.clip(np.linspace(0.01, 0.99, _POINTS) * len(known), low, high).astype(int)
+    values = column.gather(known[places])
+    if column.dtype.is_temporal():
+        values = values.dt.truncate("1w")  # all on one weekday
+    elif column.dtype.is_float():
+        values = values.round(int(np.clip(2 - np.log10(np.ptp(numbers[known[places]]) or 1), -1, 12)) + 1)
+    values = values.unique().sort()
+    grid = as_numbers(values)
+    nearest = np.searchsorted((grid[1:] + grid[:-1]) / 2, numbers[known])
+    return values, np.bincount(nearest, minlength=len(grid)).tolist()
+
+
+def _enough_patients(patients: Ints) -> int:
+    """The first place by which enough different patients have come, or one past the end."""
+    seen = set()
+    for place, patient in enumerate(patients):
+        seen.add(patient)
+        if len(seen) == MIN_PATIENTS:
+            return place
+    return len(patients)

@@ -1,0 +1,160 @@
+"""Fits, validates and explains a stay study."""
+
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from decursus.arrays import State
+from decursus.columns.splitting import describe_validation
+from decursus.encoding.encoding import Encoding
+from decursus.evaluation.bootstrap import Estimate
+from decursus.evaluation.privacy import count_patients, plain
+from decursus.evaluation.splits import DROPPED
+from decursus.notices import notice, warn
+from decursus.running.jobs import Runner, seed_for
+from decursus.stay.data.admissions import flow_step
+from decursus.stay.data.drift import training_profiles
+from decursus.stay.data.preparation import StayData
+from decursus.stay.evaluate import Tested, describe_cohort, evaluate, held_out_predictions, usual_stay
+from decursus.stay.explain.findings import model_results
+from decursus.stay.hazards.model import StayModel
+from decursus.stay.selection.findings import selection_results
+from decursus.stay.selection.recipes import Selected, select
+from decursus.tables.text import fold_name
+from decursus.task.protocol import Fitted
+
+_POOLING_GAP, _TOO_GOOD = 0.02, 0.9
+
+
+def fit_stays(data: StayData, runner: Runner) -> Fitted:
+    stays, training, spelling = data.admissions.stays, data.final.stays, data.admissions.spelling
+    seed, identifiers = seed_for(data.study.validation.seed, "final"), data.final.screening.identifiers
+    selected = select(
+        training, data.final.targets, data.study.selection, seed, runner, identifiers, stability=True
+    )
+    model, tested = selected.model, tested_models(data, runner, selected.model)
+    # With folds, no stay is new to the final model.
+    new = stays.take(data.splits.held_out) if len(tested) == 1 else None
+    predictions = held_out_predictions(stays, tested or [Tested(model, data.splits.held_out, ())])
+
+    unusable = {name: f"It cannot be used: {why}." for name, why in selected.lists.fits.unusable.items()}
+    left_out = {
+        name: why for name, why in (unusable | data.left_out).items() if data.admissions.table.has(name)
+    }
+    _tell(data, selected)
+    described = stays.select(name for name in stays.columns.columns if name not in left_out)
+    results = {
+        "flow": _flow(data),
+        "validation": _validation(data),
+        "left_out": left_out,
+        **describe_cohort(described, selected.columns, data.study.admissions.patient is not None, spelling),
+        **evaluate(stays, tested, predictions, data.subgroups, data.study.validation.seed),
+        **selection_results(selected, training),
+        **model_results(model, training, new, stays.take(data.splits.held_out) if tested else None, spelling),
+    }
+    _tell_of_ranking(results["metrics"].get("c_index", {}))
+    return Fitted(plain(results), _with_outcomes(data, predictions), _state(data, model))
+
+
+def tested_models(data: StayData, runner: Runner, final: StayModel | None = None) -> list[Tested]:
+    """Each split's model, from a selection of its own. Where there is one split, `final` is that model."""
+    splits = data.splits
+    if final is not None and splits.kind != "folds":
+        models = [final] * splits.count
+    else:
+        jobs = {f"fold-{fold}": (fold,) for fold in range(splits.count)}
+        models = list(map(StayModel.restore, runner.keep(fit_fold, jobs, "Folds", (data,)).values()))
+    return [
+        Tested(model, splits.test(fold), usual_stay(data.known.take(splits.train(fold))))
+        for fold, model in enumerate(models)
+    ]
+
+
+def fit_fold(data: StayData, fold: int) -> State:
+    training, settings = data.training(data.splits.train(fold)), data.study.selection
+    # A forced column may be too rare to vary within one fold.
+    present = training.stays.select(name for name in settings.force if name in training.stays.columns)
+    usable = Encoding.fit(present.columns).columns
+    settings = settings.model_copy(update={"force": [name for name in settings.force if name in usable]})
+    seed = seed_for(data.study.validation.seed, fold if data.splits.kind == "folds" else "final")
+    identifiers = training.screening.identifiers
+    return select(training.stays, training.targets, settings, seed, Runner(1), identifiers).model.state()
+
+
+def tell_leaks(data: StayData) -> None:
+    screening = data.final.screening
+    if screening.leaks:
+        names = ", ".join(f"`{name}`" for name in screening.leaks[:12])
+        more = f" and {len(screening.leaks) - 12} more" if len(screening.leaks) > 12 else ""
+        notice(f"The leak checks left out {names}{more}. To use one, list it under `keep`.")
+
+
+def _tell(data: StayData, selected: Selected) -> None:
+    tell_leaks(data)
+    if not selected.columns:
+        warn("No column predicts the length of stay, so every admission gets the same prediction.")
+    for name in selected.columns:
+        if reason := data.final.screening.suspects.get(name):
+            warn(f"`{name}` was chosen, and {reason}. If it is not known at admission, add it to `exclude`.")
+
+
+def _tell_of_ranking(c_index: Estimate) -> None:
+    pooled, within = c_index.get("value"), c_index.get("fold_mean")
+    if pooled is not None and within is not None and within - pooled > _POOLING_GAP:
+        warn(
+            f"The C-index of the pooled folds ({pooled:.2f}) is below its mean within folds ({within:.2f}). "
+            "Holding out long stays lowers that fold's predictions, so pooling understates a weak model, "
+            "even to below 0.5. Go by the mean within folds."
+        )
+    if (c_index.get("low") or 0) > _TOO_GOOD:
+        warn(
+            f"A C-index of {pooled:.2f} is seldom possible at admission. Check whether a chosen column is "
+            "filled in during the stay, and if so add it to `exclude`."
+        )
+
+
+def _flow(data: StayData) -> list[dict[str, Any]]:
+    flow, dropped = data.admissions.flow, int((data.splits.fold == DROPPED).sum())
+    if not dropped:
+        return flow
+    step = "Other stays of held-out patients, or nothing to split on"
+    return [*flow, flow_step(step, dropped, flow[-1]["remaining"] - dropped)]
+
+
+def _validation(data: StayData) -> dict[str, Any]:
+    splits = data.splits
+    return describe_validation(data.study.validation, splits) | {
+        "folds": splits.count,
+        "training_stays": len(splits.final),
+        "test_stays": len(splits.held_out),
+        "test_patients": count_patients(data.admissions.stays.patients[splits.held_out]),
+    }
+
+
+def _with_outcomes(data: StayData, predictions: pl.DataFrame) -> pl.DataFrame:
+    """In the table's order."""
+    admissions, stays, rows = data.admissions, data.admissions.stays, predictions["row"].to_numpy()
+    outcomes = pl.Series(["censored", "discharged", "died"]).gather((stays.discharged + 2 * stays.died)[rows])
+    table = predictions.select(
+        admissions.ids.gather(rows),
+        pl.exclude("row", "fold"),
+        pl.Series("days", stays.days[rows]),
+        outcomes.alias("outcome"),
+        pl.col("fold") + 1,
+    )
+    return table[np.argsort(admissions.places[rows])]
+
+
+def _state(data: StayData, model: StayModel) -> State:
+    (saved, arrays), training, study = model.state(), data.final.stays, data.study
+    # Another hospital's outcome may be written differently, but these columns must keep their kinds.
+    read_again = {fold_name(name) for name in (*model.columns, study.admissions.id or "")}
+    return {
+        "model": saved,
+        "formats": {
+            name: known for name, known in data.admissions.table.formats.items() if name in read_again
+        },
+        "profiles": plain(training_profiles(training.columns, model.kinds)),
+        "usual": usual_stay(training),
+    }, arrays

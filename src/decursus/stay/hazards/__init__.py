@@ -1,0 +1,1 @@
+"""The Cox models of discharge and death."""

@@ -1,0 +1,88 @@
+"""The stay model of given columns, with curves, interactions and effects that change during the stay."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from decursus.cox.design import Design
+from decursus.cox.likelihood import Likelihood
+from decursus.cox.risksets import RiskSets
+from decursus.cox.shrinkage import Shrunk, fit_shrunk
+from decursus.encoding.encoding import Encoding
+from decursus.stay.data.stays import Stays
+from decursus.stay.hazards.interactions import Misfit, explains, find_pairs, product_suspects
+from decursus.stay.hazards.model import Hazard, StayModel
+from decursus.stay.hazards.timeline import causes, periods
+
+_PERIODS = 4
+_PAIRS = 12
+_PAIRED_COLUMNS = 15
+
+
+@dataclass(frozen=True)
+class Joint:
+    """Main effects and interactions fitted together, for each of several kinds of event."""
+
+    encoding: Encoding
+    design: Design
+    fits: list[Shrunk]
+
+
+def fit_joint(
+    encoding: Encoding,
+    design: Design,
+    stays: Stays,
+    sets: Sequence[RiskSets],
+    also: Iterable[tuple[str, str]],
+    most: int,
+) -> Joint:
+    """Looks for interactions among the columns that matter most on their own, and in the pairs `also`.
+
+    A whole number keeps an effect for each of its values only if its curve leaves them something to explain.
+    """
+    guesses = [place for place, part in enumerate(encoding.parts) if encoding.is_guess(part)]
+    sure, whole = [place for place in range(len(encoding.parts)) if place not in guesses], design
+    parts, design = encoding.parts, whole.select(sure)
+    encoding = replace(encoding, parts=[parts[place] for place in sure])
+    mains = [fit_shrunk(Likelihood(design, own), rounds=1) for own in sets]
+    spans, strength = design.spans(), {}
+    for name, places in encoding.groups().items():
+        terms = np.concatenate([spans[place] for place in places])
+        strength[name] = sum(
+            fit.coefficients[terms] @ fit.information[np.ix_(terms, terms)] @ fit.coefficients[terms]
+            for fit in mains
+        )
+    strongest = sorted(strength, key=lambda name: -strength[name])[:_PAIRED_COLUMNS]
+    misfits = [
+        Misfit(own.observed - fit.point.expected, fit.point.expected)
+        for own, fit in zip(sets, mains, strict=True)
+    ]
+    also = [pair for pair in also if set(pair) <= set(strength)] + product_suspects(encoding, design, misfits)
+    pairs, blocks = find_pairs(encoding, stays.columns, misfits, strongest, also, most)
+    kept = sure + [place for place in guesses if explains(whole.select([place]), misfits)]
+    encoding, design = (
+        replace(encoding, parts=[parts[place] for place in kept]),
+        whole.select(kept).joined(blocks),
+    )
+    fits = [
+        fit_shrunk(Likelihood(design, own), rounds=1, start=fit) for own, fit in zip(sets, mains, strict=True)
+    ]
+    return Joint(encoding.with_pairs(pairs), design, fits)
+
+
+def fit_flexible(stays: Stays, encoding: Encoding, also: Iterable[tuple[str, str]] = ()) -> StayModel:
+    """Each cause gets coefficients for the whole stay; each period's are then shrunk towards those."""
+    sets = [RiskSets(stays.days, event) for event in causes(stays)]
+    joint = fit_joint(encoding, encoding.design(stays.columns), stays, sets, also, _PAIRS)
+    hazards = []
+    for fatal, (event, whole) in enumerate(zip(causes(stays), joint.fits, strict=True)):
+        spans = periods(stays.days, event, _PERIODS)
+        for span in spans:
+            own = (
+                whole
+                if len(spans) == 1
+                else fit_shrunk(Likelihood(joint.design, span), rounds=1, centre=whole.coefficients)
+            )
+            hazards.append(Hazard(span, own.coefficients, bool(fatal)))
+    return StayModel.assemble(joint.encoding, joint.design, stays, hazards, joint.fits[0].coefficients)

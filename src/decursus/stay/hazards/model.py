@@ -1,0 +1,160 @@
+"""A fitted stay model: Cox hazards of discharge and of death, and the days that follow from both."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import polars as pl
+
+from decursus.arrays import Flags, Floats, State
+from decursus.cox.design import Design
+from decursus.cox.risksets import RiskSets
+from decursus.encoding.encoding import Encoding
+from decursus.notices import notice, warn
+from decursus.stay.data.stays import Stays
+
+_TAIL = 0.1  # of stays, on each side of the range
+_HORIZON_SHARE = 0.99
+_FARTHEST = 50  # log hazard ratio
+_ROWS_AT_ONCE = 50_000
+_CURVES_AT_ONCE = 1_000
+_ARRAYS = ("times", "coefficients", "hazards", "fatal", "means", "typical")
+
+
+@dataclass(frozen=True)
+class Hazard:
+    """One cause of leaving, over one span of time."""
+
+    sets: RiskSets
+    coefficients: Floats
+    fatal: bool
+
+
+@dataclass(frozen=True)
+class StayModel:
+    encoding: Encoding
+    times: Floats  # the days on which curves step
+    coefficients: Floats  # hazard by term
+    hazards: Floats  # hazard by time: each one's cumulative baseline, for terms at their `means`
+    fatal: Flags  # which hazards are of death
+    means: Floats
+    typical: Floats  # the coefficients of discharge, taken over the whole stay
+    horizon: float  # days to which the mean is restricted
+    tails: tuple[float, float] = (_TAIL, _TAIL)  # the chances of ending before and after the range
+
+    @classmethod
+    def assemble(
+        cls, encoding: Encoding, design: Design, stays: Stays, fitted: Sequence[Hazard], typical: Floats
+    ) -> "StayModel":
+        """Adds baselines to fitted coefficients, and sets the range so that it holds on `stays`."""
+        horizon = float(np.quantile(stays.days, _HORIZON_SHARE, method="higher"))
+        times = np.union1d(stays.days[stays.ended], [horizon, stays.days.max()])
+        means = design.sums(np.full(design.rows, 1 / design.rows))
+        coefficients = np.array([hazard.coefficients for hazard in fitted])
+        steps = np.zeros((len(fitted), len(times)))
+        model = cls(
+            encoding,
+            times,
+            coefficients,
+            steps,
+            np.array([each.fatal for each in fitted]),
+            means,
+            typical,
+            horizon,
+        )
+        predictors = model.predictors(design)
+        for hazard, own, predictor in zip(fitted, steps, predictors.T, strict=True):
+            logs = hazard.sets.log_hazards(hazard.sets.at(np.ascontiguousarray(predictor)))
+            own[np.searchsorted(times, hazard.sets.times).clip(max=len(times) - 1)] = np.exp(logs)
+        model = replace(model, hazards=steps.cumsum(axis=1))
+        ended = np.flatnonzero(stays.ended)
+        ended = ended[:: max(1, len(ended) // _ROWS_AT_ONCE)]
+        return replace(model, tails=model._tails(predictors[ended], stays.days[ended]))
+
+    @property
+    def columns(self) -> list[str]:
+        return self.encoding.columns
+
+    @property
+    def kinds(self) -> dict[str, str]:
+        return self.encoding.kinds
+
+    @property
+    def interactions(self) -> list[tuple[str, str]]:
+        return list(dict.fromkeys(pair.columns for pair in self.encoding.pairs))
+
+    def predict(self, frame: pl.DataFrame) -> pl.DataFrame:
+        """`expected_days`, `median_days`, `low_days` and `high_days` for each row."""
+        days = self.days(self.predictors_of(frame))
+        for name, count in self.encoding.unseen(frame).items():
+            say = warn if count > frame.height / 2 else notice
+            say(
+                f"`{name}` has a value not seen in training in {count:,} of {frame.height:,} admissions. "
+                "Such values are pooled with the rare ones."
+            )
+        if never := int(np.isnan(days[:, 1]).sum()):
+            notice(
+                f"For {never:,} admissions the chance of still being in never falls to one half within the "
+                f"{self.times[-1]:g} days that training stays were followed, so `median_days` is empty."
+            )
+        if beyond := int(np.isnan(days[:, 3]).sum()):
+            notice(
+                f"For {beyond:,} of the admissions the range runs past the {self.times[-1]:.4g} days that "
+                "training stays were followed. `high_days` stops there, so read it as 'at least'."
+            )
+        # The last digits depend on a row's place in its batch, and would rank admissions that are alike.
+        days[:, 0] = days[:, 0].round(9)
+        days[:, 2:] = np.nan_to_num(days[:, 2:], nan=self.times[-1])
+        names = ("expected_days", "median_days", "low_days", "high_days")
+        return pl.DataFrame(
+            [pl.Series(name, own, nan_to_null=True) for name, own in zip(names, days.T, strict=True)]
+        )
+
+    def predictors(self, design: Design) -> Floats:
+        """Row by hazard: the log hazard ratios against the average stay."""
+        centred = [design.times(own) - self.means @ own for own in self.coefficients]
+        return np.clip(np.column_stack(centred), -_FARTHEST, _FARTHEST)
+
+    def predictors_of(self, frame: pl.DataFrame) -> Floats:
+        firsts = range(0, max(frame.height, 1), _ROWS_AT_ONCE)
+        pieces = (frame.slice(first, _ROWS_AT_ONCE) for first in firsts)
+        return np.vstack([self.predictors(self.encoding.design(piece)) for piece in pieces])
+
+    def still_in(self, predictors: Floats) -> Floats:
+        """Row by time: the chance of neither discharge nor death by the end of each of `times`."""
+        return np.exp(-np.exp(np.minimum(predictors, _FARTHEST)) @ self.hazards)
+
+    def days(self, predictors: Floats) -> Floats:
+        """Row by restricted mean, median, low and high. A point that a curve never reaches is NaN."""
+        steps = np.diff(np.minimum(self.times, self.horizon), append=self.horizon)
+        times, days = np.append(self.times, np.nan), np.empty((len(predictors), 4))
+        for rows in _batches(len(predictors)):
+            curves = self.still_in(predictors[rows])
+            days[rows, 0] = self.times[0] + curves @ steps
+            for place, level in enumerate((0.5, 1 - self.tails[0], self.tails[1]), start=1):
+                days[rows, place] = times[np.count_nonzero(curves > level, axis=1)]
+        return days
+
+    def state(self) -> State:
+        plain = {"encoding": self.encoding.state(), "horizon": self.horizon, "tails": list(self.tails)}
+        return plain, {name: getattr(self, name) for name in _ARRAYS}
+
+    @classmethod
+    def restore(cls, state: State) -> "StayModel":
+        plain, arrays = state
+        low, high = plain["tails"]
+        encoding, own = Encoding.restore(plain["encoding"]), {name: arrays[name] for name in _ARRAYS}
+        return cls(encoding, **own, horizon=plain["horizon"], tails=(low, high))
+
+    def _tails(self, predictors: Floats, days: Floats) -> tuple[float, float]:
+        """Widens the range until at most a tenth of these ended stays fall on each side of it."""
+        risks, at = np.exp(predictors), np.searchsorted(self.times, days)
+        padded = np.pad(self.hazards, ((0, 0), (1, 0)))
+        before, after = (np.exp(-(risks * padded[:, place].T).sum(axis=1)) for place in (at, at + 1))
+        below, above = np.quantile(1 - after, _TAIL), np.quantile(before, _TAIL)
+        low, high = np.clip([below, above], _TAIL / 5, _TAIL).tolist()
+        return low, high
+
+
+def _batches(rows: int) -> Iterator[slice]:
+    return (slice(first, first + _CURVES_AT_ONCE) for first in range(0, rows, _CURVES_AT_ONCE))

@@ -1,0 +1,1 @@
+"""Columns that cannot be known at admission."""

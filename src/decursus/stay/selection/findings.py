@@ -1,0 +1,124 @@
+"""How the columns were chosen, as plain values for a run's results."""
+
+from collections.abc import Iterator
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+
+from decursus.notices import warn
+from decursus.phylogram.clades import Clades
+from decursus.phylogram.phylogram import Phylogram
+from decursus.stay.data.stays import Stays
+from decursus.stay.selection.candidates import Contrast
+from decursus.stay.selection.front import Point, elbow_of, front_of
+from decursus.stay.selection.recipes import Lists, Selected
+from decursus.stay.selection.relations import changed_pairs, stand_ins
+
+MOST_LEAVES = 120  # that a page can show
+
+
+def selection_results(selected: Selected, training: Stays) -> dict[str, Any]:
+    lists, tuned, candidates = selected.lists, selected.tuned, selected.lists.candidates
+    contrasts = _drawn(selected)
+    return {
+        "recipe": lists.settings.recipe,
+        "criterion": lists.settings.criterion,
+        "selected": selected.columns,
+        "forced": lists.settings.force,
+        "interactions": selected.model.interactions,
+        "frequencies": tuned.frequency if tuned else {},
+        "sizes": [
+            {
+                "columns": line["size"],
+                "score": line["gain"],
+                "se": line["error"],
+                "chosen": line["size"] == len(selected.columns),
+            }
+            for line in (tuned.sizes if tuned else [])
+        ],
+        "stand_ins": {
+            name: [{"column": other, "distance": distance} for other, distance in others]
+            for name, others in stand_ins(training.columns, selected.columns).items()
+        },
+        "lists": [
+            {
+                "resampling": key[0],
+                "method": key[1],
+                "offered": len(candidates.offered[key]),
+                "columns": candidates.lists[key],
+                "model": model.columns,
+                "aic": model.score,
+            }
+            for key, model in lists.models.items()
+        ],
+        "front": _front(selected),
+        "phylograms": [tree for contrast in contrasts for tree in _phylograms(contrast, candidates.targets)],
+        "changes": {
+            "moved": [{"fraction": each.fraction, "columns": sorted(each.moved())} for each in contrasts],
+            "pairs": [asdict(pair) for pair in changed_pairs(training)],
+        },
+    }
+
+
+def _front(selected: Selected) -> list[dict[str, Any]]:
+    points = selected.points()
+    front = front_of(points)
+    elbow = elbow_of(front)
+
+    def line(point: Point, expert: str | None) -> dict[str, Any]:
+        return {
+            "columns": point.columns,
+            "size": point.size,
+            "aic": point.score,
+            "origins": point.origins,
+            "on_front": point in front,
+            "elbow": point == elbow,
+            "chosen": expert is None and set(point.columns) == set(selected.columns),
+            "expert": expert,
+        }
+
+    experts = [line(point, point.origins[0]) for point in _experts(selected.lists)]
+    return [line(point, None) for point in points] + experts
+
+
+def _experts(lists: Lists) -> Iterator[Point]:
+    for expert, names in lists.settings.compare.items():
+        if lost := [f"`{name}`" for name in names if name not in lists.fits.columns]:
+            warn(
+                f"The set `{expert}` is placed on the front without {', '.join(lost)}; see what was left out."
+            )
+        yield lists.point([name for name in names if name in lists.fits.columns], expert)
+
+
+def _drawn(selected: Selected) -> list[Contrast]:
+    """In a wide table: the targets, the chosen columns, and the others that are nearest a target."""
+    candidates = selected.lists.candidates
+    if not candidates.contrasts:
+        return []
+    names, first = candidates.contrasts[0].best.names, {*candidates.targets, *selected.columns}
+    target = names.index(candidates.targets[0])
+    far = np.sum(
+        [tree.distances[target] for each in candidates.contrasts for tree in (each.best, each.worst)], axis=0
+    )
+    shown = sorted(range(len(names)), key=lambda leaf: (names[leaf] not in first, far[leaf]))[:MOST_LEAVES]
+    return [contrast.of([names[leaf] for leaf in sorted(shown)]) for contrast in candidates.contrasts]
+
+
+def _phylograms(contrast: Contrast, targets: list[str]) -> list[dict[str, Any]]:
+    def described(letter: str, end: str, phylogram: Phylogram, clades: Clades) -> dict[str, Any]:
+        second_side = clades.sides[1]
+        return {
+            "name": f"{letter}{contrast.fraction}C",
+            "end": end,
+            "fraction": contrast.fraction,
+            "stays": contrast.stays,
+            "target": targets,
+            "leaves": phylogram.names,
+            "edges": [(node, parent, round(length, 6)) for node, parent, length in phylogram.tree.edges],
+            "clusters": phylogram.labels,
+            "clades": [second_side >> leaf & 1 for leaf in range(phylogram.tree.leaves)],
+            "newick": phylogram.to_newick(),
+        }
+
+    return list(map(described, "BW", ("short", "long"), (contrast.best, contrast.worst), contrast.clades))

@@ -1,0 +1,100 @@
+"""The whole selection on one set of training stays, by either recipe."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import polars as pl
+
+from decursus.running.jobs import Runner, stop_if_cancelled
+from decursus.stay.data.stays import Stays
+from decursus.stay.hazards.column_fits import ColumnFits
+from decursus.stay.hazards.linear import fit_plain
+from decursus.stay.hazards.model import StayModel
+from decursus.stay.selection.candidates import find_candidates
+from decursus.stay.selection.front import Point, elbow_of, front_of, merged
+from decursus.stay.selection.tuned import Tuned, tune
+from decursus.study.schema import Selection
+
+
+class Lists:
+    """FS-OPA's 21 lists, and the Cox model that forward selection draws from each."""
+
+    def __init__(
+        self,
+        stays: Stays,
+        targets: pl.DataFrame,
+        settings: Selection,
+        runner: Runner,
+        identifiers: Sequence[str],
+    ) -> None:
+        self.settings = settings
+        self.fits = ColumnFits(stays, criterion=settings.criterion)
+        self.candidates = find_candidates(stays, targets, settings.recipe, runner, identifiers)
+        self._added: dict[tuple[str, ...], list[str]] = {}  # many of the lists are alike
+
+    @cached_property
+    def models(self) -> dict[tuple[str, str], Point]:
+        return {key: self.path(columns, " ".join(key))[-1] for key, columns in self.candidates.lists.items()}
+
+    def path(self, columns: Sequence[str], origin: str) -> list[Point]:
+        """Forward selection's models, from that of the forced columns on."""
+        stop_if_cancelled()
+        force = self.settings.force
+        if (key := tuple(columns)) not in self._added:
+            self._added[key] = [
+                name for name, _ in self.fits.forward(columns, force, self.settings.max_columns)
+            ]
+        added = self._added[key]
+        return [self.point(added[:size], origin) for size in range(len(force), len(added) + 1)]
+
+    def point(self, columns: Sequence[str], origin: str) -> Point:
+        return Point(tuple(columns), self.fits.score(columns), (origin,))
+
+
+@dataclass(frozen=True)
+class Selected:
+    model: StayModel
+    columns: list[str]  # the most useful first
+    lists: Lists
+    tuned: Tuned | None
+
+    def points(self) -> list[Point]:
+        """Every model that the recipe put forward."""
+        points = list(self.lists.models.values())
+        if self.tuned is not None:
+            points += self.lists.path(self.lists.fits.columns, "forward")
+            points += [self.lists.point(columns, origin) for origin, columns in self.tuned.candidates]
+            points.append(self.lists.point(self.columns, "cross-validated choice"))
+        return _with_columns(points)
+
+
+def select(
+    stays: Stays,
+    targets: pl.DataFrame,
+    settings: Selection,
+    seed: int,
+    runner: Runner,
+    identifiers: Sequence[str] = (),
+    stability: bool = False,
+) -> Selected:
+    """`stability` adds each column's bootstrap frequency, and does not change the choice."""
+    lists = Lists(stays, targets, settings, runner, identifiers)
+    if settings.recipe == "paper":
+        columns = list(elbow_of(front_of(_with_columns(list(lists.models.values())))).columns)
+        return Selected(fit_plain(stays, columns), columns, lists, None)
+    tuned = tune(
+        stays,
+        lists={point.origins[0]: point.columns for point in lists.models.values()},
+        force=settings.force,
+        max_columns=settings.max_columns,
+        seed=seed,
+        runner=runner,
+        stability=stability,
+    )
+    return Selected(tuned.model, list(tuned.columns), lists, tuned)
+
+
+def _with_columns(points: list[Point]) -> list[Point]:
+    """An empty list's model would stretch the front and move its elbow, so it counts only when alone."""
+    return merged([point for point in points if point.size] or points)

@@ -1,0 +1,1 @@
+"""From files, databases and frames to cells under column names."""

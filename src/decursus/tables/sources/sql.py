@@ -1,0 +1,137 @@
+"""The result of a query on the user's database, which is only ever read."""
+
+import os
+import re
+import sqlite3
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING
+from urllib.parse import quote, quote_plus
+
+import polars as pl
+
+from decursus.errors import InputError
+from decursus.tables.sources.block import Block, check_width, named_block
+from decursus.tables.sources.frames import series_of
+
+if TYPE_CHECKING:
+    from sqlalchemy import URL, Engine
+
+PASSWORD_VARIABLE = "DECURSUS_DB_PASSWORD"
+_FETCH_CELLS = 200_000
+_SECRET_KEY = re.compile(r"pass|pwd|secret|token|odbc_connect", re.I)
+_QUOTED_OR_COMMENT = re.compile(r"""'[^']*'|"[^"]*"|--[^\n]*|/\*.*?(?:\*/|$)""", re.S)
+_SQLITE_READS = {
+    sqlite3.SQLITE_SELECT,
+    sqlite3.SQLITE_READ,
+    sqlite3.SQLITE_FUNCTION,
+    sqlite3.SQLITE_RECURSIVE,
+}
+
+
+def only_reading(name: str) -> InputError:
+    return InputError(f"`query` of {name} must be one SELECT statement: a query only reads.")
+
+
+def _parsed(url: str) -> "URL":
+    from sqlalchemy import exc, make_url
+
+    try:
+        parsed = make_url(url)
+        if "@" not in f"{parsed.host}{parsed.database if parsed.host else ''}":
+            return parsed
+    except (exc.ArgumentError, ValueError):
+        pass
+    raise InputError(
+        "`url` must look like sqlite:///file.db or postgresql://user@host/database. Give the password in "
+        f"the environment variable {PASSWORD_VARIABLE}."
+    )
+
+
+def without_password(url: str) -> str:
+    parsed = _parsed(url)
+    parsed = parsed.difference_update_query([key for key in parsed.query if _SECRET_KEY.search(key)])
+    return parsed._replace(password=None).render_as_string()
+
+
+def _engine(url: "URL") -> "Engine":
+    from sqlalchemy import NullPool, create_engine
+
+    if url.get_backend_name() == "sqlite":
+        file = Path(url.database or "")
+        if not file.is_file():
+            raise InputError(f"There is no database {file}. Correct `url`.")
+
+        def connect() -> sqlite3.Connection:
+            return sqlite3.connect(f"{file.resolve().as_uri()}?mode=ro", uri=True)
+
+        return create_engine("sqlite://", creator=connect, poolclass=NullPool)
+    if url.drivername in ("postgres", "postgresql"):
+        url = url.set(drivername="postgresql+psycopg")
+    if url.password is None and PASSWORD_VARIABLE in os.environ:
+        url = url.set(password=os.environ[PASSWORD_VARIABLE])
+    options = {"postgresql_readonly": True} if url.get_backend_name() == "postgresql" else {}
+    return create_engine(url, poolclass=NullPool, execution_options=options)
+
+
+def read_sql(name: str, url: str, query: str | None, piece_cells: int | None) -> Iterator[Block]:
+    from sqlalchemy import exc
+
+    if query is None:
+        raise InputError(f'`url` of {name} needs a `query`, such as "SELECT * FROM {name}".')
+    code = _QUOTED_OR_COMMENT.sub(" ", query).strip().rstrip("; \n\t")
+    if ";" in code or not re.match(r"[\s(]*(select|with|table|values)\b", code, re.I):
+        raise only_reading(name)
+    parsed = _parsed(url)
+    try:
+        yield from _fetch(name, parsed, query, piece_cells)
+        return
+    except (ImportError, exc.NoSuchModuleError):
+        fault = (
+            f"The driver for {parsed.get_backend_name()} is not installed. For PostgreSQL, install "
+            "decursus[postgres]; for another database, its SQLAlchemy driver."
+        )
+    except (exc.SQLAlchemyError, sqlite3.Error) as error:
+        cause = " ".join(str(getattr(error, "orig", error)).split())
+        fault = (
+            f"The database did not give {name}: {_scrubbed(cause, parsed)[:400]}. Check `url` and `query`."
+        )
+    # Raised out here so that the driver's own error, which may hold the password, is not attached.
+    raise InputError(fault)
+
+
+def _scrubbed(text: str, url: "URL") -> str:
+    secrets = [url.password, os.environ.get(PASSWORD_VARIABLE), os.environ.get("PGPASSWORD")]
+    secrets += [
+        one for key, values in url.normalized_query.items() if _SECRET_KEY.search(key) for one in values
+    ]
+    for secret in filter(None, secrets):
+        for form in (secret, quote(secret, safe=""), quote_plus(secret)):
+            text = text.replace(form, "***")
+    return text
+
+
+def _fetch(name: str, url: "URL", query: str, piece_cells: int | None) -> Iterator[Block]:
+    """Nothing is committed, so whatever a database lets through is rolled back."""
+    with _engine(url).connect() as connection:
+        if isinstance(driver := connection.connection.driver_connection, sqlite3.Connection):
+            driver.set_authorizer(lambda action, *_: sqlite3.SQLITE_DENY * (action not in _SQLITE_READS))
+        result = connection.execution_options(stream_results=True, no_parameters=True).exec_driver_sql(query)
+        headings = list(result.keys())
+        check_width(name, len(headings))
+        batches: list[pl.DataFrame] = []
+        first_line, cells = 1, 0
+
+        def piece() -> Block:
+            frame = pl.concat(batches, how="vertical_relaxed", rechunk=True)
+            return named_block(name, list(map(pl.Series.alias, frame, headings)), first_line)
+
+        while rows := result.fetchmany(_FETCH_CELLS // len(headings)):
+            if piece_cells and cells >= piece_cells:
+                yield piece()
+                batches, first_line, cells = [], first_line + cells // len(headings), 0
+            columns = [series_of(str(at), values) for at, values in enumerate(zip(*rows, strict=True))]
+            batches.append(pl.DataFrame(one if one.count() else one.cast(pl.Null) for one in columns))
+            cells += len(rows) * len(headings)
+        batches = batches or [pl.DataFrame(schema=dict.fromkeys(map(str, range(len(headings))), pl.String))]
+        yield piece()

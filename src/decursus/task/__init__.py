@@ -1,0 +1,1 @@
+"""What the two tasks have in common, and what the commands ask of each."""

@@ -1,0 +1,56 @@
+"""What comparisons of both tasks share: timed fits, and figures from held-out predictions."""
+
+import time
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+
+from decursus.arrays import Floats, Ints, State
+from decursus.evaluation.bootstrap import Statistic, difference, measure
+from decursus.evaluation.splits import Splits
+from decursus.running.jobs import Runner
+
+# From a model's held-out predictions and some places among them.
+Scorer = Callable[[Floats, Ints], Statistic]
+
+
+@contextmanager
+def timed() -> Iterator[dict[str, Any]]:
+    """A job's plain facts, which gain the CPU time of this thread. Other work on the machine is not in it."""
+    facts: dict[str, Any] = {}
+    start = time.thread_time()
+    yield facts
+    facts["seconds"] = time.thread_time() - start
+
+
+def pooled(by_fold: list[State], splits: Splits) -> Floats:
+    """The folds' predictions, in the order of `splits.held_out`."""
+    rows = np.concatenate([splits.test(fold) for fold in range(splits.count)])
+    return np.concatenate([arrays["predictions"] for _, arrays in by_fold])[np.argsort(rows)]
+
+
+def figures(
+    fits: Mapping[str, list[State]], scorer: Scorer, patients: Ints, splits: Splits, seed: int, runner: Runner
+) -> dict[str, dict[str, Any]]:
+    """Each model's metrics, its difference from the first on the same resamples, and its time."""
+    predictions = [pooled(by_fold, splits) for by_fold in fits.values()]
+    jobs = [(own, predictions[0] if place else None) for place, own in enumerate(predictions)]
+    shared = scorer, patients, splits.fold[splits.held_out], seed
+    return {
+        name: found | {"fit_seconds": sum(facts["seconds"] for facts, _ in by_fold), "search_seconds": 0.0}
+        for (name, by_fold), found in zip(
+            fits.items(), runner.map(_figures, jobs, "Intervals", shared), strict=True
+        )
+    }
+
+
+def _figures(
+    scorer: Scorer, patients: Ints, folds: Ints, seed: int, own: Floats, reference: Floats | None
+) -> dict[str, Any]:
+    found = {"metrics": measure(lambda rows: scorer(own, rows), patients, seed, folds), "difference": {}}
+    if reference is not None:
+        everyone = np.arange(len(patients))
+        found["difference"] = difference(scorer(own, everyone), scorer(reference, everyone), patients, seed)
+    return found

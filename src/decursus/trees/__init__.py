@@ -1,0 +1,1 @@
+"""Boosted trees: fitted with LightGBM, kept and applied as plain arrays."""

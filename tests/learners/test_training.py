@@ -1,0 +1,177 @@
+import copy
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+from sklearn.base import clone
+from sklearn.metrics import roc_auc_score
+
+import decursus as dc
+from decursus.learners.ensemble import RiskModel, make_model
+from decursus.learners.learner import Task
+from decursus.learners.member import _teach
+from decursus.learners.network.adam import Adam
+from decursus.learners.network.learner import NetworkLearner
+from decursus.learners.network.training import _batches
+from decursus.learners.regression import blend_weights, log_loss
+from decursus.learners.summary_learners import Logistic, Trees
+from decursus.running.jobs import Runner
+from decursus.simulate.measurements import hospital
+from decursus.study.schema import ModelSettings
+
+SMALL = {"hidden": 8, "members": 2, "epochs": 2}
+
+
+@pytest.fixture(scope="module")
+def cohort():
+    return dc.Cohort.from_study(hospital(200, seed=1).study())
+
+
+def test_the_kept_weights_reproduce_the_best_logged_score(cohort):
+    train, stop = cohort.labelled[:120], cohort.labelled[120:]
+    model = make_model(ModelSettings(name="concare-net", members=1, epochs=60, learning_rate=0.02))
+    (network,) = model.fit(cohort, train, 0, Runner(1), tuning=stop).members["network"]
+    losses = [epoch["validation_loss"] for epoch in network.log["epochs"]]
+    assert network.log["best_epoch"] == np.argmin(losses) + 1 < len(losses) < 60
+    assert "no longer fell" in model.training["summary"]
+    assert log_loss(NetworkLearner.logits([network], cohort, stop), cohort.labels[stop]) == min(losses)
+
+
+@pytest.mark.parametrize("settings", [SMALL, SMALL | {"recipe": "paper", "members": 1}])
+def test_one_seed_gives_one_result_on_any_number_of_cores(cohort, settings):
+    first, again, other = (
+        dc.ConCare(**settings, seed=seed, jobs=jobs).fit(cohort).predict_proba(cohort)
+        for seed, jobs in ((0, 1), (0, 4), (1, 1))
+    )
+    assert np.array_equal(first, again)
+    assert not np.allclose(first, other)
+
+
+def test_a_teachers_opinion_rests_on_neither_the_judged_nor_the_stopping_patients(cohort):
+    train, stop = cohort.labelled[:150], cohort.labelled[150:]
+    task, folds = Task(train, stop, ModelSettings(), 0), [np.arange(150) % 3 == fold for fold in range(3)]
+    labels = cohort.labels.copy()
+    labels[stop] = 1 - labels[stop]
+    later = np.arange(len(cohort.values)) >= cohort.offsets[stop[0] * len(cohort.variables)]
+    changed = replace(cohort, labels=labels, values=np.where(later, np.float32(999), cohort.values))
+    noise = replace(cohort, labels=np.random.default_rng(0).integers(0, 2, len(cohort)).astype(np.float32))
+    for teacher in (Trees, Logistic):
+        first, second, on_noise = (_teach(one, teacher, task, folds)[1] for one in (cohort, changed, noise))
+        assert np.array_equal(first, second)
+        assert roc_auc_score(cohort.labels[train], first) > 0.65
+        assert roc_auc_score(noise.labels[train], on_noise) < 0.62  # one that had met them would be near 1
+
+
+def test_the_teachers_folds_keep_each_patient_whole_and_apart_from_stopping(cohort, monkeypatch):
+    jobs = []
+    monkeypatch.setattr("decursus.learners.member._teach", lambda *job: jobs.append(job) or _teach(*job))
+    make_model(ModelSettings(**SMALL | {"members": 1})).fit(cohort, cohort.labelled, 0, Runner(1))
+    assert len(jobs) == 2
+    for _, _, task, folds in jobs:
+        assert len(folds) == 3 and (np.sum(folds, 0) == 1).all()
+        parts = [set(cohort.patients_of(rows)) for rows in (task.stop, *(task.train[fold] for fold in folds))]
+        assert sum(map(len, parts)) == len(set.union(*parts))
+
+
+def test_adam_moves_weights_as_torchs_does():
+    generator = torch.Generator().manual_seed(0)
+    ours = [torch.nn.Parameter(torch.randn(shape, generator=generator)) for shape in ((3, 4), (5,), (0, 2))]
+    theirs = copy.deepcopy(ours)
+    groups = [{"params": [w], "weight_decay": 0.3 * (w.ndim > 1)} for w in theirs]
+    optimisers = Adam(ours, 0.05, 0.3), torch.optim.AdamW(groups, 0.05)
+    for _ in range(5):
+        optimisers[1].zero_grad()
+        for weights, optimiser in zip((ours, theirs), optimisers, strict=True):
+            sum(weight.sin().sum() for weight in weights).backward()
+            optimiser.step()
+    torch.testing.assert_close(ours, theirs)
+
+
+def test_the_network_notices_that_a_test_was_skipped():
+    """The label is whether the second variable is missing at the latest visit. No value says anything."""
+    rng, subjects = np.random.default_rng(0), 400
+    skipped = rng.random(subjects) < 0.3
+    visits = [np.cumsum(rng.uniform(5, 15, count)) for count in rng.integers(3, 9, subjects)]
+    series = [one for own, skip in zip(visits, skipped, strict=True) for one in (own, own[: len(own) - skip])]
+    times = np.concatenate(series)
+    planted = dc.Cohort(
+        variables=("always", "sometimes"),
+        values=rng.normal(size=len(times)).astype(np.float32),
+        times=times,
+        offsets=np.cumsum([0, *map(len, series)]),
+        ids=np.arange(subjects).astype(str),
+        patients=np.arange(subjects),
+        baseline_names=(),
+        baseline_levels=(),
+        baseline=np.empty((subjects, 0)),
+        point_subjects=np.arange(subjects),
+        point_times=np.array([own[-1] for own in visits]),
+        labels=skipped.astype(np.float32),
+    )
+    model = make_model(ModelSettings(name="concare-net", hidden=8, members=1, epochs=4))
+    logits = model.fit(planted, np.arange(300), 0, Runner(1)).logits(planted, np.arange(300, subjects))
+    assert roc_auc_score(skipped[300:], logits) > 0.99
+
+
+def test_other_rows_labels_and_records_change_no_weight(cohort):
+    rows = cohort.labelled[:150]
+    others = (
+        np.arange(len(cohort.values))
+        >= cohort.offsets[(cohort.point_subjects[rows[-1]] + 1) * len(cohort.variables)]
+    )
+    labels = np.where(np.arange(len(cohort)) > rows[-1], 1 - cohort.labels, cohort.labels)
+    changed = replace(
+        cohort, values=np.where(others | (cohort.times > 48), 999, cohort.values), labels=labels
+    )
+    first, second = (
+        make_model(ModelSettings(**SMALL)).fit(c, rows, 0, Runner(1)).state()[1] for c in (cohort, changed)
+    )
+    assert all(np.array_equal(first[name], second[name]) for name in first)
+
+
+def test_two_patients_with_the_event_give_finite_risks_and_one_an_error(cohort):
+    labels = np.zeros(len(cohort))
+    labels[[0, 100]] = 1
+    assert np.isfinite(dc.ConCare(**SMALL).fit(cohort, labels).predict_proba(cohort)).all()
+    labels[0] = 0
+    with pytest.raises(dc.InputError, match="1 patients with the event"):
+        dc.ConCare(**SMALL).fit(cohort, labels)
+
+
+def test_sampled_visits_are_weighted_back_to_the_whole():
+    subjects, rng, totals = np.repeat(np.arange(40), np.arange(1, 41)), np.random.default_rng(0), np.zeros(40)
+    for _ in range(200):
+        for chosen, shares in _batches(subjects, 10, 8, rng):
+            totals += np.bincount(subjects[chosen], shares, 40) / (200 * 4)
+    np.testing.assert_allclose(totals, np.arange(1, 41) / len(subjects), rtol=0.1)
+
+
+def test_the_blend_recovers_planted_weights():
+    rng = np.random.default_rng(0)
+    logits = rng.normal(size=(50_000, 2))
+    labels = (rng.logistic(size=len(logits)) < logits @ [1.2, 0.1] - 1).astype(float)
+    patients = np.arange(len(labels))
+    np.testing.assert_allclose(blend_weights(logits, labels, patients, [1, 3]), [-1, 1.2, 0.1], atol=0.04)
+    once, tenfold = (
+        blend_weights(logits[rows], labels[rows], patients[rows], [1, 3])
+        for rows in (np.arange(40), np.arange(40).repeat(10))
+    )
+    np.testing.assert_allclose(once, tenfold, atol=1e-3)
+    assert once[1] < once[2]  # forty patients do not overturn the usual shares
+
+
+def test_the_estimator_clones_and_exposes_its_network(cohort):
+    estimator = clone(dc.ConCare(**SMALL)).fit(cohort)
+    assert isinstance(estimator.network_, torch.nn.Module) and isinstance(estimator.model_, RiskModel)
+    assert estimator.score(cohort) > 0.7
+    turned = cohort.aligned(cohort.variables[::-1], cohort.baseline_names, cohort.baseline_levels)
+    assert np.array_equal(estimator.predict_proba(turned), estimator.predict_proba(cohort))
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"), [({"hidden": 10, "heads": 4}, "must divide"), ({"recipe": "best"}, "recipe")]
+)
+def test_wrong_settings_are_named(cohort, settings, message):
+    with pytest.raises(dc.InputError, match=message):
+        dc.ConCare(**settings).fit(cohort)

@@ -1,0 +1,146 @@
+"""A Dask scheduler and its workers, as processes on loopback."""
+
+import json
+import socket
+import subprocess
+import sys
+import threading
+import time
+from dataclasses import dataclass
+from importlib.util import find_spec
+
+import pytest
+
+import decursus as dc
+from decursus.running import dask_connection as cluster
+from decursus.running import jobs
+from decursus.running.jobs import Runner
+from decursus.simulate.admissions import planted_stays
+from decursus.simulate.measurements import hospital
+
+LOOPBACK = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
+
+
+class Dask:
+    def __init__(self, folder):
+        self.folder, self.processes = folder, []
+
+    def start(self, *arguments):
+        command = [sys.executable, "-m", "dask", *arguments, *LOOPBACK]
+        self.processes.append(subprocess.Popen(command, cwd=self.folder, stderr=subprocess.DEVNULL))
+
+    def start_scheduler(self):
+        self.start("scheduler", "--port", "0", "--scheduler-file", "scheduler.json")
+        written, deadline = self.folder / "scheduler.json", time.monotonic() + 120
+        while not (written.exists() and written.read_text().endswith("}")):
+            assert time.monotonic() < deadline, "the scheduler did not start"
+            time.sleep(0.1)
+        self.address = json.loads(written.read_text())["address"]
+
+    def workers(self, count):
+        """Starts or kills workers until there are so many."""
+        from distributed import Client
+
+        while len(alive := [each for each in self.processes[1:] if each.poll() is None]) != count:
+            if len(alive) > count:
+                alive[0].kill()
+                alive[0].wait()
+            else:
+                self.start("worker", self.address, "--nthreads", "1", "--no-nanny", "--local-directory", ".")
+        with Client(self.address, set_as_default=False) as client:
+            if count:
+                client.wait_for_workers(count, 120)
+
+
+@pytest.fixture(scope="module")
+def dask(need, tmp_path_factory):
+    need(find_spec("distributed"), "Dask")
+    dask = Dask(tmp_path_factory.mktemp("dask"))
+    try:
+        dask.start_scheduler()
+        yield dask
+    finally:
+        for process in dask.processes:
+            process.kill()
+            process.wait()
+
+
+@pytest.fixture(scope="module")
+def risk_study():
+    model = {"hidden": 8, "heads": 2, "members": 1, "epochs": 2, "device": "cpu"}
+    return hospital(300).study(model=model, validation={"folds": 2})
+
+
+def without_times(comparison):
+    return {
+        name: {key: value for key, value in model.items() if not key.endswith("seconds")}
+        for name, model in comparison.models.items()
+    }
+
+
+@pytest.mark.parametrize("task", ["risk", "stay"])
+def test_a_fit_has_the_figures_of_a_local_one(dask, risk_study, task):
+    admissions = {"path": planted_stays(600, true=3, null=3, effect=0.5), "exclude": ["left"]}
+    stay_study = {"task": "stay", "admissions": admissions, "outcome": {"length": "days"}}
+    study = risk_study if task == "risk" else stay_study
+    dask.workers(2)
+    assert dc.fit(study, cluster=dask.address).results == dc.fit(study, jobs=1).results
+
+
+def test_a_comparison_outlives_a_killed_worker(dask, risk_study, tmp_path, monkeypatch):
+    local = dc.compare(risk_study, models="concare,mca-rnn,logistic", jobs=1)
+    kept, write = [], jobs._write
+
+    def write_then_kill(path, state):
+        write(path, state)
+        kept.append(path)
+        if len(kept) == 1:
+            dask.workers(1)
+
+    dask.workers(2)
+    monkeypatch.setattr(jobs, "_write", write_then_kill)
+    remote = dc.compare(risk_study, tmp_path / "out", models="concare,mca-rnn,logistic", cluster=dask.address)
+    assert without_times(remote) == without_times(local)
+    assert len(kept) == 4 + 6  # each trial and fit, on this side's disk
+
+
+def test_data_is_sent_once_and_again_if_every_copy_is_lost(dask):
+    sendings = []
+
+    @dataclass(frozen=True)
+    class Data:
+        def __reduce__(self):
+            sendings.append(1)
+            return int, (100,)
+
+    def add(base, number, seconds):
+        time.sleep(seconds)
+        return base + number
+
+    dask.workers(1)
+    data, replacing = Data(), threading.Timer(0.5, lambda: (dask.workers(0), dask.workers(1)))
+    with Runner(cluster=dask.address) as runner:
+        for _ in range(2):
+            assert runner.map(add, [(1, 0), (2, 0)], "", [data]) == [101, 102]
+        assert len(sendings) == 1
+        replacing.start()
+        assert runner.map(add, [(1, 1), (2, 1)], "", [data]) == [101, 102]
+    replacing.join()
+    assert len(sendings) == 2
+
+
+def test_a_fault_in_a_job_reaches_the_caller(dask):
+    def refuse():
+        raise dc.InputError("too few events")
+
+    dask.workers(1)
+    with pytest.raises(dc.InputError, match="too few events"), Runner(cluster=dask.address) as runner:
+        runner.map(refuse, [()], "")
+
+
+def test_an_address_without_a_scheduler_is_named(dask, monkeypatch):
+    monkeypatch.setattr(cluster, "_SECONDS_TO_CONNECT", 0.3)
+    with socket.socket() as silent:
+        silent.bind(("127.0.0.1", 0))
+        with pytest.raises(dc.InputError, match="No Dask scheduler answers"):
+            Runner(cluster=f"tcp://127.0.0.1:{silent.getsockname()[1]}")
