@@ -12,11 +12,12 @@ from safetensors.numpy import load, save
 from decursus import __version__
 from decursus.arrays import State
 from decursus.errors import InputError
+from decursus.store import format_1
 from decursus.store.study_text import study_text
 from decursus.study.load import checked
 from decursus.study.schema import Study
 
-FORMAT = 1
+FORMAT = 2
 MANIFEST, PLAIN, ARRAYS = "manifest.json", "model.json", "arrays.safetensors"
 
 
@@ -54,7 +55,10 @@ def load_model(run: Path) -> tuple[Study, State]:
                 raise damaged(run, f"model/{name} is not as it was saved")
         saved = json.loads(contents[PLAIN])
         arrays = {key: array.copy() for key, array in load(contents[ARRAYS]).items()}
-        return checked(tomllib.loads(saved["study"]), f"The study saved in {run}"), (saved["state"], arrays)
+        keys, state = tomllib.loads(saved["study"]), (saved["state"], arrays)
+        if manifest["format"] == 1:
+            keys, state = format_1.upgraded_model(keys, state)
+        return checked(keys, f"The study saved in {run}"), state
     except InputError:
         raise
     except OSError as error:
