@@ -8,15 +8,10 @@ from typing import Any
 import polars as pl
 
 from decursus.cox.design import Block, Design
+from decursus.encoding.cells import as_text
+from decursus.encoding.levels import Levels, count_values
 from decursus.encoding.pairs import Pair
-from decursus.encoding.parts import (
-    Levels,
-    Part,
-    as_text,
-    part_state,
-    restore_part,
-)
-from decursus.encoding.rules import count_values, fit_parts, why_unusable
+from decursus.encoding.parts import Part, fit_parts, part_state, restore_part, why_unusable
 from decursus.errors import InputError, did_you_mean
 from decursus.tables.text import code_spellings
 
@@ -25,7 +20,7 @@ from decursus.tables.text import code_spellings
 class Encoding:
     """Each usable column as one or more parts.
 
-    A plain encoding suits an unpenalised fit: straight lines, and only levels with many rows. A flexible one
+    A linear encoding suits an unpenalised fit: straight lines, and only levels with many rows. A flexible one
     suits a penalised fit: it adds curves, keeps smaller levels, and gives diagnoses their prefixes as well.
     """
 
@@ -62,7 +57,7 @@ class Encoding:
     def with_pairs(self, pairs: Iterable[Pair]) -> "Encoding":
         return replace(self, pairs=list(pairs))
 
-    def is_guess(self, part: Part) -> bool:
+    def reads_number_as_code(self, part: Part) -> bool:
         """Whether this part treats a number as a code, just in case it is one."""
         return isinstance(part, Levels) and part.aspect == "value" and self.kinds[part.column] == "number"
 
@@ -118,9 +113,9 @@ class Encoding:
         return {"parts": parts, "pairs": pairs, "kinds": list(self.kinds.items()), "seen": self.seen}
 
     @classmethod
-    def restore(cls, plain: dict[str, Any]) -> "Encoding":
-        parts, pairs = list(map(restore_part, plain["parts"])), list(map(Pair.restore, plain["pairs"]))
-        return cls(parts, dict(plain["kinds"]), plain["seen"], pairs=pairs)
+    def restore(cls, saved: dict[str, Any]) -> "Encoding":
+        parts, pairs = list(map(restore_part, saved["parts"])), list(map(Pair.restore, saved["pairs"]))
+        return cls(parts, dict(saved["kinds"]), saved["seen"], pairs=pairs)
 
     def _blocks(self, frame: pl.DataFrame) -> Iterator[Block]:
         columns = {name: self._column(frame, name) for name in self.kinds}

@@ -8,7 +8,10 @@ import polars as pl
 
 from decursus.arrays import Floats, Ints
 from decursus.cox.design import Block
-from decursus.encoding.parts import Levels, Line, Part, as_numbers, part_state, restore_part
+from decursus.encoding.cells import as_numbers
+from decursus.encoding.levels import Levels
+from decursus.encoding.numbers import Line
+from decursus.encoding.parts import Part, part_state, restore_part
 
 _BANDS = 4
 
@@ -71,6 +74,6 @@ class Pair:
         return {"sides": sides, "cells": self.cells}
 
     @classmethod
-    def restore(cls, plain: dict[str, Any]) -> "Pair":
-        first, second = (Side(restore_part(side["part"]), side["edges"]) for side in plain["sides"])
-        return cls(first, second, plain["cells"])
+    def restore(cls, saved: dict[str, Any]) -> "Pair":
+        first, second = (Side(restore_part(side["part"]), side["edges"]) for side in saved["sides"])
+        return cls(first, second, saved["cells"])

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from decursus.arrays import Floats, Ints
-from decursus.encoding.parts import MISSING, as_numbers, as_text
+from decursus.encoding.cells import MISSING, as_numbers, as_text
 from decursus.evaluation.privacy import MIN_PATIENTS, plain
 from decursus.stay.data.spelling import AS_COMPARED, Spelling
 from decursus.stay.data.stays import Stays

@@ -13,8 +13,10 @@ from decursus.cox.fit import fit_cox
 from decursus.cox.risksets import RiskSets
 from decursus.cox.wald import wald_table
 from decursus.encoding.encoding import Encoding
+from decursus.encoding.levels import Levels
+from decursus.encoding.numbers import Line
 from decursus.encoding.pairs import Pair
-from decursus.encoding.parts import Levels, Line, Part
+from decursus.encoding.parts import Part
 from decursus.evaluation.privacy import MIN_PATIENTS, count_patients, plain
 from decursus.notices import notice
 from decursus.stay.data.spelling import AS_COMPARED, Spelling

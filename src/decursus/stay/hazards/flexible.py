@@ -41,7 +41,7 @@ def fit_joint(
 
     A whole number keeps an effect for each of its values only if its curve leaves them something to explain.
     """
-    guesses = [place for place, part in enumerate(encoding.parts) if encoding.is_guess(part)]
+    guesses = [place for place, part in enumerate(encoding.parts) if encoding.reads_number_as_code(part)]
     sure, whole = [place for place in range(len(encoding.parts)) if place not in guesses], design
     parts, design = encoding.parts, whole.select(sure)
     encoding = replace(encoding, parts=[parts[place] for place in sure])

@@ -9,7 +9,7 @@ from decursus.arrays import Flags, Floats, Ints
 from decursus.cox.design import Design
 from decursus.cox.risksets import RiskSets
 from decursus.encoding.encoding import Encoding
-from decursus.encoding.parts import Levels
+from decursus.encoding.levels import Levels
 from decursus.evaluation.splits import patient_folds, patient_share
 from decursus.notices import notice
 from decursus.running.jobs import Runner, seed_for
