@@ -76,7 +76,7 @@ def test_the_edges_of_a_horizon(status, ended, label):
     stays = changed(changed(stays, "s002", status="lost"), "s001", status=status, ended=ended)
     data = build(LABS, stays, outcome={"within": "1 day", "censored": ["lost"], "no_event": ["home"]})
     assert labels_of(data.cohort, "s001") == [label]
-    assert [step for step in data.flow if step["unit"] == "predictions"][-1]["remaining"] == len(
+    assert [step for step in data.flow if step.unit == "predictions"][-1].remaining == len(
         data.cohort.labelled
     )
 
@@ -151,7 +151,7 @@ def test_a_split_in_time_drops_earlier_stays_and_censors_training():
     expected = [TRAIN] * 91 + [DROPPED] * 9 + [0] * 20  # s090 ends on the date; s091 to s099 were still in
     expected[5] = DROPPED
     assert data.splits.fold.tolist() == expected
-    removed = {step["step"]: step["removed"] for step in data.flow}
+    removed = {step.step: step.removed for step in data.flow}
     assert removed["Other stays of held-out patients"] == 1
     assert removed["Training outcome not yet known at the split date"] == 9
 

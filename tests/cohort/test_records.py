@@ -13,6 +13,7 @@ from decursus.cohort import assembly
 from decursus.cohort.build import build_cohort, read_for_model
 from decursus.cohort.choosing import series as choice
 from decursus.cohort.reading import records
+from decursus.columns.flow import FlowStep
 from decursus.notices import collecting
 from decursus.study.load import load_study
 from decursus.tables import read
@@ -202,10 +203,10 @@ def test_every_measurement_is_accounted_for():
         ]
     )
     data = build(labs, changed(stays, "s001", admitted=None), subjects={"start": "admitted"})
-    steps = [step for step in data.flow if step["unit"] == "measurements"]
-    assert [step["removed"] for step in steps] == [None, 2, (LABS["id"] == "s001").sum(), 1]
-    assert (steps[0]["remaining"], steps[-1]["remaining"]) == (labs.height, len(data.cohort.values))
-    assert data.flow[1] == {"step": "No start time", "removed": 1, "remaining": 119, "unit": "subjects"}
+    steps = [step for step in data.flow if step.unit == "measurements"]
+    assert [step.removed for step in steps] == [None, 2, (LABS["id"] == "s001").sum(), 1]
+    assert (steps[0].remaining, steps[-1].remaining) == (labs.height, len(data.cohort.values))
+    assert data.flow[1] == FlowStep("No start time", 1, 119, "subjects")
 
 
 @pytest.mark.parametrize(

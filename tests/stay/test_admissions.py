@@ -39,7 +39,7 @@ def test_statuses_and_blank_outcomes_are_counted():
     with pytest.warns(DataWarning, match="1 of 5"):
         admissions = read_admissions(study_of(table, {"length": "days", **STATUS}))
     assert in_file_order(admissions) == ([1, 2, 3], [True, False, False], [False, True, False])
-    assert [(step["removed"], step["remaining"]) for step in admissions.flow] == [(None, 5), (1, 4), (1, 3)]
+    assert [(step.removed, step.remaining) for step in admissions.flow] == [(None, 5), (1, 4), (1, 3)]
     assert admissions.statuses == [
         ("Home", "discharged alive", 2),
         ("DEATH", "died", 1),

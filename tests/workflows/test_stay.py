@@ -123,7 +123,7 @@ def test_new_levels_are_counted(run, hospital, caplog):
 def test_changed_units_and_lost_columns_are_named(run, hospital):
     with pytest.warns(dc.DataWarning, match="`albumin`.*units"):
         run.predict(admissions=hospital.head(100).with_columns(pl.col("albumin") / 10))
-    with pytest.warns(dc.DataWarning, match="`age` is empty"):
+    with pytest.warns(dc.DataWarning, match="Nobody has `age`"):
         run.predict(admissions=hospital.head(100).with_columns(age=None))
     with pytest.raises(dc.InputError, match="`ward`"):
         run.predict(admissions=hospital.head(100).drop("ward"))

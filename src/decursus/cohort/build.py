@@ -11,10 +11,10 @@ from decursus.cohort.choosing.leak_sample import Leaks, find_variable_leaks, lab
 from decursus.cohort.choosing.series import choose_series, coverage
 from decursus.cohort.cohort import Cohort
 from decursus.cohort.completeness import tell_of_unmeasured
+from decursus.cohort.drift import distributions_of, recorded_variables, tell_of_constants, tell_of_drift
 from decursus.cohort.labelling import Labelled, label_points, split_points
 from decursus.cohort.layouts import expand
 from decursus.cohort.points import Points, find_points
-from decursus.cohort.profiles import profiles_of, recorded_variables, tell_of_constants, tell_of_drift
 from decursus.cohort.reading.clock import HOUR, NUMBERS
 from decursus.cohort.reading.sources import Column, Sources
 from decursus.cohort.risk_data import RiskData
@@ -47,7 +47,7 @@ def build_cohort(study: RiskStudy) -> RiskData:
         cohort,
         vocabulary,
         splits,
-        vocabulary.profiles,
+        vocabulary.distributions,
         flow.steps,
         left_out,
         labelled.outcome_values,
@@ -79,12 +79,14 @@ def read_for_model(study: RiskStudy, vocabulary: Vocabulary, labelled: bool) -> 
         labels = points.given_labels
     recorded = recorded_variables(sources.records, sources.codes)
     cohort = _cohort(sources, points, labels, known_in_time(sources, points), vocabulary, flow)
-    profiles = profiles_of(cohort, np.bincount(points.subjects, minlength=len(sources.ids)) > 0)
-    tell_of_drift(vocabulary, profiles, sources.codes, recorded)
+    distributions = distributions_of(
+        cohort, np.bincount(points.subjects, minlength=len(sources.ids)) > 0, vocabulary.distributions
+    )
+    tell_of_drift(vocabulary, distributions, sources.codes, recorded)
     if labelled:
         tell_of_unmeasured(cohort, cohort.labelled)
     splits = Splits("test", np.where(np.isnan(labels), DROPPED, 0))
-    return RiskData(study, sources, cohort, vocabulary, splits, profiles, flow.steps, {}, outcome_values)
+    return RiskData(study, sources, cohort, vocabulary, splits, distributions, flow.steps, {}, outcome_values)
 
 
 def _learn(
@@ -98,7 +100,7 @@ def _learn(
     vocabulary, left_out = _choose(sources, points, labelled, baseline, seen_until)
     labels = labelled.labels if labelled else np.full(len(points.times), np.nan, np.float32)
     cohort = _cohort(sources, points, labels, baseline, vocabulary, flow)
-    vocabulary = replace(vocabulary, profiles=profiles_of(cohort, seen_until > -np.inf))
+    vocabulary = replace(vocabulary, distributions=distributions_of(cohort, seen_until > -np.inf))
     tell_of_constants(cohort, vocabulary)
     tell_of_unmeasured(cohort, cohort.labelled)
     return replace(cohort, vocabulary=vocabulary), vocabulary, left_out
@@ -135,7 +137,7 @@ def _choose(
         or sources.clock.starts.kind == NUMBERS
         or any(column.kind == "date" for column in columns),
         formats=sources.formats,
-        profiles=(),
+        distributions=(),
     )
     return vocabulary, left_out | choice.left_out
 

@@ -14,7 +14,9 @@ from decursus.cohort.cohort import Cohort
 from decursus.cohort.reading.clock import HOUR
 from decursus.cohort.reading.sources import Sources
 from decursus.cohort.vocabulary import Vocabulary
-from decursus.columns.drift import Profile, comparison
+from decursus.columns.drift import Distribution, Drift, DriftLine
+from decursus.columns.flow import FlowStep
+from decursus.columns.subgroups import subgroup_columns
 from decursus.evaluation.splits import Splits
 from decursus.study.schema import RiskStudy
 
@@ -26,25 +28,22 @@ class RiskData:
     cohort: Cohort  # every prediction point, labelled or not
     vocabulary: Vocabulary
     splits: Splits  # for new data, every labelled row is in fold 0
-    profiles: tuple[Profile, ...]
-    flow: list[dict[str, Any]]
+    distributions: tuple[Distribution, ...]
+    flow: list[FlowStep]
     left_out: dict[str, str]
     outcome_values: list[dict[str, Any]]
 
     @cached_property
     def subgroups(self) -> dict[str, Array]:
-        """By subject: numbers with NaN, or text with None. A date stands for its year."""
-        columns = {column.fact.column: column.values for column in self.sources.columns("subgroup")}
-        return {
-            name: (values.dt.year().cast(pl.String) if values.dtype.is_temporal() else values).to_numpy()
-            for name, values in columns.items()
-        }
+        """By subject."""
+        return subgroup_columns(one.values.alias(one.fact.column) for one in self.sources.columns("subgroup"))
 
     @property
-    def drift(self) -> list[dict[str, Any]]:
+    def drift(self) -> list[DriftLine]:
         """How each variable and baseline column compares with the training data."""
         names = [*self.cohort.variables, *self.cohort.baseline_names]
-        return [comparison(*one) for one in zip(names, self.vocabulary.profiles, self.profiles, strict=True)]
+        inputs = zip(names, self.vocabulary.distributions, self.distributions, strict=True)
+        return [Drift(*one).line() for one in inputs]
 
     def clock_times(self, hours: Floats, subjects: Ints) -> pl.Series:
         """Hours from these subjects' starts as the study writes times: dates, or numbers in its unit."""

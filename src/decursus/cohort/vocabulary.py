@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
 from decursus.cohort.reading.clock import Kind
-from decursus.columns.drift import Profile
+from decursus.columns.drift import Distribution
 
 
 class Series(NamedTuple):
@@ -33,7 +33,7 @@ class Vocabulary:
     counts_visits: bool
     needs_start: bool
     formats: dict[str, Any]  # by table
-    profiles: tuple[Profile, ...]  # of the series and then the baseline columns, among training patients
+    distributions: tuple[Distribution, ...]  # of the series, then the baseline columns, in training
 
     def plain(self) -> dict[str, Any]:
         return dict(vars(self))
@@ -47,6 +47,6 @@ class Vocabulary:
                 for name, kind, levels in plain["baseline"]
             ),
             "passed_over": tuple(plain["passed_over"]),
-            "profiles": tuple(Profile(*one) for one in plain["profiles"]),
+            "distributions": tuple(Distribution(*one) for one in plain["distributions"]),
         }
         return cls(**plain | tuples)

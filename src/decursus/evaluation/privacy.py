@@ -1,6 +1,7 @@
 """What keeps results shareable: no group of fewer than ten patients is ever described."""
 
 import math
+from dataclasses import is_dataclass
 from typing import Any
 
 import numpy as np
@@ -42,6 +43,8 @@ def plain(value: Any) -> Any:
     """JSON values only: arrays become lists, and a number that is not finite becomes None."""
     if isinstance(value, np.ndarray | np.generic):
         value = value.tolist()
+    if is_dataclass(value):
+        value = vars(value)
     if isinstance(value, dict):
         return {str(key): plain(item) for key, item in value.items()}
     if isinstance(value, list | tuple):

@@ -6,7 +6,7 @@ import numpy as np
 
 from decursus.arrays import Ints
 from decursus.cohort.risk_data import RiskData
-from decursus.columns.drift import Profile
+from decursus.columns.drift import Distribution
 from decursus.columns.splitting import describe_validation
 from decursus.tables.text import listed
 from decursus.task.protocol import Section
@@ -26,16 +26,16 @@ _SPREAD = ("with a value", "5%", "median", "95%")
 
 def describe(data: RiskData) -> list[Section]:
     vocabulary, sources = data.vocabulary, data.sources
-    profiles = iter(vocabulary.profiles)
-    variables = [(one.name, _KINDS[one.kind], *_spread(next(profiles))) for one in vocabulary.series]
+    distributions = iter(vocabulary.distributions)
+    variables = [(one.name, _KINDS[one.kind], *_spread(next(distributions))) for one in vocabulary.series]
     baseline = [
-        (one.name, _KINDS[one.kind], *_spread(next(profiles)), listed(one.levels or (), 6))
+        (one.name, _KINDS[one.kind], *_spread(next(distributions)), listed(one.levels or (), 6))
         for one in vocabulary.baseline
     ]
     passed_over = (sources.codes.names.get(key) for key in vocabulary.passed_over)
     unlisted = [name for name in passed_over if name and name not in data.left_out]
     unlisted[_MOST_LISTED:] = [f"and {len(unlisted) - _MOST_LISTED:,} more"] * (len(unlisted) > _MOST_LISTED)
-    flow: list[Row] = [(one["step"], one["removed"], one["remaining"], one["unit"]) for one in data.flow]
+    flow: list[Row] = [(one.step, one.removed, one.remaining, one.unit) for one in data.flow]
     validation = describe_validation(data.study.validation, data.splits)["description"]
     return [
         Section("Tables", ("table", "holds", "rows", "times"), list(_tables(data))),
@@ -85,6 +85,6 @@ def _parts(data: RiskData) -> Iterator[Row]:
             yield name, len(np.unique(cohort.patients_of(rows))), len(rows), int(cohort.labels[rows].sum())
 
 
-def _spread(profile: Profile) -> Row:
-    low, median, high = profile.quantiles[1:6:2] if profile.quantiles else (None, None, None)
-    return f"{profile.share:.0%}", low, median, high
+def _spread(distribution: Distribution) -> Row:
+    low, median, high = distribution.quantiles[1:6:2] if distribution.quantiles else (None, None, None)
+    return f"{distribution.share:.0%}", low, median, high

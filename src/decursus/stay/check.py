@@ -13,7 +13,7 @@ from decursus.task.protocol import Section
 
 def describe(data: StayData) -> list[Section]:
     admissions, table = data.admissions, data.admissions.table
-    flow = [(step["step"], step["removed"] or "", step["remaining"]) for step in admissions.flow]
+    flow = [(step.step, step.removed or "", step.remaining) for step in admissions.flow]
     predictors = [
         (column.name, *_described(admissions.spelling.of_column(column)), _remark(data, column.name))
         for column in map(admissions.column, data.final.stays.columns.drop(PLACEHOLDER, strict=False).columns)

@@ -6,6 +6,8 @@ import numpy as np
 import polars as pl
 
 from decursus.arrays import State
+from decursus.columns.drift import distribution_of
+from decursus.columns.flow import Flow, FlowStep
 from decursus.columns.splitting import describe_validation
 from decursus.encoding.encoding import Encoding
 from decursus.evaluation.bootstrap import Estimate
@@ -13,8 +15,6 @@ from decursus.evaluation.privacy import count_patients, plain
 from decursus.evaluation.splits import DROPPED
 from decursus.notices import notice, warn
 from decursus.running.jobs import Runner, seed_for
-from decursus.stay.data.admissions import flow_step
-from decursus.stay.data.drift import training_profiles
 from decursus.stay.data.preparation import StayData
 from decursus.stay.evaluate import Tested, describe_cohort, evaluate, held_out_predictions, usual_stay
 from decursus.stay.explain.findings import model_results
@@ -114,12 +114,10 @@ def _tell_of_ranking(c_index: Estimate) -> None:
         )
 
 
-def _flow(data: StayData) -> list[dict[str, Any]]:
-    flow, dropped = data.admissions.flow, int((data.splits.fold == DROPPED).sum())
-    if not dropped:
-        return flow
-    step = "Other stays of held-out patients, or nothing to split on"
-    return [*flow, flow_step(step, dropped, flow[-1]["remaining"] - dropped)]
+def _flow(data: StayData) -> list[FlowStep]:
+    flow = Flow(data.admissions.flow)
+    flow.remove("Other stays of held-out patients, or nothing to split on", data.splits.fold == DROPPED)
+    return flow.steps
 
 
 def _validation(data: StayData) -> dict[str, Any]:
@@ -155,6 +153,6 @@ def _state(data: StayData, model: StayModel) -> State:
         "formats": {
             name: known for name, known in data.admissions.table.formats.items() if name in read_again
         },
-        "profiles": plain(training_profiles(training.columns, model.kinds)),
+        "distributions": {name: list(distribution_of(training.columns[name])) for name in model.kinds},
         "usual": usual_stay(training),
     }, arrays

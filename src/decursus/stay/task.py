@@ -7,13 +7,13 @@ import numpy as np
 import polars as pl
 
 from decursus.arrays import State
+from decursus.columns.drift import Distribution, check_columns
 from decursus.errors import InputError
 from decursus.evaluation.privacy import plain
 from decursus.notices import notice
 from decursus.running.jobs import Runner
 from decursus.stay.check import describe
 from decursus.stay.data.admissions import read_admissions, read_ids, read_predictors
-from decursus.stay.data.drift import check_drift
 from decursus.stay.data.preparation import StayData, prepare, subgroups_of
 from decursus.stay.data.spelling import Spelling
 from decursus.stay.data.stays import Stays
@@ -38,6 +38,7 @@ class Predictor:
 
         self._saved, arrays = state
         self.model = StayModel.restore((self._saved["model"], arrays))
+        self._distributions = {name: Distribution(*one) for name, one in self._saved["distributions"].items()}
 
     def inputs(self, study: StayStudy) -> tuple[pl.Series, pl.DataFrame, Spelling]:
         """The ids and the model's columns, in the table's order, and how the table writes their levels."""
@@ -56,7 +57,7 @@ class Predictor:
                 "`now` is for risk models. A stay is predicted as at admission, so leave it out."
             )
         ids, columns, _ = self.inputs(study)
-        check_drift(columns, self._saved["profiles"])
+        check_columns(columns, self._distributions)
         return self.model.predict(columns).insert_column(0, ids)
 
     def validate(self, study: StayStudy, seed: int) -> tuple[dict[str, Any], Stays]:
@@ -67,7 +68,10 @@ class Predictor:
         stays = replace(admissions.stays, columns=self.model.encoding.respelt(admissions.stays.columns))
         subgroups = subgroups_of(study, admissions)
         tested = [Tested(self.model, np.arange(len(stays)), self._saved["usual"])]
-        results = {"flow": admissions.flow, "drift": check_drift(stays.columns, self._saved["profiles"])}
+        results: dict[str, Any] = {
+            "flow": admissions.flow,
+            "drift": check_columns(stays.columns, self._distributions),
+        }
         results |= describe_cohort(
             stays, self.model.columns, admissions.study.admissions.patient is not None, admissions.spelling
         )

@@ -1,6 +1,7 @@
 """`decursus validate`: a saved model on another cohort, and a copy recalibrated to it."""
 
 import json
+from dataclasses import replace
 from hashlib import sha256
 from pathlib import Path
 from typing import Any
@@ -106,7 +107,9 @@ def _risk(run: Run, study: Study, recalibrate: bool, runner: Runner) -> Outcome:
         "cohort": whole_cohort(cohort),
         "characteristics": describe(cohort),
         "flow": data.flow,
-        "drift": [line | {"name": name} for line, name in zip(data.drift, input_names(cohort), strict=True)],
+        "drift": [
+            replace(line, name=name) for line, name in zip(data.drift, input_names(cohort), strict=True)
+        ],
         "recalibration": None,
     }
     results["events"] = enough_events(None, 0, results["tested"]["patients_with_rarer_outcome"])

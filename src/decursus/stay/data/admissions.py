@@ -9,9 +9,9 @@ import numpy as np
 import polars as pl
 
 from decursus.arrays import Flags, Ints
+from decursus.columns.flow import Flow, FlowStep
 from decursus.columns.patients import look_for_patients, naming_patients
 from decursus.errors import InputError
-from decursus.notices import notice, warn
 from decursus.stay.data.outcomes import Outcomes, read_outcomes
 from decursus.stay.data.row_order import Hashes, row_hashes, stay_order
 from decursus.stay.data.spelling import Spelling
@@ -32,7 +32,7 @@ class Admissions:
     hashes: Hashes  # of each stay's predictors
     admitted: pl.Series | None
     table: Rows
-    flow: list[dict[str, Any]]
+    flow: list[FlowStep]
     left_out: dict[str, str]  # columns that the study itself rules out
     statuses: list[tuple[str, str, int]]
     study: StayStudy  # with any `patient` that was found
@@ -125,17 +125,10 @@ def _study_predictors(
     return frame_of(columns, table.height), left_out
 
 
-def flow_step(step: str, removed: int | None, remaining: int) -> dict[str, Any]:
-    return {"step": step, "removed": removed, "remaining": remaining, "unit": "admissions"}
-
-
-def _labelled(table: Rows, outcomes: Outcomes) -> tuple[Flags, list[dict[str, Any]]]:
-    kept = np.ones(table.height, bool)
-    flow = [flow_step("Read from the table", None, table.height)]
+def _labelled(table: Rows, outcomes: Outcomes) -> tuple[Flags, list[FlowStep]]:
+    kept, flow = np.ones(table.height, bool), Flow()
+    flow.start("Read from the table", table.height, "admissions")
     for reason, rows in outcomes.unlabelled.items():
-        if removed := int((rows & kept).sum()):
-            kept &= ~rows
-            flow.append(flow_step(reason, removed, int(kept.sum())))
-            say = warn if removed > 0.1 * table.height else notice
-            say(f"{reason}: {removed:,} of {table.height:,} admissions are left out.")
-    return kept, flow
+        flow.remove_and_tell(reason, rows & kept)
+        kept &= ~rows
+    return kept, flow.steps

@@ -9,6 +9,7 @@ import polars as pl
 
 from decursus.arrays import Array, Ints
 from decursus.columns.splitting import cutoff_of, make_splits, settle_validation
+from decursus.columns.subgroups import subgroup_columns
 from decursus.errors import InputError
 from decursus.evaluation.splits import Splits
 from decursus.notices import notice, warn
@@ -127,12 +128,8 @@ def _known_at_split(study: StayStudy, admissions: Admissions, values: pl.Series)
 
 
 def subgroups_of(study: StayStudy, admissions: Admissions) -> dict[str, Array]:
-    """Dates go by year."""
-    columns = map(admissions.spelling.of_column, map(admissions.column, study.validation.subgroups))
-    return {
-        column.name: (column.dt.to_string("%Y") if column.dtype.is_temporal() else column).to_numpy()
-        for column in columns
-    }
+    columns = map(admissions.column, study.validation.subgroups)
+    return subgroup_columns(map(admissions.spelling.of_column, columns))
 
 
 def _name_of_length(study: StayStudy, admissions: Admissions) -> str:

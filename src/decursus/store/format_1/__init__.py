@@ -3,8 +3,10 @@
 from typing import Any
 
 from decursus.arrays import State
+from decursus.store.format_1.reading import upgraded_reading
 
 
 def upgraded_model(study: dict[str, Any], state: State) -> tuple[dict[str, Any], State]:
     """The saved study's keys and the model's state."""
+    state = upgraded_reading(state[0]), state[1]
     return study, state

@@ -1,24 +1,33 @@
-"""Profiles of a cohort's variables, and what to say when new data departs from them."""
+"""How a cohort's inputs are distributed, and what to say when new data departs from them."""
 
 from collections import Counter
 
 import numpy as np
+import polars as pl
 
 from decursus.arrays import Flags
 from decursus.cohort.cohort import Cohort
 from decursus.cohort.reading.codes import NO_VALUE, Code, Codes
 from decursus.cohort.reading.records import Spool
 from decursus.cohort.vocabulary import BaselineColumn, Series, Vocabulary
-from decursus.columns.drift import Profile, is_missed, is_rescaled, quantiles_by_group
+from decursus.columns.drift import (
+    Distribution,
+    Drift,
+    check_scales,
+    distribution_of,
+    quantiles_by_group,
+    tell_of_missed,
+)
 from decursus.errors import InputError, did_you_mean
-from decursus.evaluation.privacy import MIN_PATIENTS
 from decursus.notices import notice, warn
 from decursus.tables.text import listed, shown
 
 _SAMPLED_RECORDS = 2_000  # of each variable
 
 
-def profiles_of(cohort: Cohort, among: Flags) -> tuple[Profile, ...]:
+def distributions_of(
+    cohort: Cohort, among: Flags, trained: tuple[Distribution, ...] = ()
+) -> tuple[Distribution, ...]:
     """One for each variable and then each baseline column, among these subjects."""
     subjects, width = int(among.sum()), len(cohort.variables)
     lengths = np.diff(cohort.offsets).reshape(len(among), width) * among[:, None]
@@ -36,20 +45,14 @@ def profiles_of(cohort: Cohort, among: Flags) -> tuple[Profile, ...]:
         values = cohort.values[
             cohort.offsets[series % len(among) * width + variables + 1] - (ends[series] - places)
         ]
-    baseline = cohort.baseline[among]
-    known = ~np.isnan(baseline)
-    quantiles = quantiles_by_group(
-        np.concatenate([values, baseline[known]]),
-        np.concatenate([variables, width + np.nonzero(known)[1]]),
-        width + baseline.shape[1],
-    )
-    with_value = [*np.count_nonzero(lengths, axis=0).tolist(), *known.sum(0).tolist()]
-    found = [Profile(subjects, count, row) for count, row in zip(with_value, quantiles, strict=True)]
-    for at, levels in enumerate(cohort.baseline_levels):
+    quantiles = quantiles_by_group(values, variables, width)
+    with_value = np.count_nonzero(lengths, axis=0).tolist()
+    found = [Distribution(subjects, count, row) for count, row in zip(with_value, quantiles, strict=True)]
+    for numbers, levels in zip(cohort.baseline[among].T, cohort.baseline_levels, strict=True):
+        column = pl.Series(numbers, nan_to_null=True)
         if levels is not None:
-            counts = np.bincount(baseline[known[:, at], at].astype(np.int64), minlength=len(levels))
-            shares = (counts / counts.sum()).tolist() if counts.any() else None
-            found[width + at] = Profile(subjects, with_value[width + at], level_shares=shares)
+            column = pl.Series(levels, dtype=pl.String).gather(column.cast(pl.Int64))
+        found.append(distribution_of(column, trained[len(found)] if trained else None))
     return tuple(found)
 
 
@@ -95,7 +98,7 @@ def tell_of_unknown_results(vocabulary: Vocabulary, codes: Codes, recorded: dict
 
 
 def tell_of_drift(
-    vocabulary: Vocabulary, now: tuple[Profile, ...], codes: Codes, recorded: dict[Code, int]
+    vocabulary: Vocabulary, now: tuple[Distribution, ...], codes: Codes, recorded: dict[Code, int]
 ) -> None:
     """Stops where so much is absent that the risks would mean nothing."""
     modelled = {series.key: series.name.removesuffix(f" = {series.text}") for series in vocabulary.series}
@@ -104,16 +107,12 @@ def tell_of_drift(
     )
     inputs: list[Series | BaselineColumn] = [*vocabulary.series, *vocabulary.baseline]
     names = [one.name for one in inputs]
-    pairs = list(zip(names, vocabulary.profiles, now, strict=True))
+    drifts = [Drift(*one) for one in zip(names, vocabulary.distributions, now, strict=True)]
     unnamed = [key for key in modelled if key not in codes.names]
     # A wide table should have every column. In a long one, a few patients may simply lack a test.
     all_wide = bool(codes.names) and codes.columns == codes.names.keys()
-    absent = {
-        series.key for series, pair in zip(vocabulary.series, pairs, strict=False) if is_missed(*pair[1:])
-    }
-    absent -= {
-        series.key for series, profile in zip(vocabulary.series, now, strict=False) if profile.with_value
-    }
+    absent = {series.key for series, drift in zip(vocabulary.series, drifts, strict=False) if drift.is_missed}
+    absent -= {series.key for series, found in zip(vocabulary.series, now, strict=False) if found.with_value}
     looks_renamed = len(unknown) > len(modelled) - len(unnamed)
     many = bool(now) and now[0].subjects >= 5
     with_values = {code.key for code in recorded if code.text != NO_VALUE}
@@ -135,15 +134,7 @@ def tell_of_drift(
         which = listed(unknown) if len(unknown) <= 20 or all_wide else f"{len(unknown):,} variables"
         notice(f"The model does not know {which}, and leaves them out.")
     missed = [modelled[key] for key in modelled if key in absent or key in lacking]
-    missed += [name for name, then, found in pairs[len(vocabulary.series) :] if is_missed(then, found)]
-    if missed:
-        hint = did_you_mean(unknown[0], missed) if len(unknown) == 1 else ""
-        warn(f"No subject has {listed(missed, 50)} by the prediction time, though the model uses them.{hint}")
+    missed += [drift.name for drift in drifts[len(vocabulary.series) :] if drift.is_missed]
+    tell_of_missed(missed, did_you_mean(unknown[0], missed) if len(unknown) == 1 else "")
     tell_of_unknown_results(vocabulary, codes, recorded)
-    is_number = [one.kind == "number" for one in inputs]
-    for (name, then, found), applies in zip(pairs, is_number, strict=True):
-        if applies and is_rescaled(then, found):
-            found_text = "values far from those"
-            if found.with_value >= MIN_PATIENTS:
-                found_text = f"a median of {found.median:.4g}, against {then.median:.4g}"
-            warn(f"{shown(name)} has {found_text} in training. Check that its units are the same.")
+    check_scales(drift for drift, one in zip(drifts, inputs, strict=True) if one.kind == "number")

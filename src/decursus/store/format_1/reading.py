@@ -1,0 +1,31 @@
+"""How a format 1 model read its data, in the current form."""
+
+from typing import Any
+
+
+def upgraded_reading(saved: dict[str, Any]) -> dict[str, Any]:
+    """`saved` is the plain part of a model's state, of either task."""
+    if "vocabulary" in saved:
+        return saved | {"vocabulary": _vocabulary(saved["vocabulary"])}
+    distributions = {
+        name: _distribution(one["profile"], [one["level"]]) for name, one in saved["profiles"].items()
+    }
+    return _without(saved, "profiles") | {"distributions": distributions}
+
+
+def _vocabulary(saved: dict[str, Any]) -> dict[str, Any]:
+    levels = [None] * len(saved["series"]) + [levels for _, _, levels in saved["baseline"]]
+    distributions = [_distribution(*one) for one in zip(saved["profiles"], levels, strict=True)]
+    return _without(saved, "profiles") | {"distributions": distributions}
+
+
+def _distribution(profile: list[Any], levels: list[str] | None) -> list[Any]:
+    """Format 1 kept a share for each of `levels`."""
+    subjects, with_value, quantiles, shares = profile
+    if not shares or not levels:
+        return [subjects, with_value, quantiles]
+    return [subjects, with_value, None, levels[shares.index(max(shares))], max(shares)]
+
+
+def _without(saved: dict[str, Any], key: str) -> dict[str, Any]:
+    return {name: value for name, value in saved.items() if name != key}
