@@ -1,21 +1,13 @@
-"""The answers in fixtures/survival.csv come from R's survival package, through fixtures/survival.R."""
-
-from pathlib import Path
+"""The answers come from R's survival package, through the scripts in tests/fixtures."""
 
 import numpy as np
 import polars as pl
 import pytest
-from numpy.testing import assert_allclose
+from r_answers import ANSWERS, SIMULATED, agrees
 
 from decursus import CoxPH
 
-FIXTURE = pl.read_csv(Path(__file__).parent / "fixtures" / "survival.csv")
-ANSWERS = {(case, quantity): values.split() for case, quantity, values in FIXTURE.iter_rows()}
 SUPPORT = ["age", "sex", "dzgroup", "scoma", "meanbp"]
-
-
-def agrees(ours, case, quantity, tolerance=1e-6):
-    assert_allclose(np.ravel(ours), np.array(ANSWERS[case, quantity], dtype=float), rtol=tolerance)
 
 
 def check_everything(case, frame, *outcome, ties="efron", **parts):
@@ -27,6 +19,34 @@ def check_everything(case, frame, *outcome, ties="efron", **parts):
     agrees(model.proportional_hazards()["chisq"], case, "zph")
     agrees(model.baseline_hazard()["cumulative_hazard"][::10], case, "every_tenth_hazard")
     return model
+
+
+@pytest.fixture(scope="module")
+def simulated():
+    return SIMULATED.with_columns(event=pl.col("cause") == 1)
+
+
+@pytest.mark.parametrize("ties", ["efron", "breslow"])
+def test_a_simulated_cohort(simulated, ties):
+    columns = ["age", "marker", "ward"]
+    model = check_everything(f"cox_{ties}", simulated, "days", "event", ties=ties, columns=columns)
+    agrees(model.predict_survival(simulated[:2], [5, 10, 30]), f"cox_{ties}", "survival")
+    if ties == "efron":
+        agrees(model.score(simulated, "days", "event"), "cox_efron", "concordance")
+
+
+def test_a_simulated_cohort_with_late_entry_strata_weights_and_clusters(simulated):
+    parts = {"start": "entry", "strata": "ward", "weights": "weight", "cluster": "patient"}
+    check_everything("cox_everything", simulated, "days", "event", columns=["age", "marker"], **parts)
+
+
+def test_ridge_and_forward_selection_in_a_simulated_cohort(simulated):
+    shrunk = CoxPH(ridge=50).fit(simulated, "days", "event", columns=["age", "marker"])
+    agrees(shrunk.coef_, "cox_ridge", "coef")
+    offered = ["age", "marker", "ward", "weight", "patient"]
+    chosen = CoxPH(select="aic").fit(simulated, "days", "event", columns=offered)
+    assert chosen.columns_ == ANSWERS["cox_step", "order"]
+    agrees([score for _, score in chosen.path_], "cox_step", "score", 1e-7)
 
 
 @pytest.fixture(scope="module")
