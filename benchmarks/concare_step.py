@@ -17,11 +17,10 @@ import numpy as np
 import torch
 from pyhealth_peer import step_and_prediction
 
-from decursus.learners.learner import Task
-from decursus.learners.network.adam import Adam
+from decursus.learners.learner import Lesson
 from decursus.learners.network.batching import Batcher
 from decursus.learners.network.objective import Objective
-from decursus.learners.network.training import network_logits
+from decursus.learners.network.training import adam, network_logits
 from decursus.networks.concare import ConCareNetwork
 from decursus.networks.kernels.workspace import computing
 from decursus.study.schema import ModelSettings
@@ -30,14 +29,17 @@ ROWS = np.arange(256)
 
 
 def ours(cohort, batcher, device, rows=ROWS):
-    network = ConCareNetwork(batcher.shape(hidden=32, heads=4), torch.Generator().manual_seed(0)).to(device)
-    objective = Objective(network, batcher, cohort, Task(rows, rows, ModelSettings(recipe="paper"), seed=0))
-    optimiser, shares = Adam(objective.weights, 1e-3, 0), np.full(len(rows), 1 / len(rows), np.float32)
+    network = ConCareNetwork(batcher.shape(hidden=32, heads=4), torch.Generator().manual_seed(0), 1.0).to(
+        device
+    )
+    objective = Objective(network, batcher, cohort, Lesson(rows, rows, ModelSettings(recipe="paper"), seed=0))
+    optimiser, shares = adam(objective.weights, 1e-3, 0), np.full(len(rows), 1 / len(rows), np.float32)
 
     def step():
         network.train()
         loss = objective.backpropagate(rows, shares)
         optimiser.step()
+        optimiser.zero_grad()
         return loss.item()
 
     return step, lambda: network_logits(network.eval(), batcher, cohort, rows)

@@ -33,7 +33,7 @@ def lively_network(batch, hidden, heads, seed):
     """Weights away from their starting values, so that every term has a gradient of some size."""
     generator = torch.Generator().manual_seed(seed)
     shape = Shape(batch.variables, batch.inputs.shape[1], batch.baseline.shape[1], hidden, heads)
-    network = ConCareNetwork(shape, generator)
+    network = ConCareNetwork(shape, generator, decorrelation=1.0)
     with torch.no_grad():
         for weight in network.parameters():
             weight += torch.randn(weight.shape, generator=generator) * 0.7 / hidden**0.5

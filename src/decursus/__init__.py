@@ -7,7 +7,7 @@ __version__ = "0.1.0"
 
 # Each name is imported on first use, so that `import decursus` and `decursus --help` stay quick.
 _HOMES = {
-    "Cohort": "cohort.cohort",
+    "Cohort": "estimators.cohort",
     "ConCare": "estimators.concare",
     "CoxPH": "estimators.coxph",
     "DataWarning": "errors",

@@ -1,5 +1,6 @@
 """When someone came under observation, when they left it, and why. Both tasks learn from this record."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -9,6 +10,7 @@ from decursus.arrays import Flags, Floats, Ints
 
 # Why follow-up ended. A stay's event is discharge alive, and its competing end is death.
 UNKNOWN, CENSORED, EVENT, COMPETING = -1, 0, 1, 2
+_DIGITS = 9
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,6 +21,18 @@ class FollowUp:
     exit: Floats  # NaN where the data does not say when
     cause: Ints
 
+    @classmethod
+    def of_labels(cls, entry: Floats, labels: Floats) -> Self:
+        """From 1, 0 or NaN for each row, where nothing is known of when."""
+        cause = np.select([labels == 1, labels == 0], [EVENT, COMPETING], UNKNOWN)
+        return cls(entry, np.full(len(entry), np.nan), cause)
+
+    @classmethod
+    def joined(cls, parts: Sequence[Self]) -> Self:
+        return cls(
+            *map(np.concatenate, zip(*((one.entry, one.exit, one.cause) for one in parts), strict=True))
+        )
+
     def __len__(self) -> int:
         return len(self.cause)
 
@@ -27,12 +41,18 @@ class FollowUp:
 
     @property
     def duration(self) -> Floats:
-        return self.exit - self.entry
+        """Rounded, so that an end exactly at a horizon is not moved past it by the last bit."""
+        return (self.exit - self.entry).round(_DIGITS)
 
     @property
     def ended(self) -> Flags:
         """Whether the course was seen to end, in the event or in a competing end."""
         return self.cause > CENSORED
+
+    @property
+    def is_followed(self) -> Flags:
+        """Whether anything is known of the time after entry."""
+        return (self.ended & ~(self.duration <= 0)) | ((self.cause == CENSORED) & (self.duration > 0))
 
     def known_by(self, cutoffs: Floats) -> Self:
         """As it stood at each cutoff: whoever was still followed is censored there. NaN changes nothing."""
@@ -43,7 +63,7 @@ class FollowUp:
 
     def labels(self, horizon: float = np.inf) -> Floats:
         """1 for the event within `horizon` of entry, 0 for none, and NaN where that was not seen."""
-        undated = np.isnan(self.exit)
+        undated, horizon = np.isnan(self.exit), float(np.round(horizon, _DIGITS))
         outlasted, reached = self.duration > horizon, self.duration >= horizon
         unseen = (self.cause == UNKNOWN) | (self.duration <= 0) | ((self.cause == CENSORED) & ~reached)
         if np.isfinite(horizon):

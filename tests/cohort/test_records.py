@@ -14,6 +14,7 @@ from decursus.cohort.build import build_cohort, read_for_model
 from decursus.cohort.choosing import series as choice
 from decursus.cohort.reading import records
 from decursus.columns.flow import FlowStep
+from decursus.estimators.alignment import align
 from decursus.notices import collecting
 from decursus.study.load import load_study
 from decursus.tables import read
@@ -288,7 +289,7 @@ def test_cohorts_from_frames_align_with_the_one_that_was_fitted():
     )
     names = cohort.variables, cohort.baseline_names, cohort.baseline_levels
     for new in (
-        dc.Cohort.from_frames(labs, stay, **keys).aligned(*names),
+        align(dc.Cohort.from_frames(labs, stay, **keys), *names),
         dc.Cohort.from_frames(labs, stay, like=cohort, **keys),
     ):
         assert (new.variables, new.baseline_names, new.baseline_levels) == names

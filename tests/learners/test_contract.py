@@ -4,7 +4,6 @@ import json
 import pickle
 import random
 from dataclasses import replace
-from typing import get_args
 
 import numpy as np
 import pytest
@@ -13,9 +12,11 @@ from safetensors.numpy import load, save
 from sklearn.metrics import roc_auc_score
 
 from decursus.cohort.cohort import Cohort
+from decursus.follow_up import FollowUp
+from decursus.learners.catalogue import MODELS
 from decursus.learners.ensemble import make_model
 from decursus.running.jobs import Runner
-from decursus.study.schema import ModelName, ModelSettings
+from decursus.study.schema import ModelSettings
 
 SUBJECTS, POINTS = 240, (-1, 10.1, 24)
 
@@ -38,8 +39,9 @@ def planted():
         baseline_levels=(None,),
         baseline=rng.normal(size=(SUBJECTS, 1)),
         point_subjects=np.arange(SUBJECTS).repeat(len(POINTS)),
-        point_times=np.tile(POINTS, SUBJECTS),
-        labels=np.outer(levels > 0.4, [np.nan, 1, 1]).ravel().astype(np.float32),
+        follow_up=FollowUp.of_labels(
+            np.tile(POINTS, SUBJECTS), np.outer(levels > 0.4, [np.nan, 1, 1]).ravel()
+        ),
     )
 
 
@@ -55,7 +57,7 @@ def settings_of(name):
     return ModelSettings(name=name, hidden=8, heads=2, members=1, epochs=4, learning_rate=0.02, device="cpu")
 
 
-@pytest.fixture(scope="module", params=get_args(ModelName))
+@pytest.fixture(scope="module", params=list(MODELS))
 def fitted(request):
     before = global_random_state()
     model = make_model(settings_of(request.param)).fit(COHORT, TRAIN, 0, Runner(1))

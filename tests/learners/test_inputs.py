@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import decursus as dc
+from decursus.follow_up import FollowUp
 from decursus.learners.network.batching import Batcher
 from decursus.learners.scaling import knots_for
 from decursus.learners.summaries import STATISTICS, summarise
@@ -54,7 +55,7 @@ def test_the_median_of_a_long_series_whose_records_come_in_bursts():
     )
     monitor = dc.Cohort(
         ("monitor",), values, np.arange(1.0, 3_001), np.array([0, 3_000]), np.array(["a"]), np.array([0]),
-        (), (), np.empty((1, 0)), 0 * seen, seen.astype(float), np.zeros(4, np.float32),
+        (), (), np.empty((1, 0)), 0 * seen, FollowUp.of_labels(seen.astype(float), np.zeros(4)),
     )  # fmt: skip
     medians = summarise(monitor, np.arange(4))[:, 0, STATISTICS.index("median")]
     np.testing.assert_allclose(medians, [np.median(values[:count]) for count in seen], atol=1e-7)

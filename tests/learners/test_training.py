@@ -8,12 +8,13 @@ from sklearn.base import clone
 from sklearn.metrics import roc_auc_score
 
 import decursus as dc
+from decursus.estimators.alignment import align
+from decursus.follow_up import FollowUp
 from decursus.learners.ensemble import RiskModel, make_model
-from decursus.learners.learner import Task
+from decursus.learners.learner import Lesson
 from decursus.learners.member import _teach
-from decursus.learners.network.adam import Adam
 from decursus.learners.network.learner import NetworkLearner
-from decursus.learners.network.training import _batches
+from decursus.learners.network.training import _batches, adam
 from decursus.learners.regression import blend_weights, log_loss
 from decursus.learners.summary_learners import Logistic, Trees
 from decursus.running.jobs import Runner
@@ -32,9 +33,9 @@ def test_the_kept_weights_reproduce_the_best_logged_score(cohort):
     train, stop = cohort.labelled[:120], cohort.labelled[120:]
     model = make_model(ModelSettings(name="concare-net", members=1, epochs=60, learning_rate=0.02))
     (network,) = model.fit(cohort, train, 0, Runner(1), tuning=stop).members["network"]
-    losses = [epoch["validation_loss"] for epoch in network.log["epochs"]]
-    assert network.log["best_epoch"] == np.argmin(losses) + 1 < len(losses) < 60
-    assert "no longer fell" in model.training["summary"]
+    losses = [epoch.validation_loss for epoch in network.log.epochs]
+    assert network.log.best_epoch == np.argmin(losses) + 1 < len(losses) < 60
+    assert "no longer fell" in model.training.summary
     assert log_loss(NetworkLearner.logits([network], cohort, stop), cohort.labels[stop]) == min(losses)
 
 
@@ -50,14 +51,14 @@ def test_one_seed_gives_one_result_on_any_number_of_cores(cohort, settings):
 
 def test_a_teachers_opinion_rests_on_neither_the_judged_nor_the_stopping_patients(cohort):
     train, stop = cohort.labelled[:150], cohort.labelled[150:]
-    task, folds = Task(train, stop, ModelSettings(), 0), [np.arange(150) % 3 == fold for fold in range(3)]
+    lesson, folds = Lesson(train, stop, ModelSettings(), 0), [np.arange(150) % 3 == fold for fold in range(3)]
     labels = cohort.labels.copy()
     labels[stop] = 1 - labels[stop]
     later = np.arange(len(cohort.values)) >= cohort.offsets[stop[0] * len(cohort.variables)]
-    changed = replace(cohort, labels=labels, values=np.where(later, np.float32(999), cohort.values))
-    noise = replace(cohort, labels=np.random.default_rng(0).integers(0, 2, len(cohort)).astype(np.float32))
+    changed = replace(cohort.with_labels(labels), values=np.where(later, np.float32(999), cohort.values))
+    noise = cohort.with_labels(np.random.default_rng(0).integers(0, 2, len(cohort)).astype(np.float32))
     for teacher in (Trees, Logistic):
-        first, second, on_noise = (_teach(one, teacher, task, folds)[1] for one in (cohort, changed, noise))
+        first, second, on_noise = (_teach(one, teacher, lesson, folds)[1] for one in (cohort, changed, noise))
         assert np.array_equal(first, second)
         assert roc_auc_score(cohort.labels[train], first) > 0.65
         assert roc_auc_score(noise.labels[train], on_noise) < 0.62  # one that had met them would be near 1
@@ -68,21 +69,23 @@ def test_the_teachers_folds_keep_each_patient_whole_and_apart_from_stopping(coho
     monkeypatch.setattr("decursus.learners.member._teach", lambda *job: jobs.append(job) or _teach(*job))
     make_model(ModelSettings(**SMALL | {"members": 1})).fit(cohort, cohort.labelled, 0, Runner(1))
     assert len(jobs) == 2
-    for _, _, task, folds in jobs:
+    for _, _, lesson, folds in jobs:
         assert len(folds) == 3 and (np.sum(folds, 0) == 1).all()
-        parts = [set(cohort.patients_of(rows)) for rows in (task.stop, *(task.train[fold] for fold in folds))]
+        parts = [
+            set(cohort.patients_of(rows)) for rows in (lesson.stop, *(lesson.train[fold] for fold in folds))
+        ]
         assert sum(map(len, parts)) == len(set.union(*parts))
 
 
-def test_adam_moves_weights_as_torchs_does():
+def test_only_matrices_decay():
     generator = torch.Generator().manual_seed(0)
     ours = [torch.nn.Parameter(torch.randn(shape, generator=generator)) for shape in ((3, 4), (5,), (0, 2))]
     theirs = copy.deepcopy(ours)
     groups = [{"params": [w], "weight_decay": 0.3 * (w.ndim > 1)} for w in theirs]
-    optimisers = Adam(ours, 0.05, 0.3), torch.optim.AdamW(groups, 0.05)
+    optimisers = adam(ours, 0.05, 0.3), torch.optim.AdamW(groups, 0.05)
     for _ in range(5):
-        optimisers[1].zero_grad()
         for weights, optimiser in zip((ours, theirs), optimisers, strict=True):
+            optimiser.zero_grad()
             sum(weight.sin().sum() for weight in weights).backward()
             optimiser.step()
     torch.testing.assert_close(ours, theirs)
@@ -106,8 +109,7 @@ def test_the_network_notices_that_a_test_was_skipped():
         baseline_levels=(),
         baseline=np.empty((subjects, 0)),
         point_subjects=np.arange(subjects),
-        point_times=np.array([own[-1] for own in visits]),
-        labels=skipped.astype(np.float32),
+        follow_up=FollowUp.of_labels(np.array([own[-1] for own in visits]), skipped),
     )
     model = make_model(ModelSettings(name="concare-net", hidden=8, members=1, epochs=4))
     logits = model.fit(planted, np.arange(300), 0, Runner(1)).logits(planted, np.arange(300, subjects))
@@ -122,7 +124,7 @@ def test_other_rows_labels_and_records_change_no_weight(cohort):
     )
     labels = np.where(np.arange(len(cohort)) > rows[-1], 1 - cohort.labels, cohort.labels)
     changed = replace(
-        cohort, values=np.where(others | (cohort.times > 48), 999, cohort.values), labels=labels
+        cohort.with_labels(labels), values=np.where(others | (cohort.times > 48), 999, cohort.values)
     )
     first, second = (
         make_model(ModelSettings(**SMALL)).fit(c, rows, 0, Runner(1)).state()[1] for c in (cohort, changed)
@@ -165,7 +167,7 @@ def test_the_estimator_clones_and_exposes_its_network(cohort):
     estimator = clone(dc.ConCare(**SMALL)).fit(cohort)
     assert isinstance(estimator.network_, torch.nn.Module) and isinstance(estimator.model_, RiskModel)
     assert estimator.score(cohort) > 0.7
-    turned = cohort.aligned(cohort.variables[::-1], cohort.baseline_names, cohort.baseline_levels)
+    turned = align(cohort, cohort.variables[::-1], cohort.baseline_names, cohort.baseline_levels)
     assert np.array_equal(estimator.predict_proba(turned), estimator.predict_proba(cohort))
 
 

@@ -14,13 +14,18 @@ from decursus.networks.baselines.layers import sinusoids
 from decursus.networks.baselines.recurrent import AdditiveAttention, divergence
 from decursus.networks.baselines.visits import BINS, WINDOW, Binning, in_windows
 from decursus.networks.batch import Batch, Shape
-from decursus.networks.catalogue import build_network
+from decursus.networks.building import build_network
+from decursus.networks.catalogue import NETWORKS
 
 SHAPE = Shape(variables=3, features=2, baseline=2, hidden=4, heads=2)
 
 
 def network(name, shape=SHAPE):
-    return build_network(name, shape, torch.Generator().manual_seed(0), 1.0).eval().requires_grad_(False)
+    return (
+        build_network(NETWORKS[name], shape, torch.Generator().manual_seed(0), 1.0)
+        .eval()
+        .requires_grad_(False)
+    )
 
 
 def one_subject(series, points):

@@ -4,6 +4,7 @@ from scipy.special import expit
 
 import decursus as dc
 from decursus.cohort.cohort import Cohort
+from decursus.follow_up import FollowUp
 from decursus.risk.explain.patient import explain_subject
 from decursus.risk.explain.reliance import reliance
 from decursus.running.jobs import Runner
@@ -47,8 +48,7 @@ def hourly():
         baseline_levels=(None,),
         baseline=np.ones((subjects, 1)),
         point_subjects=np.arange(subjects),
-        point_times=np.full(subjects, float(HOURS)),
-        labels=np.zeros(subjects, np.float32),
+        follow_up=FollowUp.of_labels(np.full(subjects, float(HOURS)), np.zeros(subjects)),
     )
 
 

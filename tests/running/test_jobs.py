@@ -8,6 +8,7 @@ import time
 import numpy as np
 import pytest
 
+from decursus.errors import InputError
 from decursus.notices import collecting, notice
 from decursus.running.jobs import Runner, seed_for, stop_if_cancelled
 
@@ -113,3 +114,10 @@ def test_every_job_has_stopped_when_trouble_reaches_the_caller(folds, trouble, r
         runner.map(runner.map, [members] * folds, "") if folds else runner.map(*members)
     assert not running
     assert len(started) < 20
+
+
+def test_jobs_means_the_same_everywhere():
+    assert Runner.of(-1).cores == Runner.of(None).cores == Runner().cores
+    assert Runner.of(3).cores == 3
+    with pytest.raises(InputError, match="at least 1"):
+        Runner.of(0)

@@ -28,7 +28,6 @@ KEYS = study("labs.csv", "stays.csv")
         ({"measurements": {"tiem": "x"}}, r"`tiem` under \[measurements\]. Did you mean `time`"),
         ({"model": {"seed": 1}}, r"belongs under \[validation\]"),
         ({"model": {"time_unit": "days"}}, "belongs at the top"),
-        ({"model": {"name": "concar"}}, "Did you mean `concare`"),
         ({"prediction": None}, r"add a \[prediction\] section"),
         ({"prediction": {"at": None}}, r"add `at` under \[prediction\]"),
         ({"prediction": {"at": 48}}, "`at`.*must be text"),

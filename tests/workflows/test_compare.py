@@ -1,5 +1,4 @@
 import json
-from typing import get_args
 
 import numpy as np
 import polars as pl
@@ -7,6 +6,7 @@ import pytest
 
 import decursus as dc
 from decursus.cli import main
+from decursus.learners import catalogue
 from decursus.learners.search import grid
 from decursus.report.comparison import Comparison
 from decursus.report.words.comparison import MODELS
@@ -15,7 +15,7 @@ from decursus.simulate.admissions import planted_stays
 from decursus.simulate.measurements import hospital
 from decursus.stay.boosted import boosted_guesses, ranks_of
 from decursus.stay.data.stays import Stays
-from decursus.study.schema import ModelName, ModelSettings
+from decursus.study.schema import ModelSettings
 
 QUICK = {"hidden": 8, "heads": 2, "members": 1, "epochs": 2}
 
@@ -39,7 +39,7 @@ def figures(comparison):
 
 
 def test_every_model_is_offered():
-    assert set(MODELS["risk"]) == set(get_args(ModelName))
+    assert set(MODELS["risk"]) == set(catalogue.MODELS)
 
 
 def test_the_concare_row_is_what_fit_gives_and_differences_are_from_it(study, compared):

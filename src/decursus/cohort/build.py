@@ -23,6 +23,7 @@ from decursus.columns.flow import Flow
 from decursus.columns.patients import naming_patients
 from decursus.errors import InputError
 from decursus.evaluation.splits import DROPPED, Splits
+from decursus.follow_up import FollowUp
 from decursus.study.schema import RiskStudy
 from decursus.tables.text import fold_name
 
@@ -176,7 +177,6 @@ def _cohort(
         baseline_levels=tuple(column.levels for column in vocabulary.baseline),
         baseline=baseline_matrix(sources, points, baseline, vocabulary.baseline),
         point_subjects=points.subjects,
-        point_times=points.times / HOUR,
-        labels=labels,
+        follow_up=FollowUp.of_labels(points.times / HOUR, labels),
         vocabulary=vocabulary,
     )

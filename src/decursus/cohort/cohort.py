@@ -1,16 +1,16 @@
 """The flat, unscaled arrays that every risk model reads."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from functools import cached_property
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
 from decursus.arrays import Array, Flags, Floats, Ints
+from decursus.follow_up import FollowUp
 
 if TYPE_CHECKING:
     from decursus.cohort.vocabulary import Vocabulary
-    from decursus.study.load import StudySource
 
 Levels = tuple[str, ...] | None
 
@@ -35,49 +35,13 @@ class Cohort:
     baseline: Floats  # float64 [subject, column]: a number or the index of a level; NaN if missing
 
     point_subjects: Ints  # int64 [point]; ordered by subject and time
-    point_times: Floats  # float64 [point]
-    labels: Floats  # float32 [point]: 1, 0 or NaN for no label
+    follow_up: FollowUp  # [point]: from the time of the prediction to the end of the subject's course
+    horizons: tuple[float, ...] = (np.inf,)  # hours ahead; infinite for the event at any time
 
     vocabulary: "Vocabulary | None" = None  # how it was read, for reading other data alike
 
-    # Reading is imported on demand, so that code which only takes a cohort needs numpy alone.
-    @staticmethod
-    def from_study(study: "StudySource", like: "Cohort | None" = None, labelled: bool = True) -> "Cohort":
-        """All of a study's predictions; its [validation] is not applied.
-
-        With `like`, the data is read into the variables and levels of that cohort, as a model fitted on
-        it expects. Without `labelled`, no outcome is read.
-        """
-        from decursus.cohort.constructors import from_study
-
-        return from_study(study, like, labelled)
-
-    @staticmethod
-    def from_frames(
-        measurements: Any, subjects: Any = None, like: "Cohort | None" = None, **keys: Any
-    ) -> "Cohort":
-        """As `from_study`, from pandas or polars frames and the study's keys without their sections.
-
-        `id`, `time` and `at` are required. `outcome` and `outcome_time` stand for [outcome]'s `column` and
-        `time`; without `outcome` the cohort has no labels. `categorical` names baseline columns.
-        """
-        from decursus.cohort.constructors import from_frames
-
-        return from_frames(measurements, subjects, like, keys)
-
-    def aligned(
-        self, variables: Sequence[str], baseline_names: Sequence[str], baseline_levels: Sequence[Levels]
-    ) -> "Cohort":
-        """This cohort in the variables and baseline levels of another, matched by name."""
-        wanted = tuple(variables), tuple(baseline_names), tuple(one and tuple(one) for one in baseline_levels)
-        if wanted == (self.variables, self.baseline_names, self.baseline_levels):
-            return self
-        from decursus.cohort.alignment import align
-
-        return align(self, *wanted)
-
     def __len__(self) -> int:
-        return len(self.labels)
+        return len(self.point_subjects)
 
     def __repr__(self) -> str:
         return (
@@ -85,6 +49,24 @@ class Cohort:
             f"{np.nansum(self.labels):,.0f} positive; {len(self.ids):,} subjects, {len(self.variables)} "
             f"variables, {len(self.values):,} records)"
         )
+
+    @property
+    def point_times(self) -> Floats:
+        return self.follow_up.entry
+
+    @cached_property
+    def labels(self) -> Floats:
+        """float32 [point]: 1 for the event within the first horizon, 0 for none, NaN if that was not seen."""
+        return self.follow_up.labels(self.horizons[0])
+
+    @property
+    def followed(self) -> Ints:
+        """The rows that were followed for any time, even if they were censored before the horizon."""
+        return np.flatnonzero(self.follow_up.is_followed)
+
+    def with_labels(self, labels: Floats) -> Self:
+        """A copy whose outcome is just these: 1, 0 or NaN for each row."""
+        return replace(self, follow_up=FollowUp.of_labels(self.point_times, labels), horizons=(np.inf,))
 
     @property
     def labelled(self) -> Ints:
@@ -98,7 +80,7 @@ class Cohort:
         """For each record, `subject * len(variables) + variable`."""
         return np.repeat(np.arange(len(self.offsets) - 1), np.diff(self.offsets))
 
-    def take(self, rows: Ints) -> "Cohort":
+    def take(self, rows: Ints) -> Self:
         """A copy that holds only these rows, which must ascend, and their subjects."""
         subjects, point_subjects = np.unique(self.point_subjects[rows], return_inverse=True)
         width = len(self.variables)
@@ -108,11 +90,10 @@ class Cohort:
             patients=self.patients[subjects],
             baseline=self.baseline[subjects],
             point_subjects=point_subjects,
-            point_times=self.point_times[rows],
-            labels=self.labels[rows],
+            follow_up=self.follow_up.take(rows),
         )
 
-    def with_series(self, series: Ints) -> "Cohort":
+    def with_series(self, series: Ints) -> Self:
         """A copy with only these series, -1 being an empty one. The caller makes the other fields agree."""
         starts = self.offsets[series]
         lengths = np.where(series < 0, 0, self.offsets[series + 1] - starts)
@@ -120,7 +101,7 @@ class Cohort:
         records = np.repeat(starts - offsets[:-1], lengths) + np.arange(offsets[-1])
         return replace(self, values=self.values[records], times=self.times[records], offsets=offsets)
 
-    def withhold(self, records: Flags) -> "Cohort":
+    def withhold(self, records: Flags) -> Self:
         """A copy in which these records were never taken."""
         kept_before = np.concatenate([[0], np.cumsum(~records)])
         return replace(

@@ -1,6 +1,6 @@
 """`dc.ConCare`: the risk model in the style of scikit-learn, over a `Cohort`."""
 
-from dataclasses import replace
+from dataclasses import asdict
 from typing import Any, Self
 
 import numpy as np
@@ -12,6 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 from decursus.arrays import Floats, Ints
 from decursus.cohort.cohort import Cohort
 from decursus.errors import InputError
+from decursus.estimators.alignment import align
 from decursus.learners.ensemble import make_model
 from decursus.running.jobs import Runner
 from decursus.study.schema import ModelSettings
@@ -50,11 +51,11 @@ class ConCare(ClassifierMixin, BaseEstimator):
             settings = ModelSettings(**chosen)
         except ValidationError as error:
             raise InputError("; ".join(f"`{e['loc'][0]}`: {e['msg']}" for e in error.errors())) from None
-        self.model_ = make_model(settings).fit(cohort, cohort.labelled, self.seed, self._runner())
+        self.model_ = make_model(settings).fit(cohort, cohort.labelled, self.seed, Runner.of(self.jobs))
         self.networks_ = [member.network for member in self.model_.members["network"]]
         self.network_, self.training_, self.classes_ = (
             self.networks_[0],
-            self.model_.training,
+            asdict(self.model_.training),
             np.array([0, 1]),
         )
         self._inputs = cohort.variables, cohort.baseline_names, cohort.baseline_levels
@@ -63,8 +64,8 @@ class ConCare(ClassifierMixin, BaseEstimator):
     def predict_proba(self, cohort: Cohort) -> Floats:
         """[row, no event | event] for every row. Variables and levels are matched by name."""
         check_is_fitted(self)
-        aligned = _relabelled(cohort, None).aligned(*self._inputs)
-        risks = self.model_.risks(aligned, np.arange(len(cohort)), self._runner())
+        aligned = align(_relabelled(cohort, None), *self._inputs)
+        risks = self.model_.risks(aligned, np.arange(len(cohort)), Runner.of(self.jobs))
         return np.column_stack([1 - risks, risks])
 
     def predict(self, cohort: Cohort) -> Ints:
@@ -78,9 +79,6 @@ class ConCare(ClassifierMixin, BaseEstimator):
             roc_auc_score(cohort.labels[cohort.labelled], self.predict_proba(cohort)[cohort.labelled, 1])
         )
 
-    def _runner(self) -> Runner:
-        return Runner() if self.jobs is None or self.jobs < 1 else Runner(self.jobs)
-
 
 def _relabelled(cohort: Cohort, y: Any) -> Cohort:
     if not isinstance(cohort, Cohort):
@@ -92,4 +90,4 @@ def _relabelled(cohort: Cohort, y: Any) -> Cohort:
     labels = np.asarray(y, np.float32)
     if labels.shape != cohort.labels.shape or not np.isin(labels[~np.isnan(labels)], (0, 1)).all():
         raise InputError(f"`y` needs 0, 1 or NaN for each of the cohort's {len(cohort):,} rows.")
-    return replace(cohort, labels=labels)
+    return cohort.with_labels(labels)

@@ -52,7 +52,7 @@ def damicore(
         raise InputError(f"`compressor` must be counts, {', '.join(COMPRESSORS)} or a function.")
     if bootstrap < 0 or (jobs is not None and jobs < 1):
         raise InputError("`bootstrap` cannot be negative, and `jobs` must be at least 1.")
-    runner = Runner(jobs) if jobs else Runner()
+    runner = Runner.of(jobs)
     if (objects := _named_objects(data)) is not None:
         names = _checked(list(objects))
         measure = _of_objects(_contents(list(objects.values())), compressor, runner)

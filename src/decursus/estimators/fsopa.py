@@ -77,7 +77,7 @@ class FSOPA(SelectorMixin, BaseEstimator):
         check_consistent_length(X, y, event, groups)
         stays, settings = _stays(predictors, *_outcome(y, event), groups), self._settings()
         target = pl.DataFrame({max(table.columns, key=len) + " (target)": stays.days})
-        runner = Runner() if self.n_jobs == -1 else Runner(max(self.n_jobs or 1, 1))
+        runner = Runner.of(self.n_jobs or 1)  # in scikit-learn, None is one core
         state = self.random_state
         seed = int(state.randint(2**31)) if isinstance(state, np.random.RandomState) else state or 0
         selected = select(stays, target, settings, seed, runner)

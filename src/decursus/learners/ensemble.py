@@ -11,8 +11,10 @@ from decursus.arrays import Floats, Ints, State, joined, split
 from decursus.cohort.cohort import Cohort
 from decursus.errors import InputError
 from decursus.evaluation.splits import patient_folds, patient_share
-from decursus.learners.learner import Task
-from decursus.learners.member import fit_member, learner_of
+from decursus.learners.catalogue import learner_of, model_named
+from decursus.learners.learner import Lesson
+from decursus.learners.log import TrainingLog
+from decursus.learners.member import fit_member
 from decursus.learners.recipes import filled
 from decursus.learners.regression import blend_weights
 from decursus.running.jobs import Runner, seed_for
@@ -42,7 +44,7 @@ class RiskModel:
         splits = self._inner_splits(cohort, rows, seed, tuning)
         learners, cores = {kind: learner_of(kind) for kind in self.kinds}, min(runner.cores, _MOST_CORES_EACH)
         jobs = {
-            str(member): (learners, Task(train, stop, self.settings, seed_for(seed, member), cores), runner)
+            str(member): (learners, Lesson(train, stop, self.settings, seed_for(seed, member), cores), runner)
             for member, (train, stop) in enumerate(splits)
         }
         # Kept jobs are filed under all that decides them, so no other fit can take them for its own.
@@ -110,17 +112,15 @@ class RiskModel:
 
     @property
     def attends(self) -> bool:
-        """Whether `risk.attention` applies."""
-        return self.settings.name in ("concare", "concare-net", "concare-de")
+        """Whether `learners.network.attention` applies."""
+        network = model_named(self.settings.name).network
+        return network is not None and network.attends
 
     @property
-    def training(self) -> dict[str, Any]:
-        """Plain facts for the report: each part's weight and, for networks, how training went."""
-        facts: dict[str, Any] = {"weights": dict(zip(self.kinds, self.blend[1:].tolist(), strict=True))}
-        if logs := [member.log for member in self.members.get("network", [])]:
-            reasons = (f"Network {number} {log['stopped']}" for number, log in enumerate(logs, 1))
-            facts |= {"members": logs, "summary": " ".join(reasons)}
-        return facts
+    def training(self) -> TrainingLog:
+        logs = [member.log for member in self.members.get("network", [])]
+        summary = " ".join(f"Network {number} {log.stopped}" for number, log in enumerate(logs, 1))
+        return TrainingLog(dict(zip(self.kinds, self.blend[1:].tolist(), strict=True)), logs, summary)
 
     def state(self) -> State:
         """All that `restore` needs."""
@@ -133,11 +133,9 @@ class RiskModel:
 
 
 def make_model(settings: ModelSettings) -> RiskModel:
-    """An unfitted model."""
-    if settings.name in ("logistic", "trees"):
-        return RiskModel(settings, [settings.name])
-    blended = settings.name == "concare" and settings.recipe == "tuned"
-    return RiskModel(settings, ["trees", "logistic", "network"] if blended else ["network"])
+    """An unfitted model. The paper's recipe has no teachers."""
+    learners = model_named(settings.name).learners
+    return RiskModel(settings, learners if settings.recipe == "tuned" else learners[-1:])
 
 
 def reference_model(kind: str) -> RiskModel:

@@ -9,7 +9,9 @@ from decursus.cohort.cohort import Cohort
 from decursus.study.schema import ModelSettings
 
 
-class Task(NamedTuple):
+class Lesson(NamedTuple):
+    """What one learner is to learn from, and how."""
+
     train: Ints  # the rows to learn from
     stop: Ints  # rows that only choose how long to train, or how much to shrink
     settings: ModelSettings
@@ -23,7 +25,7 @@ class Learner(ABC):
 
     @classmethod
     @abstractmethod
-    def learn(cls, cohort: Cohort, task: Task) -> State: ...
+    def learn(cls, cohort: Cohort, lesson: Lesson) -> State: ...
 
     @abstractmethod
     def __init__(self, settings: ModelSettings, state: State) -> None: ...
@@ -38,10 +40,10 @@ class Teacher(Learner):
     """A learner that is quick enough to be cross-fitted."""
 
     @classmethod
-    def learn(cls, cohort: Cohort, task: Task) -> State:
-        return cls.cross_fit(cohort, task, [])[0]
+    def learn(cls, cohort: Cohort, lesson: Lesson) -> State:
+        return cls.cross_fit(cohort, lesson, [])[0]
 
     @classmethod
     @abstractmethod
-    def cross_fit(cls, cohort: Cohort, task: Task, folds: Sequence[Flags]) -> list[State]:
-        """The task's learner, then one for each fold of its training rows, which that one only stops on."""
+    def cross_fit(cls, cohort: Cohort, lesson: Lesson, folds: Sequence[Flags]) -> list[State]:
+        """The lesson's learner, then one for each fold of its training rows, which that one only stops on."""

@@ -6,23 +6,14 @@ from scipy.special import expit
 from decursus.arrays import Flags, Floats, State, joined
 from decursus.cohort.cohort import Cohort
 from decursus.evaluation.splits import patient_folds
-from decursus.learners.learner import Learner, Task, Teacher
+from decursus.learners.learner import Learner, Lesson, Teacher
 from decursus.learners.regression import blend_weights
-from decursus.learners.summary_learners import Logistic, Timing, Trees
 from decursus.running.jobs import Runner
 
 _TEACHER_FOLDS = 3
 
 
-def learner_of(kind: str) -> type[Learner]:
-    if kind != "network":
-        return {"logistic": Logistic, "timing": Timing, "trees": Trees}[kind]
-    from decursus.learners.network.learner import NetworkLearner  # torch is slow to load
-
-    return NetworkLearner
-
-
-def fit_member(cohort: Cohort, learners: dict[str, type[Learner]], task: Task, runner: Runner) -> State:
+def fit_member(cohort: Cohort, learners: dict[str, type[Learner]], lesson: Lesson, runner: Runner) -> State:
     """The last learner is taught by those before it.
 
     The state also holds `unseen[kind, stop row]`: each learner's log odds for rows that it did not train on.
@@ -30,29 +21,31 @@ def fit_member(cohort: Cohort, learners: dict[str, type[Learner]], task: Task, r
     *teachers, pupil = learners.values()
     states: list[State] = []
     if teachers:
-        labels, patients = cohort.labels[task.train], cohort.patients_of(task.train)
-        numbers = patient_folds(patients, labels, _TEACHER_FOLDS, task.seed)
+        labels, patients = cohort.labels[lesson.train], cohort.patients_of(lesson.train)
+        numbers = patient_folds(patients, labels, _TEACHER_FOLDS, lesson.seed)
         folds = [numbers == number for number in np.unique(numbers)]
-        jobs = [(teacher, task, folds) for teacher in teachers]
-        lessons = runner.map(_teach, jobs, "Teachers", shared=[cohort])
-        states, logits = [state for state, _ in lessons], np.column_stack([own for _, own in lessons])
+        jobs = [(teacher, lesson, folds) for teacher in teachers]
+        taught = runner.map(_teach, jobs, "Teachers", shared=[cohort])
+        states, logits = [state for state, _ in taught], np.column_stack([own for _, own in taught])
         weights = blend_weights(logits, labels, patients, [teacher.share for teacher in teachers])
-        task = task._replace(taught=expit(weights[0] + logits @ weights[1:]))
-    states.append(pupil.learn(cohort, task))
+        lesson = lesson._replace(taught=expit(weights[0] + logits @ weights[1:]))
+    states.append(pupil.learn(cohort, lesson))
     fitted = zip(learners.values(), states, strict=True)
-    unseen = [kind.logits([kind(task.settings, state)], cohort, task.stop) for kind, state in fitted]
+    unseen = [kind.logits([kind(lesson.settings, state)], cohort, lesson.stop) for kind, state in fitted]
     plain, arrays = joined(dict(zip(learners, states, strict=True)))
     return plain, arrays | {"unseen": np.array(unseen)}
 
 
-def _teach(cohort: Cohort, teacher: type[Teacher], task: Task, folds: list[Flags]) -> tuple[State, Floats]:
+def _teach(
+    cohort: Cohort, teacher: type[Teacher], lesson: Lesson, folds: list[Flags]
+) -> tuple[State, Floats]:
     """The teacher as a part of the model, and its cross-fitted log odds for each training row.
 
     So no row is judged by a learner that trained on its patient, or that met the patients who stop the
     network and calibrate the blend.
     """
-    state, *judges = teacher.cross_fit(cohort, task, folds)
-    logits = np.empty(len(task.train))
+    state, *judges = teacher.cross_fit(cohort, lesson, folds)
+    logits = np.empty(len(lesson.train))
     for judge, fold in zip(judges, folds, strict=True):
-        logits[fold] = teacher.logits([teacher(task.settings, judge)], cohort, task.train[fold])
+        logits[fold] = teacher.logits([teacher(lesson.settings, judge)], cohort, lesson.train[fold])
     return state, logits

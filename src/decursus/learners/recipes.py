@@ -1,9 +1,9 @@
 """What each recipe sets where the study is silent."""
 
 from decursus.errors import InputError
+from decursus.learners.catalogue import model_named
 from decursus.study.schema import ModelSettings
 
-SUMMARY_MODELS = ("logistic", "trees")
 _SHARED = {"hidden": 32, "decorrelation": 1.0}
 _NETWORK = {
     "paper": _SHARED | {"members": 1, "epochs": 100, "batch_size": 256, "learning_rate": 1e-3},
@@ -13,8 +13,9 @@ _NETWORK = {
 
 def filled(settings: ModelSettings) -> ModelSettings:
     """The settings with every default of their model and recipe written out."""
-    defaults = {"members": 4} if settings.name in SUMMARY_MODELS else dict(_NETWORK[settings.recipe])
-    if settings.name not in SUMMARY_MODELS:
+    defaults: dict[str, float] = {"members": 4}
+    if model_named(settings.name).network:
+        defaults = dict(_NETWORK[settings.recipe])
         hidden = settings.hidden or int(defaults["hidden"])
         defaults["heads"] = max(heads for heads in (1, 2, 4) if hidden % heads == 0)
         if hidden % (settings.heads or 1):

@@ -4,8 +4,9 @@ from itertools import product
 
 from decursus.arrays import Ints
 from decursus.cohort.cohort import Cohort
+from decursus.learners.catalogue import model_named
 from decursus.learners.ensemble import make_model
-from decursus.learners.recipes import SUMMARY_MODELS, filled
+from decursus.learners.recipes import filled
 from decursus.running.jobs import Runner
 from decursus.study.schema import ModelSettings
 
@@ -17,7 +18,7 @@ def grid(settings: ModelSettings) -> list[ModelSettings]:
 
     `concare` stays the model that `fit` gives. Trees and the regression tune themselves as they learn.
     """
-    if settings.name in ("concare", *SUMMARY_MODELS):
+    if model_named(settings.name).learners != ("network",):
         return [filled(settings)]
     usual = filled(settings)
     assert usual.hidden and usual.learning_rate, "the recipe fills these in"
@@ -34,4 +35,4 @@ def grid(settings: ModelSettings) -> list[ModelSettings]:
 def trial(cohort: Cohort, settings: ModelSettings, train: Ints, tuning: Ints | None, seed: int) -> float:
     """One network's lowest loss on the patients that it set aside. With one seed, those are the same."""
     model = make_model(settings.model_copy(update={"members": 1})).fit(cohort, train, seed, Runner(1), tuning)
-    return float(min(epoch["validation_loss"] for epoch in model.training["members"][0]["epochs"]))
+    return min(epoch.validation_loss for epoch in model.training.members[0].epochs)

@@ -7,7 +7,7 @@ import numpy as np
 
 from decursus.arrays import Flags, Floats, Ints, State
 from decursus.cohort.cohort import Cohort
-from decursus.learners.learner import Task, Teacher
+from decursus.learners.learner import Lesson, Teacher
 from decursus.learners.regression import ridge_path
 from decursus.learners.sampling import pieces
 from decursus.learners.scaling import BaselineScaler
@@ -20,14 +20,14 @@ _MOST_CELLS = 50_000_000
 _PIECE = 200_000
 
 
-def _affordable(task: Task, folds: Sequence[Flags], width: int) -> tuple[Ints, Ints, list[Flags]]:
+def _affordable(lesson: Lesson, folds: Sequence[Flags], width: int) -> tuple[Ints, Ints, list[Flags]]:
     """The training rows, stopping rows and folds or, where a table would pass 200 MB, a random sample."""
     most = _MOST_CELLS // max(1, width)
     train, stop = (
-        np.sort(np.random.default_rng(task.seed).permutation(len(rows))[:most])
-        for rows in (task.train, task.stop)
+        np.sort(np.random.default_rng(lesson.seed).permutation(len(rows))[:most])
+        for rows in (lesson.train, lesson.stop)
     )
-    return task.train[train], task.stop[stop], [fold[train] for fold in folds]
+    return lesson.train[train], lesson.stop[stop], [fold[train] for fold in folds]
 
 
 class Trees(Teacher):
@@ -39,17 +39,17 @@ class Trees(Teacher):
         return np.concatenate([*parts, cohort.point_times[rows, None]], 1, dtype=np.float32)
 
     @classmethod
-    def cross_fit(cls, cohort: Cohort, task: Task, folds: Sequence[Flags]) -> list[State]:
+    def cross_fit(cls, cohort: Cohort, lesson: Lesson, folds: Sequence[Flags]) -> list[State]:
         from decursus.trees.boosting import TrainingTable  # LightGBM is slow to load
 
         width = len(cohort.variables) * len(STATISTICS)
-        train, stop, folds = _affordable(task, folds, width)
+        train, stop, folds = _affordable(lesson, folds, width)
         categorical = [width + at for at, levels in enumerate(cohort.baseline_levels) if levels is not None]
         table = TrainingTable(cls._table(cohort, train), cohort.labels[train], categorical)
-        fits = [table.stopped_on(cls._table(cohort, stop), cohort.labels[stop], task.seed)]
+        fits = [table.stopped_on(cls._table(cohort, stop), cohort.labels[stop], lesson.seed)]
         # Trees that only teach are as good when they are made in a third of the time.
         quick = {"learning_rate": 0.07, "num_leaves": 16, "feature_fraction": min(1, max(0.04, 16 / width))}
-        fits += [table.without(fold, seed_for(task.seed, n), **quick) for n, fold in enumerate(folds)]
+        fits += [table.without(fold, seed_for(lesson.seed, n), **quick) for n, fold in enumerate(folds)]
         return [({}, trees._asdict()) for trees in fits]
 
     def __init__(self, settings: ModelSettings, state: State) -> None:
@@ -92,13 +92,13 @@ class Logistic(Teacher):
         )
 
     @classmethod
-    def cross_fit(cls, cohort: Cohort, task: Task, folds: Sequence[Flags]) -> list[State]:
+    def cross_fit(cls, cohort: Cohort, lesson: Lesson, folds: Sequence[Flags]) -> list[State]:
         width = 4 * len(cohort.variables) * (len(cls.statistics) + 1)
-        train, stop, folds = _affordable(task, folds, width)
+        train, stop, folds = _affordable(lesson, folds, width)
         summaries, baseline = cls._summaries(cohort, train), BaselineScaler.fitted(cohort, train, ranked=True)
         terms = baseline.terms if cls.uses_baseline else baseline.terms[:0]
         arrays = {"scales": _scales(summaries), "knots": baseline.knots, "terms": terms}
-        design_of = cls(task.settings, ({}, arrays))._design
+        design_of = cls(lesson.settings, ({}, arrays))._design
         design, labels = design_of(summaries, cohort, train), cohort.labels[train]
         stopping = design_of(cls._summaries(cohort, stop), cohort, stop)
         fits = [ridge_path(design, labels, stopping, cohort.labels[stop])]

@@ -1,30 +1,36 @@
-"""Every network by its name in a study. Each takes a `Batch` and returns an `Output`."""
+"""Every network, by its name in a study. Each takes a `Batch` and returns an `Output`.
 
-import torch
+Only names are held here, so that reading a study loads no torch.
+"""
 
-from decursus.networks.baselines.ablations import OneChannelConCare, PositionalConCare
-from decursus.networks.baselines.attentive import Sand, Transformer
-from decursus.networks.baselines.layers import Baseline
-from decursus.networks.baselines.recurrent import AttentiveGru, ContextualRnn, Retain, TimeAwareLstm
-from decursus.networks.batch import Shape
-from decursus.networks.concare import ConCareNetwork
+from typing import NamedTuple
 
-Network = ConCareNetwork | Baseline
 
-_BASELINES = {
-    "gru": AttentiveGru,
-    "retain": Retain,
-    "t-lstm": TimeAwareLstm,
-    "mca-rnn": ContextualRnn,
-    "transformer": Transformer,
-    "sand": Sand,
+class Architecture(NamedTuple):
+    title: str
+    builder: str  # `module:name` under `networks`, of a class that takes a shape and a generator
+    attends: bool = False  # whether it has ConCare's attention over each variable's records
+    decorrelates: bool = False  # whether it also takes the weight of the decorrelation loss
+
+
+_CONCARE = "concare:ConCareNetwork"
+NETWORKS = {
+    "concare-net": Architecture("ConCare's network alone", _CONCARE, attends=True, decorrelates=True),
+    "concare-de": Architecture("The network without the decorrelation loss", _CONCARE, attends=True),
+    "concare-pe": Architecture(
+        "The network with positions in place of GRUs",
+        "baselines.ablations:PositionalConCare",
+        decorrelates=True,
+    ),
+    "concare-mc": Architecture(
+        "The network with one GRU over whole visits",
+        "baselines.ablations:OneChannelConCare",
+        decorrelates=True,
+    ),
+    "gru": Architecture("A GRU with attention", "baselines.recurrent:AttentiveGru"),
+    "retain": Architecture("RETAIN: attention in reverse time", "baselines.recurrent:Retain"),
+    "t-lstm": Architecture("T-LSTM: memory that fades with time", "baselines.recurrent:TimeAwareLstm"),
+    "mca-rnn": Architecture("MCA-RNN, reconstructed from its abstract", "baselines.recurrent:ContextualRnn"),
+    "transformer": Architecture("A transformer encoder", "baselines.attentive:Transformer"),
+    "sand": Architecture("SAnD: causal self-attention", "baselines.attentive:Sand"),
 }
-_ABLATIONS = {"concare-pe": PositionalConCare, "concare-mc": OneChannelConCare}
-
-
-def build_network(name: str, shape: Shape, generator: torch.Generator, decorrelation: float) -> Network:
-    if name in _BASELINES:
-        return _BASELINES[name](shape, generator)
-    return _ABLATIONS.get(name, ConCareNetwork)(
-        shape, generator, 0.0 if name == "concare-de" else decorrelation
-    )

@@ -117,7 +117,7 @@ class Verdict(nn.Module):
 class ConCareNetwork(nn.Module):
     """Set `kernels` to False to run the plain statement of every stage."""
 
-    def __init__(self, shape: Shape, generator: torch.Generator, decorrelation: float = 1.0) -> None:
+    def __init__(self, shape: Shape, generator: torch.Generator, decorrelation: float = 0.0) -> None:
         super().__init__()
         self.decorrelation, self.kernels = decorrelation, True
         self.series = SeriesEncoder(shape, generator)

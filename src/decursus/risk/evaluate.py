@@ -1,7 +1,7 @@
 """Every figure of a risk report, from the fitted models and their held-out predictions."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import Any
 
 import numpy as np
@@ -58,7 +58,7 @@ def evaluate(
             len(input_names(cohort)),
             results["tested"] and results["tested"]["patients_with_rarer_outcome"],
         ),
-        "training": final.training,
+        "training": asdict(final.training),
     }
     return plain(results | found | attention_findings(final, cohort, found, subgroups, seed))
 

@@ -22,7 +22,7 @@ _HELD_OUT = "held-out logits"
 def fit_risk(data: RiskData, runner: Runner) -> Fitted:
     study, splits = data.study, data.splits
     tested, final = fit_models(data, runner)
-    if why_training_stopped := final.training.get("summary"):
+    if why_training_stopped := final.training.summary:
         notice(why_training_stopped)
     results = evaluate(data.cohort, tested, final, data.subgroups, study.validation.seed, runner) | {
         "validation": describe_validation(study.validation, splits),

@@ -18,6 +18,7 @@ from safetensors.numpy import save
 from threadpoolctl import threadpool_limits
 
 from decursus.arrays import State
+from decursus.errors import InputError
 from decursus.notices import Steps
 
 if TYPE_CHECKING:
@@ -122,6 +123,13 @@ class Runner:
             from decursus.running.dask_connection import connect
 
             object.__setattr__(self, "_connection", connect(self.cluster))
+
+    @classmethod
+    def of(cls, jobs: int | None, folder: Path | None = None, cluster: str | None = None) -> "Runner":
+        """On at most `jobs` cores, as a user gives that number. None and -1 mean all."""
+        if jobs is not None and jobs < 1 and jobs != -1:
+            raise InputError(f"`jobs` must be at least 1, or -1 for all cores, not {jobs}.")
+        return cls(cpu_count() if jobs is None or jobs == -1 else jobs, folder, cluster)
 
     def __enter__(self) -> "Runner":
         return self

@@ -33,10 +33,6 @@ Values = Annotated[list[Annotated[str, BeforeValidator(_as_text)]], BeforeValida
 Duration = Annotated[str, AfterValidator(_duration)]
 TimeUnit = Literal["minutes", "hours", "days", "weeks", "years", "visits"]
 Recipe = Literal["tuned", "paper"]
-ModelName = Literal[
-    "concare", "logistic", "trees", "gru", "retain", "t-lstm", "mca-rnn", "transformer", "sand",
-    "concare-net", "concare-pe", "concare-mc", "concare-de",
-]  # fmt: skip
 
 
 class Section(BaseModel):
@@ -142,7 +138,7 @@ class Validation(Section):
 class ModelSettings(Section):
     """A size or rate left out is set by the recipe."""
 
-    name: ModelName = "concare"
+    name: str = "concare"  # one of `learners.catalogue`
     recipe: Recipe = "tuned"
     hidden: int | None = Field(default=None, ge=1, le=512)
     heads: int | None = Field(default=None, ge=1, le=64)

@@ -5,7 +5,6 @@ import os
 from pathlib import Path
 from typing import Any
 
-from decursus.errors import InputError
 from decursus.evaluation.privacy import plain
 from decursus.notices import Said, collecting
 from decursus.running.jobs import Runner
@@ -47,14 +46,9 @@ def fit(
 
 def resuming_runner(folder: Folder, prepared: Any, jobs: int | None, cluster: str | None) -> Runner:
     """Keeps finished jobs, and takes up earlier ones only from the same study, data and versions."""
-    if jobs is not None and jobs < 1:
-        raise InputError(f"`jobs` must be at least 1, not {jobs}.")
     made_with = provenance(prepared.study.validation.seed, prepared.fingerprint)
-    options: dict[str, Any] = {"cores": jobs, "cluster": cluster}
-    return Runner(
-        folder=folder.jobs(json.dumps(made_with) + source_digest() + study_text(prepared.study)),
-        **{key: value for key, value in options.items() if value is not None},
-    )
+    kept = folder.jobs(json.dumps(made_with) + source_digest() + study_text(prepared.study))
+    return Runner.of(jobs, kept, cluster)
 
 
 def common_results(source: StudySource, study: Study, fingerprint: str, said: Said) -> dict[str, Any]:

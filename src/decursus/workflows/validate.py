@@ -45,7 +45,7 @@ def validate(
     run = run if isinstance(run, Run) else load(run)
     _check_apart(run.folder, out, recalibrate)
     other, developed = run.study_for(study=study), run.results
-    runner = Runner() if jobs is None else Runner(max(jobs, 1))
+    runner = Runner.of(jobs)
     with whole_folder(out, force) as folder, whole_folder(recalibrate, force) as copy:
         with collecting() as said:
             measure = _risk if other.task == "risk" else _stay
@@ -103,7 +103,7 @@ def _risk(run: Run, study: Study, recalibrate: bool, runner: Runner) -> Outcome:
         cohort, rows, expit(logits), data.subgroups, study.validation.seed
     ) | {
         "references": {},
-        "training": {"weights": run.predictor.model.training["weights"]},
+        "training": {"weights": run.predictor.model.training.weights},
         "cohort": whole_cohort(cohort),
         "characteristics": describe(cohort),
         "flow": data.flow,

@@ -7,7 +7,7 @@ from torch.nn import functional
 
 from decursus.arrays import Floats, Ints
 from decursus.cohort.cohort import Cohort
-from decursus.learners.learner import Task
+from decursus.learners.learner import Lesson
 from decursus.learners.network.batching import Batcher
 from decursus.learners.sampling import pieces
 from decursus.networks.batch import Batch
@@ -22,20 +22,20 @@ _FORECAST_WEIGHTS = 1.0, 0.3  # of a variable's coming mean, and of how many rec
 
 
 class Objective:
-    """The loss on a task's training rows.
+    """The loss on a lesson's training rows.
 
     Where each subject is predicted once, a taught network is at times shown only the start of a record, and
     also forecasts the rest of it, up to the prediction time. That draws more from a record than one label.
     """
 
-    def __init__(self, network: nn.Module, batcher: Batcher, cohort: Cohort, task: Task) -> None:
-        self.network, self.batcher, self.cohort, self.rows = network, batcher, cohort, task.train
-        self.rng = np.random.default_rng(task.seed)
-        self.dropout = _VARIABLE_DROPOUT if task.settings.recipe == "tuned" else 0.0
-        self.weights, self.targets = list(network.parameters()), cohort.labels[task.train]
+    def __init__(self, network: nn.Module, batcher: Batcher, cohort: Cohort, lesson: Lesson) -> None:
+        self.network, self.batcher, self.cohort, self.rows = network, batcher, cohort, lesson.train
+        self.rng = np.random.default_rng(lesson.seed)
+        self.dropout = _VARIABLE_DROPOUT if lesson.settings.recipe == "tuned" else 0.0
+        self.weights, self.targets = list(network.parameters()), cohort.labels[lesson.train]
         self.forecaster = None
-        if task.taught is not None:
-            self.targets = self.targets + _TEACHER_SHARE * (task.taught - self.targets)
+        if lesson.taught is not None:
+            self.targets = self.targets + _TEACHER_SHARE * (lesson.taught - self.targets)
             if isinstance(network, ConCareNetwork) and np.diff(cohort.point_subjects[self.rows]).all():
                 variables, _, hidden = network.marks.shape
                 self.forecaster = nn.Parameter(network.marks.new_zeros(variables + 1, hidden, 2))

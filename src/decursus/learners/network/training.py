@@ -2,7 +2,6 @@
 
 import copy
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 import torch
@@ -11,8 +10,8 @@ from torch import nn
 from decursus.arrays import Floats, Ints
 from decursus.cohort.cohort import Cohort
 from decursus.errors import InputError
-from decursus.learners.learner import Task
-from decursus.learners.network.adam import Adam
+from decursus.learners.learner import Lesson
+from decursus.learners.log import Epoch, NetworkLog
 from decursus.learners.network.batching import Batcher
 from decursus.learners.network.objective import Objective
 from decursus.learners.regression import log_loss
@@ -59,9 +58,18 @@ def _small_batch(population: int) -> int:
     return max(8, size) if size < LANES else round(size / LANES) * LANES
 
 
-def train_network(network: nn.Module, batcher: Batcher, cohort: Cohort, task: Task) -> dict[str, Any]:
-    """Leaves the network with the weights that did best on the task's `stop` rows, and returns the log."""
-    settings, subjects = task.settings, cohort.point_subjects[task.train]
+def adam(weights: list[nn.Parameter], rate: float, decay: float) -> torch.optim.AdamW:
+    """Only matrices decay, as biases and rates should not be pulled to zero."""
+    groups = [
+        {"params": [weight for weight in weights if weight.ndim > 1], "weight_decay": decay},
+        {"params": [weight for weight in weights if weight.ndim <= 1], "weight_decay": 0},
+    ]
+    return torch.optim.AdamW(groups, rate, fused=True)
+
+
+def train_network(network: nn.Module, batcher: Batcher, cohort: Cohort, lesson: Lesson) -> NetworkLog:
+    """Leaves the network with the weights that did best on the lesson's `stop` rows, and returns the log."""
+    settings, subjects = lesson.settings, cohort.point_subjects[lesson.train]
     assert settings.epochs and settings.batch_size and settings.learning_rate, "the recipe fills these in"
     tuned, population = settings.recipe == "tuned", len(np.unique(subjects))
     size = min(settings.batch_size, _small_batch(population)) if tuned else settings.batch_size
@@ -71,9 +79,9 @@ def train_network(network: nn.Module, batcher: Batcher, cohort: Cohort, task: Ta
         max(1, _AVERAGED_EPOCHS * population / size) if tuned else 1,
     )
     weights, means = ([weight.data for weight in each.parameters()] for each in (network, averaged))
-    objective = Objective(network.train(), batcher, cohort, task)
-    optimiser = Adam(objective.weights, settings.learning_rate, _WEIGHT_DECAY if tuned else 0)
-    epochs: list[dict[str, Any]] = []
+    objective = Objective(network.train(), batcher, cohort, lesson)
+    optimiser = adam(objective.weights, settings.learning_rate, _WEIGHT_DECAY if tuned else 0)
+    epochs: list[Epoch] = []
     best, kept, step = 0, {}, 0
     with Steps("Epochs", settings.epochs) as progress:
         for epoch in range(1, settings.epochs + 1):
@@ -83,15 +91,16 @@ def train_network(network: nn.Module, batcher: Batcher, cohort: Cohort, task: Ta
             ):
                 losses.append(objective.backpropagate(chosen, shares))
                 optimiser.step()
+                optimiser.zero_grad()
                 step += 1
                 torch._foreach_lerp_(means, weights, 1 / min(span, 1 + step / 4))
-            loss = log_loss(network_logits(averaged, batcher, cohort, task.stop), cohort.labels[task.stop])
-            epochs.append(
-                {"epoch": epoch, "loss": torch.stack(losses).mean().item(), "validation_loss": loss}
+            loss = log_loss(
+                network_logits(averaged, batcher, cohort, lesson.stop), cohort.labels[lesson.stop]
             )
+            epochs.append(Epoch(epoch, torch.stack(losses).mean().item(), loss))
             if not np.isfinite(loss):
                 raise InputError("Training diverged. Lower `learning_rate` in [model].")
-            if not best or loss < epochs[best - 1]["validation_loss"]:
+            if not best or loss < epochs[best - 1].validation_loss:
                 best, kept = epoch, copy.deepcopy(averaged.state_dict())
             progress.advance()
             if epoch - best >= _PATIENCE[settings.recipe]:
@@ -100,8 +109,4 @@ def train_network(network: nn.Module, batcher: Batcher, cohort: Cohort, task: Ta
     why = (
         "the most allowed" if epoch == settings.epochs else "as the loss on set-aside patients no longer fell"
     )
-    return {
-        "epochs": epochs,
-        "best_epoch": best,
-        "stopped": f"stopped at epoch {epoch}, {why}, and kept epoch {best}.",
-    }
+    return NetworkLog(epochs, best, f"stopped at epoch {epoch}, {why}, and kept epoch {best}.")

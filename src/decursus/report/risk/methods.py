@@ -2,19 +2,11 @@
 
 from collections.abc import Iterator
 
+from decursus.learners.catalogue import MODELS
 from decursus.report.words.numbers import count, counted, listed
 from decursus.report.words.summary import Results, is_external, software
 from decursus.study.durations import EVERY_VISIT
 
-CONCARE = (
-    "ConCare (Ma et al., AAAI 2020), which reads each variable's irregular series with its own recurrent "
-    "network and time-aware attention, and relates the variables by self-attention"
-)
-MODELS = {
-    "logistic": "penalised logistic regression on summaries of each variable's records",
-    "trees": "gradient-boosted trees (LightGBM) on summaries of each variable's records",
-    "concare": CONCARE,
-}
 TEACHERS = {"trees": "gradient-boosted trees", "logistic": "logistic regression"}
 
 
@@ -84,8 +76,8 @@ def _sentences(results: Results) -> Iterator[str]:
 def _model(results: Results) -> str:
     settings = results["study"]["model"]
     name = settings["name"]
-    text = f"The model was {MODELS.get(name, f'the {name} network')}"
-    if name in ("logistic", "trees"):
+    text = f"The model was {MODELS[name].phrase}"
+    if MODELS[name].network is None:
         return text + "."
     sizes = [f"{key} = {settings[key]}" for key in ("hidden", "heads", "members") if settings.get(key)]
     text += f" ({', '.join([settings['recipe'] + ' recipe', *sizes])})."

@@ -2,27 +2,14 @@
 
 from collections.abc import Iterator
 
+from decursus.learners import catalogue
 from decursus.report.words.metrics import METRICS
 from decursus.report.words.numbers import count, counted, listed, signed
 from decursus.report.words.summary import Results, software, value_of
 
 # The first of each task is the default.
 MODELS = {
-    "risk": {
-        "concare": "ConCare, as `fit` gives it",
-        "concare-net": "ConCare's network alone",
-        "concare-de": "The network without the decorrelation loss",
-        "concare-pe": "The network with positions in place of GRUs",
-        "concare-mc": "The network with one GRU over whole visits",
-        "gru": "A GRU with attention",
-        "retain": "RETAIN: attention in reverse time",
-        "t-lstm": "T-LSTM: memory that fades with time",
-        "mca-rnn": "MCA-RNN, reconstructed from its abstract",
-        "transformer": "A transformer encoder",
-        "sand": "SAnD: causal self-attention",
-        "trees": "Boosted trees on summaries",
-        "logistic": "Logistic regression on summaries",
-    },
+    "risk": {name: model.title for name, model in catalogue.MODELS.items()},
     "stay": {
         "tuned": "FS-OPA and Cox, by the tuned recipe",
         "paper": "FS-OPA and Cox, by the paper's recipe",

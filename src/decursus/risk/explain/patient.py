@@ -8,6 +8,7 @@ from scipy.special import expit
 
 from decursus.arrays import Floats, Ints
 from decursus.cohort.cohort import Cohort
+from decursus.follow_up import FollowUp
 from decursus.learners.ensemble import RiskModel
 from decursus.risk.explain.withholding import Moments
 from decursus.risk.population import baseline_columns, input_names
@@ -37,9 +38,8 @@ def _course(moment: Moments, own: Cohort) -> Columns:
         picked = np.unique(np.linspace(0, len(earlier) - 1, min(len(earlier), MOST_STEPS)).astype(int))
         times = np.append(earlier[picked], times)
     steps = np.arange(len(times))
-    course = replace(
-        own, point_subjects=0 * steps, point_times=times, labels=np.full(len(times), np.nan, "f")
-    )
+    unknown = FollowUp.of_labels(times, np.full(len(times), np.nan))
+    course = replace(own, point_subjects=0 * steps, follow_up=unknown)
     risks = moment.model.risks(course, steps).astype(np.float64)
     return {"hours": times, "risk": risks, "is_prediction": np.isin(times, own.point_times)}
 

@@ -9,6 +9,7 @@ import numpy as np
 
 from decursus.arrays import Flags, Floats, Ints
 from decursus.cohort.cohort import Cohort
+from decursus.follow_up import FollowUp
 from decursus.learners.ensemble import RiskModel
 from decursus.running.jobs import stop_if_cancelled
 
@@ -87,10 +88,11 @@ class Moments:
 
 def _joined(parts: list[Cohort]) -> Cohort:
     """The subjects of several cohorts, each with one prediction, one after another."""
-    fields = ("values", "times", "ids", "patients", "baseline", "point_times", "labels")
+    fields = ("values", "times", "ids", "patients", "baseline")
     joined: dict[str, Any] = {
         field: np.concatenate([getattr(part, field) for part in parts]) for field in fields
     }
+    joined["follow_up"] = FollowUp.joined([part.follow_up for part in parts])
     lengths = np.concatenate([[0], *(np.diff(part.offsets) for part in parts)])
     return replace(
         parts[0], **joined, offsets=np.cumsum(lengths), point_subjects=np.arange(len(joined["ids"]))

@@ -13,6 +13,9 @@ from decursus.tables.text import fold_name, listed, shown
 
 
 def align(cohort: Cohort, variables: Sequence[str], names: Sequence[str], levels: Sequence[Levels]) -> Cohort:
+    """Variables, columns and levels are matched by name."""
+    if (variables, names, levels) == (cohort.variables, cohort.baseline_names, cohort.baseline_levels):
+        return cohort
     own = {fold_name(name): at for at, name in enumerate(cohort.variables)}
     sources = np.array([own.pop(fold_name(name), -1) for name in variables], np.int64)
     absent = [name for name, source in zip(variables, sources, strict=True) if source < 0]

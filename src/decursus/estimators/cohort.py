@@ -1,0 +1,68 @@
+"""`dc.Cohort`: cohorts for use from Python, where the caller does the splitting."""
+
+from dataclasses import fields
+from typing import Any, Self
+
+from decursus.cohort import cohort as arrays
+from decursus.cohort.build import build_unsplit, read_for_model
+from decursus.errors import InputError
+from decursus.study.load import StudySource, checked, load_study, read_keys
+from decursus.study.schema import RiskStudy, Study
+
+
+class Cohort(arrays.Cohort):
+    """Subjects, their measurements, and one row for each prediction, as flat arrays.
+
+    >>> from decursus.simulate.measurements import hospital
+    >>> cohort = Cohort.from_study(hospital(patients=100).study())  # simulated
+    >>> cohort.baseline_names
+    ('age', 'diabetes', 'sex')
+    """
+
+    @classmethod
+    def from_study(cls, study: StudySource, like: arrays.Cohort | None = None, labelled: bool = True) -> Self:
+        """All of a study's predictions; its [validation] is not applied.
+
+        With `like`, the data is read into the variables and levels of that cohort, as a model fitted on
+        it expects. Without `labelled`, no outcome is read.
+        """
+        loaded = load_study(study)
+        if not isinstance(loaded, RiskStudy):
+            raise InputError("A cohort is built from a risk study, and this is a stay study.")
+        if like is None:
+            built = build_unsplit(loaded, labelled)
+        elif like.vocabulary is None:
+            raise InputError("`like` must be a cohort that was built from a study or from frames.")
+        else:
+            built = read_for_model(loaded, like.vocabulary, labelled).cohort
+        return cls(**{field.name: getattr(built, field.name) for field in fields(built)})
+
+    @classmethod
+    def from_frames(
+        cls, measurements: Any, subjects: Any = None, like: arrays.Cohort | None = None, **keys: Any
+    ) -> Self:
+        """As `from_study`, from pandas or polars frames and the study's keys without their sections.
+
+        `id`, `time` and `at` are required. `outcome` and `outcome_time` stand for [outcome]'s `column` and
+        `time`; without `outcome` the cohort has no labels. `categorical` names baseline columns.
+        """
+        return cls.from_study(_study_of(measurements, subjects, dict(keys)), like, "outcome" in keys)
+
+
+def _study_of(measurements: Any, subjects: Any, keys: dict[str, Any]) -> Study:
+    def taken(*names: str) -> dict[str, Any]:
+        return {name: keys.pop(name) for name in names if name in keys}
+
+    ids = taken("id")
+    # A study must name an outcome. This one is never read.
+    outcome = {"column": keys.pop("outcome", "(no outcome)"), "time": keys.pop("outcome_time", None)}
+    sections = {
+        "task": "risk",
+        **taken("time_unit"),
+        "subjects": {"path": subjects, **ids, **taken("patient", "start", "baseline", "categorical")},
+        "outcome": outcome | taken("event", "within", "censored", "no_event"),
+        "prediction": taken("at"),
+        "model": taken("max_variables"),
+    }
+    sections["measurements"] = {"path": measurements, **ids, **keys}
+    return checked(read_keys(sections), "Cohort.from_frames")

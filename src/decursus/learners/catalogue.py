@@ -1,0 +1,57 @@
+"""Every risk model, by its name in a study, and the learners that it is made of.
+
+A learner is imported when it is first used, as torch and LightGBM are slow to load.
+"""
+
+from pkgutil import resolve_name
+from typing import NamedTuple
+
+from decursus.errors import InputError, did_you_mean
+from decursus.learners.learner import Learner
+from decursus.networks.catalogue import NETWORKS, Architecture
+
+
+class Model(NamedTuple):
+    title: str  # in a table
+    phrase: str  # in a methods paragraph, after "The model was"
+    learners: tuple[str, ...]  # in the tuned recipe, the last is taught by those before it
+    network: Architecture | None = None
+
+
+_LEARNERS = {
+    "trees": "summary_learners:Trees",
+    "logistic": "summary_learners:Logistic",
+    "timing": "summary_learners:Timing",
+    "network": "network.learner:NetworkLearner",
+}
+_SUMMARIES = "on summaries of each variable's records"
+
+# The first is the default.
+MODELS = {
+    "concare": Model(
+        "ConCare, as `fit` gives it",
+        "ConCare (Ma et al., AAAI 2020), which reads each variable's irregular series with its own recurrent "
+        "network and time-aware attention, and relates the variables by self-attention",
+        ("trees", "logistic", "network"),
+        NETWORKS["concare-net"],
+    ),
+    **{name: Model(kind.title, f"the {name} network", ("network",), kind) for name, kind in NETWORKS.items()},
+    "trees": Model(
+        "Boosted trees on summaries", f"gradient-boosted trees (LightGBM) {_SUMMARIES}", ("trees",)
+    ),
+    "logistic": Model(
+        "Logistic regression on summaries", f"penalised logistic regression {_SUMMARIES}", ("logistic",)
+    ),
+}
+
+
+def model_named(name: str) -> Model:
+    if name not in MODELS:
+        raise InputError(
+            f"`name` under [model] must be one of {', '.join(MODELS)}.{did_you_mean(name, MODELS)}"
+        )
+    return MODELS[name]
+
+
+def learner_of(kind: str) -> type[Learner]:
+    return resolve_name(f"decursus.learners.{_LEARNERS[kind]}")
