@@ -6,7 +6,7 @@ from decursus.running.jobs import Runner
 from decursus.simulate.admissions import planted_stays
 from decursus.stay.data.stays import Stays
 from decursus.stay.selection.candidates import METHODS, find_candidates, salient_samples
-from decursus.stay.selection.front import Point, elbow_of, front_of, merged
+from decursus.stay.selection.front import ScoredColumns, elbow_of, front_of, merged
 from decursus.stay.selection.relations import changed_pairs, stand_ins
 
 
@@ -102,7 +102,9 @@ def test_an_interaction_without_main_effects_changes_its_pair():
 
 
 def points(*scores):
-    return [Point(tuple(f"{score}-{k}" for k in range(size)), score, ("test",)) for size, score in scores]
+    return [
+        ScoredColumns(tuple(f"{score}-{k}" for k in range(size)), score, ("test",)) for size, score in scores
+    ]
 
 
 def test_the_front_holds_what_nothing_beats_and_its_elbow_is_nearest_the_ideal():
@@ -124,6 +126,6 @@ def test_a_tie_for_the_elbow_goes_to_fewer_columns():
 
 
 def test_one_set_found_twice_is_one_point():
-    assert merged([Point(("a", "b"), 1, ("x",)), Point(("b", "a"), 1, ("y",))]) == [
-        Point(("a", "b"), 1, ("x", "y"))
+    assert merged([ScoredColumns(("a", "b"), 1, ("x",)), ScoredColumns(("b", "a"), 1, ("y",))]) == [
+        ScoredColumns(("a", "b"), 1, ("x", "y"))
     ]

@@ -15,7 +15,7 @@ from decursus.stay.explain.effects import effects_in_days, explain
 from decursus.stay.explain.hazard_ratios import hazard_ratios
 from decursus.stay.hazards.column_fits import ColumnFits
 from decursus.stay.hazards.flexible import fit_flexible
-from decursus.stay.hazards.linear import fit_plain
+from decursus.stay.hazards.linear import fit_linear
 from decursus.stay.hazards.model import StayModel
 from decursus.stay.hazards.timeline import on_grid
 
@@ -44,7 +44,7 @@ def stays():
     return hospital(6000)[0]
 
 
-@pytest.fixture(scope="module", params=[fit_plain, flexible])
+@pytest.fixture(scope="module", params=[fit_linear, flexible])
 def fit(request):
     return request.param
 
@@ -167,7 +167,7 @@ def test_no_columns_give_everyone_the_mean_stay(fit, stays):
 
 def test_no_events_is_an_error(stays):
     with pytest.raises(InputError, match="no events"):
-        fit_plain(replace(stays, discharged=stays.died & False), COLUMNS)
+        fit_linear(replace(stays, discharged=stays.died & False), COLUMNS)
 
 
 def test_an_often_empty_noise_column_does_not_win_by_dropping_rows(stays):

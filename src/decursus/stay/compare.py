@@ -17,7 +17,7 @@ from decursus.stay.boosted import boosted_guesses
 from decursus.stay.data.preparation import StayData
 from decursus.stay.fitting import fit_fold, tell_leaks
 from decursus.stay.hazards.column_fits import ColumnFits
-from decursus.stay.hazards.linear import fit_plain
+from decursus.stay.hazards.linear import fit_linear
 from decursus.stay.hazards.model import StayModel
 from decursus.study.schema import StayStudy
 from decursus.task.comparing import figures, timed
@@ -66,10 +66,12 @@ def _cox_model(data: StayData, name: str, fold: int) -> StayModel:
         return StayModel.restore(fit_fold(replace(data, study=study), fold))
     stays = data.training(data.splits.train(fold)).stays
     if name == "cox":
-        return fit_plain(stays, stays.columns.columns)
+        return fit_linear(stays, stays.columns.columns)
     fits = ColumnFits(stays, settings.criterion)
     force = [column for column in settings.force if column in fits.columns]
-    return fit_plain(stays, [column for column, _ in fits.forward(fits.columns, force, settings.max_columns)])
+    return fit_linear(
+        stays, [column for column, _ in fits.forward(fits.columns, force, settings.max_columns)]
+    )
 
 
 def _scorer(days: Floats, ended: Flags, guesses: Floats, rows: Ints) -> Statistic:

@@ -12,13 +12,13 @@ from decursus.stay.data.spelling import AS_COMPARED, Spelling
 from decursus.stay.data.stays import Stays
 from decursus.stay.hazards.model import StayModel
 
-_AVERAGED = 300  # stays
+_AVERAGED = 300  # about how many stays each mean is taken over
 _POINTS, _MOST_LEVELS = 20, 30
 _PATH_STEPS = 32
 
 
 def effects_in_days(model: StayModel, stays: Stays, spelling: Spelling = AS_COMPARED) -> list[dict[str, Any]]:
-    """For each column, the mean expected stay if everyone had each of its values: a number's shape."""
+    """For each column, the mean expected stay if everyone had each of its values in turn."""
     rows, effects = stays.select(model.columns).columns.gather_every(max(1, len(stays) // _AVERAGED)), []
     design, owners = model.encoding.design(rows), model.encoding.owners()
     predictors, spans = model.predictors(design), design.spans()
@@ -74,7 +74,7 @@ def explain(model: StayModel, admission: pl.DataFrame, spelling: Spelling = AS_C
     halves = [move / _PATH_STEPS / 2 for move in moves.values()]
     days = np.array([(model.days(path + half) - model.days(path - half))[:, 0].sum() for half in halves])
     predicted, typical = model.predict(admission).row(0, named=True), model.days(0 * own)[0, 0]
-    if days.any():  # the steps leave a sliver of the gap unexplained
+    if days.any():  # share out the small error of a path in steps, so that the effects add up exactly
         days += (predicted["expected_days"] - typical - days.sum()) * np.abs(days) / np.abs(days).sum()
     effects = [
         {"column": name, "value": _shown(spelling.of_column(admission[name])), "days": effect}

@@ -27,7 +27,7 @@ from decursus.stay.hazards.timeline import on_grid
 
 _EVENTS_PER_TERM, _FEWEST_EVENTS = 5, 30
 _MOST_TIMES = 10_000
-_AVERAGED = 500  # stays
+_AVERAGED = 500  # about how many stays each mean is taken over
 Term = tuple[dict[str, Any], float] | None  # its description and the step of its value that is quoted
 
 

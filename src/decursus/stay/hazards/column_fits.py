@@ -1,4 +1,4 @@
-"""Plain Cox models of discharge alive, on any subset of the columns and always on the same rows."""
+"""Linear Cox models of discharge alive, on any subset of the columns and always on the same rows."""
 
 from collections.abc import Iterable, Sequence
 

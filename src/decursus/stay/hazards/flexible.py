@@ -11,7 +11,7 @@ from decursus.cox.risksets import RiskSets
 from decursus.cox.shrinkage import Shrunk, fit_shrunk
 from decursus.encoding.encoding import Encoding
 from decursus.stay.data.stays import Stays
-from decursus.stay.hazards.interactions import Misfit, explains, find_pairs, product_suspects
+from decursus.stay.hazards.interactions import Residuals, find_pairs, likely_products, worth_adding
 from decursus.stay.hazards.model import Hazard, StayModel
 from decursus.stay.hazards.timeline import causes, periods
 
@@ -21,8 +21,8 @@ _PAIRED_COLUMNS = 15
 
 
 @dataclass(frozen=True)
-class Joint:
-    """Main effects and interactions fitted together, for each of several kinds of event."""
+class JointFit:
+    """Main effects and interactions fitted together, once for discharge and once for death."""
 
     encoding: Encoding
     design: Design
@@ -36,13 +36,14 @@ def fit_joint(
     sets: Sequence[RiskSets],
     also: Iterable[tuple[str, str]],
     most: int,
-) -> Joint:
+) -> JointFit:
     """Looks for interactions among the columns that matter most on their own, and in the pairs `also`.
 
-    A whole number keeps an effect for each of its values only if its curve leaves them something to explain.
+    A column of whole numbers is first fitted as an amount. It also gets an effect for each value, as a code
+    would, only if the residuals clearly call for that.
     """
-    guesses = [place for place, part in enumerate(encoding.parts) if encoding.reads_number_as_code(part)]
-    sure, whole = [place for place in range(len(encoding.parts)) if place not in guesses], design
+    as_codes = [place for place, part in enumerate(encoding.parts) if encoding.reads_number_as_code(part)]
+    sure, whole = [place for place in range(len(encoding.parts)) if place not in as_codes], design
     parts, design = encoding.parts, whole.select(sure)
     encoding = replace(encoding, parts=[parts[place] for place in sure])
     mains = [fit_shrunk(Likelihood(design, own), rounds=1) for own in sets]
@@ -54,13 +55,15 @@ def fit_joint(
             for fit in mains
         )
     strongest = sorted(strength, key=lambda name: -strength[name])[:_PAIRED_COLUMNS]
-    misfits = [
-        Misfit(own.observed - fit.point.expected, fit.point.expected)
+    residuals = [
+        Residuals(own.observed - fit.point.expected, fit.point.expected)
         for own, fit in zip(sets, mains, strict=True)
     ]
-    also = [pair for pair in also if set(pair) <= set(strength)] + product_suspects(encoding, design, misfits)
-    pairs, blocks = find_pairs(encoding, stays.columns, misfits, strongest, also, most)
-    kept = sure + [place for place in guesses if explains(whole.select([place]), misfits)]
+    also = [pair for pair in also if set(pair) <= set(strength)] + likely_products(
+        encoding, design, residuals
+    )
+    pairs, blocks = find_pairs(encoding, stays.columns, residuals, strongest, also, most)
+    kept = sure + [place for place in as_codes if worth_adding(whole.select([place]), residuals)]
     encoding, design = (
         replace(encoding, parts=[parts[place] for place in kept]),
         whole.select(kept).joined(blocks),
@@ -68,7 +71,7 @@ def fit_joint(
     fits = [
         fit_shrunk(Likelihood(design, own), rounds=1, start=fit) for own, fit in zip(sets, mains, strict=True)
     ]
-    return Joint(encoding.with_pairs(pairs), design, fits)
+    return JointFit(encoding.with_pairs(pairs), design, fits)
 
 
 def fit_flexible(stays: Stays, encoding: Encoding, also: Iterable[tuple[str, str]] = ()) -> StayModel:

@@ -16,13 +16,13 @@ from decursus.running.compiling import njit
 _MOST_CELLS = 40
 _FEWEST_ROWS = 10
 _SCREENED_ROWS, _SUSPECTS = 50_000, 10
-_STRONG = 4  # a log Bayes factor
-_SPREADS = np.array([0.03, 0.06, 0.12, 0.25, 0.5, 1.0])[:, None]
+_STRONG = 4  # a log Bayes factor: odds of about 55 to 1
+_SPREADS = np.array([0.03, 0.06, 0.12, 0.25, 0.5, 1.0])[:, None]  # prior deviations of a log hazard ratio
 
 
 @dataclass(frozen=True)
-class Misfit:
-    """How far a model of main effects is from one cause's events, row by row."""
+class Residuals:
+    """For one cause, each stay's observed events less those that the main effects expect."""
 
     residual: Floats
     expected: Floats
@@ -31,7 +31,7 @@ class Misfit:
 def find_pairs(
     encoding: Encoding,
     frame: pl.DataFrame,
-    misfits: Sequence[Misfit],
+    residuals: Sequence[Residuals],
     among: Sequence[str],
     also: Iterable[tuple[str, str]],
     most: int,
@@ -47,7 +47,7 @@ def find_pairs(
     sides = {name: Side.fit([encoding.parts[place] for place in groups[name]], frame[name]) for name in names}
     readings = {name: side.read(frame[name]) for name, side in sides.items()}
     rows = np.column_stack(
-        [np.ones(frame.height), *(own for each in misfits for own in (each.residual, each.expected))]
+        [np.ones(frame.height), *(own for each in residuals for own in (each.residual, each.expected))]
     )
     found = []
     for a, b in tried:
@@ -56,12 +56,16 @@ def find_pairs(
         cells = np.argsort(-table[:, 0], kind="stable")[:_MOST_CELLS]
         cells = np.sort(cells[table[cells, 0] >= _FEWEST_ROWS])
         options = (
-            [(evidence(table[cells, 1::2], table[cells, 2::2]), cells.tolist())] if len(cells) > 3 else []
+            [(log_bayes_factor(table[cells, 1::2], table[cells, 2::2]), cells.tolist())]
+            if len(cells) > 3
+            else []
         )
         if scores_a is not None and scores_b is not None:
             product = (scores_a * scores_b).astype(float)
             product -= product.mean()
-            options.append((evidence((product @ rows)[None, 1::2], (product**2 @ rows)[None, 2::2]), []))
+            options.append(
+                (log_bayes_factor((product @ rows)[None, 1::2], (product**2 @ rows)[None, 2::2]), [])
+            )
         if options:
             support, own = max(options)
             found.append((support, Pair(sides[a], sides[b], own)))
@@ -70,10 +74,12 @@ def find_pairs(
     return pairs, [pair.block(*(readings[name] for name in pair.columns)) for pair in pairs]
 
 
-def product_suspects(encoding: Encoding, design: Design, misfits: Sequence[Misfit]) -> list[tuple[str, str]]:
+def likely_products(
+    encoding: Encoding, design: Design, residuals: Sequence[Residuals]
+) -> list[tuple[str, str]]:
     """Of all pairs of columns, however weak alone, those whose product explains the residuals beyond chance.
 
-    A column stands in by its first term: a number's line, or a category's first dummy.
+    A column is represented by its first term: a number's line, or a category's first dummy.
     """
     names = encoding.columns
     rows = slice(None, None, max(1, design.rows // _SCREENED_ROWS))
@@ -83,21 +89,27 @@ def product_suspects(encoding: Encoding, design: Design, misfits: Sequence[Misfi
         own[:] = np.clip(design.values[first, rows], -3, 3) if numbers else design.codes[line, rows] == 1
     scores -= scores.mean(axis=1, keepdims=True)
     squares, surprise = scores**2, np.zeros((len(names), len(names)))
-    for each in misfits:
+    for each in residuals:
         residual, expected = (own[rows].astype(np.float32) for own in (each.residual, each.expected))
         surprise += (scores * residual @ scores.T) ** 2 / (squares * expected @ squares.T + 1)
     beyond = np.argwhere(np.triu(surprise, 1) > 4 * np.log(len(names) + 1) + 4).tolist()
     return [(names[a], names[b]) for a, b in sorted(beyond, key=lambda pair: -surprise[*pair])[:_SUSPECTS]]
 
 
-def explains(design: Design, misfits: Sequence[Misfit]) -> bool:
+def worth_adding(design: Design, residuals: Sequence[Residuals]) -> bool:
     """Whether there is strong evidence that these terms would improve the fits."""
-    scores = np.column_stack([design.sums(each.residual) for each in misfits])
-    return evidence(scores, np.column_stack([design.spreads(each.expected) for each in misfits])) > _STRONG
+    scores = np.column_stack([design.sums(each.residual) for each in residuals])
+    return (
+        log_bayes_factor(scores, np.column_stack([design.spreads(each.expected) for each in residuals]))
+        > _STRONG
+    )
 
 
-def evidence(scores: Floats, informations: Floats) -> float:
-    """Term by cause; each cause takes the prior spread that suits it best."""
+def log_bayes_factor(scores: Floats, informations: Floats) -> float:
+    """The evidence for adding some terms, from their scores and informations (term by cause).
+
+    Their coefficients get a normal prior, with whichever of a few spreads fits each cause best.
+    """
     total = 0.0
     for score, information in zip(scores.T, informations.T, strict=True):
         gains = score**2 / (information + _SPREADS**-2) - np.log1p(information * _SPREADS**2)

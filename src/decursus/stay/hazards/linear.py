@@ -14,16 +14,16 @@ from decursus.stay.hazards.column_fits import require_discharges
 from decursus.stay.hazards.model import Hazard, StayModel
 from decursus.stay.hazards.timeline import on_grid
 
-_GUARD = 0.1  # a ridge too slight to move an estimable coefficient, which keeps a separating one finite
+_SLIGHT_RIDGE = 0.1  # keeps a coefficient finite where a column separates the stays, and moves no other
 
 
-def fit_plain(stays: Stays, columns: Sequence[str]) -> StayModel:
-    """Columns that cannot be used are passed over."""
+def fit_linear(stays: Stays, columns: Sequence[str]) -> StayModel:
+    """The paper's model. Columns that cannot be used are left out."""
     require_discharges(stays)
     stays, encoding = on_grid(stays), Encoding.fit(stays.select(columns).columns)
     encoding = encoding.select(name for name in columns if name in encoding.kinds)
     design = encoding.design(stays.columns)
-    discharge = fit_cox(design, RiskSets(stays.days, stays.discharged), _GUARD, tolerance=1e-6)
+    discharge = fit_cox(design, RiskSets(stays.days, stays.discharged), _SLIGHT_RIDGE, tolerance=1e-6)
     return with_deaths(encoding, design, stays, discharge.coefficients)
 
 

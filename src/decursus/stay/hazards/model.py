@@ -13,9 +13,9 @@ from decursus.encoding.encoding import Encoding
 from decursus.notices import notice, warn
 from decursus.stay.data.stays import Stays
 
-_TAIL = 0.1  # of stays, on each side of the range
+_TAIL = 0.1  # the share of stays that may fall on each side of the range
 _HORIZON_SHARE = 0.99
-_FARTHEST = 50  # log hazard ratio
+_FARTHEST = 50  # the largest log hazard ratio, so that exp() cannot overflow
 _ROWS_AT_ONCE = 50_000
 _CURVES_AT_ONCE = 1_000
 _ARRAYS = ("times", "coefficients", "hazards", "fatal", "means", "typical")
@@ -136,15 +136,15 @@ class StayModel:
         return days
 
     def state(self) -> State:
-        plain = {"encoding": self.encoding.state(), "horizon": self.horizon, "tails": list(self.tails)}
-        return plain, {name: getattr(self, name) for name in _ARRAYS}
+        saved = {"encoding": self.encoding.state(), "horizon": self.horizon, "tails": list(self.tails)}
+        return saved, {name: getattr(self, name) for name in _ARRAYS}
 
     @classmethod
     def restore(cls, state: State) -> "StayModel":
-        plain, arrays = state
-        low, high = plain["tails"]
-        encoding, own = Encoding.restore(plain["encoding"]), {name: arrays[name] for name in _ARRAYS}
-        return cls(encoding, **own, horizon=plain["horizon"], tails=(low, high))
+        saved, arrays = state
+        low, high = saved["tails"]
+        encoding, own = Encoding.restore(saved["encoding"]), {name: arrays[name] for name in _ARRAYS}
+        return cls(encoding, **own, horizon=saved["horizon"], tails=(low, high))
 
     def _tails(self, predictors: Floats, days: Floats) -> tuple[float, float]:
         """Widens the range until at most a tenth of these ended stays fall on each side of it."""

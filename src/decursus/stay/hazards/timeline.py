@@ -14,11 +14,11 @@ _EVENTS_PER_PERIOD = 300
 
 
 def on_grid(stays: Stays, most: int = _MOST_TIMES) -> Stays:
-    """Where lengths take very many values, neighbours share their median, so that curves stay small."""
+    """Where lengths take very many values, each is moved to the median of its bin, to keep curves small."""
     ordered = np.sort(stays.days)
     if np.count_nonzero(np.diff(ordered)) < most:
         return stays
-    # Equal shares resolve the short stays, and equal steps the long ones.
+    # Quantiles give fine bins to the many short stays, and even steps keep the long stays' bins narrow.
     shares = np.quantile(ordered, np.linspace(0, 1, most * 3 // 4))
     edges = np.union1d(shares, np.linspace(0, shares[-2], most // 4))
     ends = np.searchsorted(ordered, edges, side="right")

@@ -19,10 +19,12 @@ from decursus.stay.data.stays import Stays
 from decursus.study.schema import Recipe
 
 FRACTIONS = (2, 4, 8)
+# The paper's two ways to keep a column. SM1: it changes clade between the trees of short and long stays.
+# SM2: it lies beside a target, such as the length of stay.
 METHODS = ("SM1", "SM2", "both")
 MIN_COLUMNS = 4  # a shorter list is kept whole
 _MOSTLY_EMPTY = 0.85
-_CELLS, _LEAST_ROWS = 3e8, 2_000  # how much of one sample is counted
+_CELLS, _LEAST_ROWS = 3e8, 2_000  # bounds on the work for one phylogram, and on the rows that it reads
 
 
 @dataclass(frozen=True)
@@ -62,7 +64,7 @@ class Candidates:
 
 
 def salient_samples(stays: Stays, fraction: int) -> tuple[Ints, Ints]:
-    """The shortest and the longest `1 / fraction`. Ties go by row, an order that comes from their content."""
+    """The shortest and the longest `1 / fraction`. Ties keep the rows' order, which is by hash."""
     # A short stay that ended in death, or has not ended, is not a good outcome.
     rows = np.flatnonzero(stays.discharged | (stays.days >= np.median(stays.days)))
     ranked, size = rows[np.argsort(stays.days[rows], kind="stable")], len(rows) // fraction
@@ -72,7 +74,10 @@ def salient_samples(stays: Stays, fraction: int) -> tuple[Ints, Ints]:
 def find_candidates(
     stays: Stays, targets: pl.DataFrame, recipe: Recipe, runner: Runner, identifiers: Sequence[str] = ()
 ) -> Candidates:
-    """The 21 lists. A column of `targets` may be a predictor too; the others never enter a list."""
+    """The paper's 21 lists: each of three methods on each of seven sets of columns (Full, RS1 to RS6).
+
+    Targets are leaves of the trees. One enters a list only if it is also a predictor.
+    """
     predictors = stays.columns.columns
     table = pl.DataFrame([*stays.columns, *(target for target in targets if target.name not in predictors)])
     contrasts = _contrasts(stays, table, recipe, runner) if len(predictors) >= MIN_COLUMNS else []
@@ -95,14 +100,14 @@ def find_candidates(
             lists[resampling, method] = [name for name in predictors if name in found[method]]
 
     filled = [column.name for column in stays.columns if column.null_count() <= _MOSTLY_EMPTY * len(stays)]
-    plain = _without_dates_and_copies(stays.columns[[name for name in filled if name not in identifiers]])
-    shared = _in_shared_subtrees([*trees_of(predictors), *trees_of(filled), *trees_of(plain)]) - {
+    distinct = _without_dates_and_copies(stays.columns[[name for name in filled if name not in identifiers]])
+    shared = _in_shared_subtrees([*trees_of(predictors), *trees_of(filled), *trees_of(distinct)]) - {
         *targets.columns
     }
     run("Full", predictors)
     run("RS1", filled)
-    run("RS2", plain)
-    run("RS3", [name for name in plain if name not in shared])
+    run("RS2", distinct)
+    run("RS3", [name for name in distinct if name not in shared])
     for method in METHODS:
         votes = Counter(name for resampling in ("RS1", "RS2", "RS3") for name in lists[resampling, method])
         agreed, in_full = [name for name in predictors if votes[name] >= 2], set(lists["Full", method])

@@ -11,8 +11,8 @@ from decursus.phylogram.clades import Clades
 from decursus.phylogram.phylogram import Phylogram
 from decursus.stay.data.stays import Stays
 from decursus.stay.selection.candidates import Contrast
-from decursus.stay.selection.front import Point, elbow_of, front_of
-from decursus.stay.selection.recipes import Lists, Selected
+from decursus.stay.selection.front import ScoredColumns, elbow_of, front_of
+from decursus.stay.selection.recipes import PaperLists, Selected
 from decursus.stay.selection.relations import changed_pairs, stand_ins
 
 MOST_LEAVES = 120  # that a page can show
@@ -66,7 +66,7 @@ def _front(selected: Selected) -> list[dict[str, Any]]:
     front = front_of(points)
     elbow = elbow_of(front)
 
-    def line(point: Point, expert: str | None) -> dict[str, Any]:
+    def line(point: ScoredColumns, expert: str | None) -> dict[str, Any]:
         return {
             "columns": point.columns,
             "size": point.size,
@@ -82,7 +82,7 @@ def _front(selected: Selected) -> list[dict[str, Any]]:
     return [line(point, None) for point in points] + experts
 
 
-def _experts(lists: Lists) -> Iterator[Point]:
+def _experts(lists: PaperLists) -> Iterator[ScoredColumns]:
     for expert, names in lists.settings.compare.items():
         if lost := [f"`{name}`" for name in names if name not in lists.fits.columns]:
             warn(

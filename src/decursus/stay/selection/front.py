@@ -7,7 +7,7 @@ import numpy as np
 
 
 @dataclass(frozen=True)
-class Point:
+class ScoredColumns:
     columns: tuple[str, ...]
     score: float  # AIC or BIC, on the same rows as every other point
     origins: tuple[str, ...]
@@ -17,26 +17,28 @@ class Point:
         return len(self.columns)
 
 
-def merged(points: Iterable[Point]) -> list[Point]:
+def merged(points: Iterable[ScoredColumns]) -> list[ScoredColumns]:
     """One point for each set of columns, with all its origins, from the smallest and best on."""
-    by_set: dict[frozenset[str], Point] = {}
+    by_set: dict[frozenset[str], ScoredColumns] = {}
     for point in points:
         first = by_set.setdefault(key := frozenset(point.columns), point)
-        by_set[key] = Point(first.columns, first.score, tuple(dict.fromkeys(first.origins + point.origins)))
+        by_set[key] = ScoredColumns(
+            first.columns, first.score, tuple(dict.fromkeys(first.origins + point.origins))
+        )
     return sorted(
         by_set.values(), key=lambda point: (point.size, round(point.score, 6), sorted(point.columns))
     )
 
 
-def front_of(points: Iterable[Point]) -> list[Point]:
-    front: list[Point] = []
+def front_of(points: Iterable[ScoredColumns]) -> list[ScoredColumns]:
+    front: list[ScoredColumns] = []
     for point in merged(points):
         if not front or point.score < front[-1].score - 1e-6:
             front.append(point)
     return front
 
 
-def elbow_of(front: list[Point]) -> Point:
+def elbow_of(front: list[ScoredColumns]) -> ScoredColumns:
     """The point nearest the ideal once both axes run from 0 to 1. Ties go to fewer columns."""
     places = np.array([(point.size, point.score) for point in front])
     scaled = (places - places.min(axis=0)) / np.maximum(np.ptp(places, axis=0), 1e-12)

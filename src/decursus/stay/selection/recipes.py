@@ -9,15 +9,15 @@ import polars as pl
 from decursus.running.jobs import Runner, stop_if_cancelled
 from decursus.stay.data.stays import Stays
 from decursus.stay.hazards.column_fits import ColumnFits
-from decursus.stay.hazards.linear import fit_plain
+from decursus.stay.hazards.linear import fit_linear
 from decursus.stay.hazards.model import StayModel
 from decursus.stay.selection.candidates import find_candidates
-from decursus.stay.selection.front import Point, elbow_of, front_of, merged
+from decursus.stay.selection.front import ScoredColumns, elbow_of, front_of, merged
 from decursus.stay.selection.tuned import Tuned, tune
 from decursus.study.schema import Selection
 
 
-class Lists:
+class PaperLists:
     """FS-OPA's 21 lists, and the Cox model that forward selection draws from each."""
 
     def __init__(
@@ -34,10 +34,10 @@ class Lists:
         self._added: dict[tuple[str, ...], list[str]] = {}  # many of the lists are alike
 
     @cached_property
-    def models(self) -> dict[tuple[str, str], Point]:
+    def models(self) -> dict[tuple[str, str], ScoredColumns]:
         return {key: self.path(columns, " ".join(key))[-1] for key, columns in self.candidates.lists.items()}
 
-    def path(self, columns: Sequence[str], origin: str) -> list[Point]:
+    def path(self, columns: Sequence[str], origin: str) -> list[ScoredColumns]:
         """Forward selection's models, from that of the forced columns on."""
         stop_if_cancelled()
         force = self.settings.force
@@ -48,18 +48,18 @@ class Lists:
         added = self._added[key]
         return [self.point(added[:size], origin) for size in range(len(force), len(added) + 1)]
 
-    def point(self, columns: Sequence[str], origin: str) -> Point:
-        return Point(tuple(columns), self.fits.score(columns), (origin,))
+    def point(self, columns: Sequence[str], origin: str) -> ScoredColumns:
+        return ScoredColumns(tuple(columns), self.fits.score(columns), (origin,))
 
 
 @dataclass(frozen=True)
 class Selected:
     model: StayModel
     columns: list[str]  # the most useful first
-    lists: Lists
+    lists: PaperLists
     tuned: Tuned | None
 
-    def points(self) -> list[Point]:
+    def points(self) -> list[ScoredColumns]:
         """Every model that the recipe put forward."""
         points = list(self.lists.models.values())
         if self.tuned is not None:
@@ -79,10 +79,10 @@ def select(
     stability: bool = False,
 ) -> Selected:
     """`stability` adds each column's bootstrap frequency, and does not change the choice."""
-    lists = Lists(stays, targets, settings, runner, identifiers)
+    lists = PaperLists(stays, targets, settings, runner, identifiers)
     if settings.recipe == "paper":
         columns = list(elbow_of(front_of(_with_columns(list(lists.models.values())))).columns)
-        return Selected(fit_plain(stays, columns), columns, lists, None)
+        return Selected(fit_linear(stays, columns), columns, lists, None)
     tuned = tune(
         stays,
         lists={point.origins[0]: point.columns for point in lists.models.values()},
@@ -95,6 +95,6 @@ def select(
     return Selected(tuned.model, list(tuned.columns), lists, tuned)
 
 
-def _with_columns(points: list[Point]) -> list[Point]:
-    """An empty list's model would stretch the front and move its elbow, so it counts only when alone."""
+def _with_columns(points: list[ScoredColumns]) -> list[ScoredColumns]:
+    """Drops the model with no columns, which would move the front's elbow, unless it is the only one."""
     return merged([point for point in points if point.size] or points)

@@ -13,12 +13,13 @@ from decursus.phylogram.counting import rows_within
 from decursus.stay.data.stays import Stays
 from decursus.stay.selection.candidates import counted_phylogram, salient_samples
 
-_CLADE_MATE, _CLOSE = 0.85, 0.5  # distances; two normal columns that correlate 0.7 are about 0.87 apart
+# A stand-in is nearer than this, within a clade and outside it. Columns that correlate 0.7 are 0.87 apart.
+_CLADE_MATE, _CLOSE = 0.85, 0.5
 _LEVELS, _COMMON = 4, 0.03  # how many of a category's levels are compared, and their least share
 
 
 @dataclass(frozen=True)
-class Pair:
+class ChangedPair:
     columns: tuple[str, str]
     short: float  # their correlation in the shorter half of the stays
     long: float
@@ -40,7 +41,7 @@ def stand_ins(
     return found
 
 
-def changed_pairs(stays: Stays, most: int = 10) -> list[Pair]:
+def changed_pairs(stays: Stays, most: int = 10) -> list[ChangedPair]:
     """Pairs whose correlation differs between short and long stays by more than chance, surest first.
 
     Signs matter: a pure interaction relates two columns equally strongly in both halves, in opposite ways.
@@ -54,10 +55,10 @@ def changed_pairs(stays: Stays, most: int = 10) -> list[Pair]:
     apart = owners[:, None] < owners
     sureness = np.abs(in_short - in_long) / np.sqrt(short_variance + long_variance) * apart
     bar = NormalDist().inv_cdf(1 - 0.025 / max(apart.sum(), 1))
-    pairs: dict[tuple[str, str], Pair] = {}
+    pairs: dict[tuple[str, str], ChangedPair] = {}
     for a, b in sorted(np.argwhere(sureness > bar).tolist(), key=lambda pair: -sureness[*pair]):
         columns = names[owners[a]], names[owners[b]]
-        pairs.setdefault(columns, Pair(columns, float(in_short[a, b]), float(in_long[a, b])))
+        pairs.setdefault(columns, ChangedPair(columns, float(in_short[a, b]), float(in_long[a, b])))
     return list(pairs.values())[:most]
 
 

@@ -15,21 +15,21 @@ from decursus.phylogram.opa import opa
 from decursus.running.jobs import stop_if_cancelled
 from decursus.stay.data.stays import Stays
 from decursus.stay.hazards.flexible import fit_joint
-from decursus.stay.hazards.interactions import evidence
+from decursus.stay.hazards.interactions import log_bayes_factor
 from decursus.stay.hazards.timeline import causes
 from decursus.stay.selection.relations import changed_pairs
 from decursus.stay.selection.surrogate import Surrogate, Surrogates
 
 _MOST_COLUMNS, _MOST_TERMS = 120, 1_200
 _PAIRS = 8
-_WEAK_STEPS = 4  # the path ends once this many columns in a row gain under one each
+_WEAK_STEPS = 4  # the path ends once this many columns in a row add under 1 each to the log likelihood
 _POPULATION, _GENERATIONS = 100, 6
-_FAR_SHORT = 20  # of the gain of all columns, in log likelihood
+_FAR_SHORT = 20  # a path has stalled if its log likelihood ends this far below that of all columns
 FORWARD, BACKWARD, OPA = "search: forward", "search: backward", "search: OPA"
 
 
 @dataclass(frozen=True)
-class Found:
+class ScoredSubset:
     gain: float
     origin: str
     subset: Flags
@@ -68,21 +68,24 @@ class Search:
             here = larger
         return [self.columns[place] for place in order]
 
-    def best(self, lists: Mapping[str, Sequence[str]], seed: int) -> list[Found]:
-        """From the forced columns upwards: the forward path, bettered where OPA or one of `lists` can."""
+    def best(self, lists: Mapping[str, Sequence[str]], seed: int) -> list[ScoredSubset]:
+        """The best subset of each size: forward selection's, unless OPA or one of `lists` beats it."""
         path = forward(self.surrogate, self.forced, self.most)
         gains, smallest, best = [found.gain for found in path], int(self.forced.sum()), list(path)
 
         def offer(subset: Flags, origin: str) -> float:
-            """The lead over forward selection at this size, in units of that size's own step."""
+            """Keeps the subset if it is the best of its size. Gives OPA a score that is fair across sizes.
+
+            That is its lead over forward selection, divided by what forward selection gained at this size.
+            """
             subset = subset | self.forced
             step = int(subset.sum()) - smallest
             if not 0 < step < len(path):
                 return -np.inf
             gain = self.surrogate.gain(subset)
-            # Where no subset of a size gains anything, the one that loses least is only the emptiest.
+            # It must also beat the forced columns alone, or the most useless subset would win as harmless.
             if gain > max(best[step].gain, gains[0]) + 1e-6:
-                best[step] = Found(gain, origin, subset)
+                best[step] = ScoredSubset(gain, origin, subset)
             return (gain - gains[step]) / (abs(gains[step] - gains[step - 1]) + 1)
 
         given = {origin: self.subset(names) for origin, names in lists.items()}
@@ -103,9 +106,9 @@ class Search:
         return best
 
 
-def forward(surrogate: Surrogate, start: Flags, most: int) -> list[Found]:
+def forward(surrogate: Surrogate, start: Flags, most: int) -> list[ScoredSubset]:
     """Adds the best column, or both of an interaction's at once, until the gains have dwindled to noise."""
-    path, singles = [Found(surrogate.gain(start), FORWARD, start)], np.eye(len(start), dtype=bool)
+    path, singles = [ScoredSubset(surrogate.gain(start), FORWARD, start)], np.eye(len(start), dtype=bool)
     pairs = singles[np.unique(surrogate.needs[np.ptp(surrogate.needs, axis=1) > 0], axis=0)].any(axis=1)
     leap = None  # the best subset that adds a pair to the one before last
     while path[-1].subset.sum() < min(most, len(start)):
@@ -128,7 +131,7 @@ def forward(surrogate: Surrogate, start: Flags, most: int) -> list[Found]:
     return path
 
 
-def _backward(surrogate: Surrogate, start: Flags, most: int) -> list[Found]:
+def _backward(surrogate: Surrogate, start: Flags, most: int) -> list[ScoredSubset]:
     """The path found from the other end: the columns that are missed least go first, a quarter at a time."""
     here, singles, order = np.ones_like(start), np.eye(len(start), dtype=bool), list[int]()
     while len(free := np.flatnonzero(here & ~start)):
@@ -139,13 +142,13 @@ def _backward(surrogate: Surrogate, start: Flags, most: int) -> list[Found]:
     subsets = np.logical_or.accumulate(np.vstack([start, singles[order]]))
     gains = surrogate.gains(subsets)
     last = min(int(gains.argmax()), most - int(start.sum()))
-    return [Found(float(gains[step]), BACKWARD, subsets[step]) for step in range(last + 1)]
+    return [ScoredSubset(float(gains[step]), BACKWARD, subsets[step]) for step in range(last + 1)]
 
 
-def _best(surrogate: Surrogate, subsets: Flags) -> Found:
+def _best(surrogate: Surrogate, subsets: Flags) -> ScoredSubset:
     gains = surrogate.gains(subsets)
     place = int(np.argmax(np.round(gains, 4)))
-    return Found(float(gains[place]), FORWARD, subsets[place])
+    return ScoredSubset(float(gains[place]), FORWARD, subsets[place])
 
 
 def _screened(
@@ -163,7 +166,7 @@ def _screened(
             [design.sums(own.observed - point.expected) for own, point in zip(sets, points, strict=True)]
         )
         spreads = np.column_stack([design.spreads(point.expected) for point in points])
-        support = [max(evidence(scores[span], spreads[span]), 0) for span in spans]
+        support = [max(log_bayes_factor(scores[span], spreads[span]), 0) for span in spans]
         terms = model.width
         for name in sorted(groups, key=lambda name: -sum(support[block] for block in groups[name])):
             width = widths[groups[name]].sum()

@@ -15,7 +15,7 @@ from decursus.arrays import Flags, Floats, Ints
 from decursus.cox.algebra import invert
 from decursus.cox.shrinkage import prior_variances
 from decursus.running.compiling import njit
-from decursus.stay.hazards.flexible import Joint
+from decursus.stay.hazards.flexible import JointFit
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,7 @@ class Quadratic:
 class Surrogate:
     quadratics: list[Quadratic]
     needs: Ints  # for each shape, the two columns that must be in the subset; a main effect's are the same
-    costs: Floats  # for each shape, its share of the log Occam factor
+    costs: Floats  # for each shape, its share of the marginal likelihood's penalty for more coefficients
 
     def gains(self, subsets: Flags) -> Floats:
         """For each row of flags, the log marginal likelihood of those columns, less that of none."""
@@ -51,7 +51,7 @@ class Surrogate:
 class Surrogates:
     """What the surrogates of one fit share, whatever weights its rows are given."""
 
-    def __init__(self, joint: Joint) -> None:
+    def __init__(self, joint: JointFit) -> None:
         places = {name: place for place, name in enumerate(joint.encoding.columns)}
         spans: dict[tuple[int, int], list[Ints]] = {}
         for names, span in zip(joint.encoding.owners(), joint.design.spans(), strict=True):
@@ -67,7 +67,7 @@ class Surrogates:
             for owner, own in enumerate(terms):
                 square, self._owner[own] = np.ix_(own, own), owner
                 blocks, within = np.unique(block[own], return_inverse=True)
-                # Among its stand-ins a column's effect looks small. Without them it must be free to grow.
+                # Beside correlated columns an effect looks small. Its prior must also suit it when alone.
                 alone = prior_variances(penalised[square], target[own], within, fit.variances[blocks])
                 variances = np.maximum(alone, fit.variances[blocks])[within]
                 penalised[own, own] += 1 / variances
@@ -87,7 +87,7 @@ class Surrogates:
             target = score + fit.information @ fit.coefficients
             shapes = sparse.csr_array((np.concatenate([fit.inverse @ target, alone @ target]), places))
             curvature = np.ascontiguousarray(shapes @ (shapes @ penalised).T)
-            # A column of one term has the same shape twice.
+            # A column of one term has the same shape twice, which would make the matrix singular.
             curvature[np.diag_indices_from(curvature)] = np.diag(curvature) * (1 + 1e-7) + 1e-30
             quadratics.append(Quadratic(shapes, curvature, shapes @ target))
         return Surrogate(quadratics, self._needs, np.repeat(self._costs / 2, 2))

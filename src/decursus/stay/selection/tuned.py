@@ -23,8 +23,8 @@ from decursus.stay.selection.search import Search, forward
 _FOLDS, _FOLDS_OF_MANY, _MANY = 5, 3, 20_000
 _BOOTSTRAPS, _BOOTSTRAPS_PER_JOB = 100, 10
 _SEARCH_CELLS, _SEARCH_ROWS = 10_000_000, (20_000, 100_000)
-_FIT_CELLS = 100_000_000  # of lines and curves, at eight bytes each
-_NEGLIGIBLE = 0.005  # of the whole gain: with very many rows, nothing is within noise
+_FIT_CELLS = 100_000_000  # the most values of lines and curves in the final fit, at eight bytes each
+_NEGLIGIBLE = 0.005  # this share of the gain is not worth more columns, even where it is beyond noise
 
 
 @dataclass(frozen=True)
