@@ -36,7 +36,7 @@ def coverage(cohorts):
     labels, risks, patients = visits(1_000_000, seed=0)
     truth = statistic(labels, risks)(np.ones(len(labels)))
     closed_form = calibration_metrics(labels, risks, patients) | sensitivity(labels, risks, patients)
-    truth |= {name: estimate["value"] for name, estimate in closed_form.items()}
+    truth |= {name: estimate.value for name, estimate in closed_form.items()}
     settings = {"300 patients": (300, True), "1,000 patients": (1000, True), "300, by visit": (300, False)}
     held = {name: dict.fromkeys(settings, 0) for name in truth}
     for setting, (size, by_patient) in settings.items():
@@ -45,7 +45,7 @@ def coverage(cohorts):
             units = patients if by_patient else np.arange(len(labels))
             estimates = risk_metrics(labels, risks, units, seed) | sensitivity(labels, risks, units)
             for name, estimate in estimates.items():
-                held[name][setting] += estimate["low"] <= truth[name] <= estimate["high"]
+                held[name][setting] += estimate.low <= truth[name] <= estimate.high
     rows = [[name, *(f"{hits / cohorts:.1%}" for hits in row.values())] for name, row in held.items()]
     print_table([f"Coverage in {cohorts} cohorts", *settings], rows)
 

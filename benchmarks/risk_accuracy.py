@@ -68,6 +68,7 @@ def rows(name):
     labels, patients = ours["outcome"].cast(float).to_numpy(), np.unique(ours["id"], return_inverse=True)[1]
     peer = risk_metrics(labels, theirs, patients, SEED, ours["fold"].to_numpy())
     gain = difference(statistic(labels, ours["risk"].to_numpy()), statistic(labels, theirs), patients, SEED)
+    peer, gain = ({name: one.to_json() for name, one in found.items()} for found in (peer, gain))
     for metric in ("auroc", "auprc"):
         figures = ("{value:.4f} / {fold_mean:.4f}".format(**each[metric]) for each in (run.metrics, peer))
         yield name, metric, *figures, "{value:+.4f} ({low:+.4f} to {high:+.4f})".format(**gain[metric])

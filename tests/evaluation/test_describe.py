@@ -2,9 +2,11 @@ import json
 
 import numpy as np
 
+from decursus.evaluation.bootstrap import estimate
 from decursus.evaluation.characteristics import characteristics
-from decursus.evaluation.privacy import plain, pool_levels
+from decursus.evaluation.privacy import pool_levels
 from decursus.evaluation.subgroups import by_subgroup, groups_of
+from decursus.records import json_values
 
 
 def levels(**sizes):
@@ -31,23 +33,23 @@ def test_the_table_of_characteristics():
     age = np.append(np.arange(1.0, 100), np.nan)
     columns = {"age": age, "sex": levels(f=55, m=45), "smoker": np.arange(100) % 2 * 1.0}
     table = characteristics(columns, np.arange(100), {"Died": age > 50, "Lived": ~(age > 50), "Few": age < 4})
-    assert [group["name"] for group in table["groups"]] == ["All", "Died", "Lived"]
-    age, sex, smoker = table["columns"]
-    assert round(age["missing"], 6) == 0.01 and age["quartiles"][:2] == [[25.5, 50, 74.5], [63, 75, 87]]
+    assert [group.name for group in table.groups] == ["All", "Died", "Lived"]
+    age, sex, smoker = table.columns
+    assert round(age.missing, 6) == 0.01 and age.quartiles[:2] == [[25.5, 50, 74.5], [63, 75, 87]]
     # Five women died; with that cell alone hidden, the other two would give it away.
-    assert sex["levels"][0] == {"level": "f", "cells": [{"count": 55, "share": 0.55}, None, None]}
-    assert [cell["count"] for cell in smoker["levels"][1]["cells"]] == [50, 24, 26]
+    assert sex.levels[0].to_json() == {"level": "f", "cells": [{"count": 55, "share": 0.55}, None, None]}
+    assert [cell.count for cell in smoker.levels[1].cells] == [50, 24, 26]
 
 
 def test_a_small_group_cannot_be_had_by_subtraction():
     ending = levels(home=70, moved=27, died=3)
     table = characteristics({}, np.arange(100), {name: ending == name for name in ("home", "moved", "died")})
-    assert [group["name"] for group in table["groups"]] == ["All", "home"]
+    assert [group.name for group in table.groups] == ["All", "home"]
 
 
 def test_a_number_that_few_patients_have_is_not_described():
     rare = np.where(np.arange(100) < 5, np.arange(100) + 0.123, np.nan)
-    assert characteristics({"rare": rare}, np.arange(100), {})["columns"][0]["quartiles"] == [None]
+    assert characteristics({"rare": rare}, np.arange(100), {}).columns[0].quartiles == [None]
 
 
 def test_numbers_are_banded_as_their_names_say():
@@ -60,15 +62,15 @@ def test_numbers_are_banded_as_their_names_say():
 def test_small_subgroups_are_marked_and_tiny_ones_have_no_figures():
     ward = np.append(levels(a=100, b=20), [None] * 3)
     events = np.arange(123) % 3 == 0
-    lines = by_subgroup({"ward": ward}, np.arange(123), events, lambda rows: {"n": {"value": len(rows)}})
-    assert [(line["level"], line["patients"], line["events"], line["too_small"]) for line in lines] == [
+    lines = by_subgroup({"ward": ward}, np.arange(123), events, lambda rows: {"n": estimate(len(rows))})
+    assert [(line.level, line.patients, line.events, line.too_small) for line in lines] == [
         ("a", 100, 34, False),
         ("b", 20, None, True),
         ("(missing)", None, None, True),
     ]
-    assert [line["metrics"] for line in lines] == [{"n": {"value": 100}}, {"n": {"value": 20}}, {}]
+    assert [line.metrics for line in lines] == [{"n": estimate(100)}, {"n": estimate(20)}, {}]
 
 
 def test_plain_values_are_strict_json():
-    found = plain({"a": np.array([1, np.inf]), "b": (np.float32("nan"), np.int64(2), np.True_)})
+    found = json_values({"a": np.array([1, np.inf]), "b": (np.float32("nan"), np.int64(2), np.True_)})
     assert json.dumps(found) == '{"a": [1.0, null], "b": [null, 2, true]}'

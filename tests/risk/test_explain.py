@@ -54,7 +54,7 @@ def hourly():
 
 def test_reliance_of_a_known_formula(hourly):
     found = reliance(hourly, [(Formula(), hourly.labelled)], 0, Runner(1))
-    moved = {line["name"]: line["risk_moved"]["value"] for line in found["importance"]}
+    moved = {line["name"]: line["risk_moved"].value for line in found["importance"]}
     assert list(moved)[:2] == ["fast", "slow"]
     assert moved["noise"] == pytest.approx(0, abs=1e-6) and moved["slow at baseline"] == 0
     hours = {line["name"]: line["hours"] for line in found["look_back"]}

@@ -3,8 +3,9 @@
 import numpy as np
 
 from decursus.arrays import Flags, Floats, Ints
-from decursus.evaluation.bootstrap import Estimates, Statistic, measure
+from decursus.evaluation.bootstrap import Statistic, measure
 from decursus.evaluation.calibration import calibration_metrics
+from decursus.evaluation.results import Estimates
 from decursus.running.compiling import njit
 
 NAMES = ("auroc", "auprc", "min_se_ppv", "brier")

@@ -4,16 +4,14 @@ A resample is a weight for each row, so a statistic sorts its rows once and ever
 """
 
 from collections.abc import Callable, Mapping
-from typing import Any
 
 import numpy as np
 
 from decursus.arrays import Floats, Ints
+from decursus.evaluation.results import Estimate, Estimates
 from decursus.running.jobs import stop_if_cancelled
 
 Statistic = Callable[[Floats], Mapping[str, float]]
-Estimate = dict[str, Any]  # value, low, high and perhaps fold_mean; None where there is no figure
-Estimates = dict[str, Estimate]
 
 # A statistic that more than this share of resamples cannot give has too little data for an interval.
 MOST_UNDEFINED = 0.1
@@ -25,7 +23,7 @@ def resamples_for(rows: int) -> int:
 
 
 def estimate(value: float, low: float = np.nan, high: float = np.nan) -> Estimate:
-    return {"value": _finite(value), "low": _finite(low), "high": _finite(high)}
+    return Estimate(value=value, low=low, high=high)
 
 
 def intervals(statistic: Statistic, patients: Ints, seed: int) -> Estimates:
@@ -73,7 +71,7 @@ def add_fold_means(
     by_fold = [figures_of(np.flatnonzero(folds == fold)) for fold in distinct]
     for name in by_fold[0]:
         defined = [figures[name] for figures in by_fold if np.isfinite(figures[name])]
-        estimates[name]["fold_mean"] = float(np.mean(defined)) if defined else None
+        estimates[name] = Estimate.extending(estimates[name], fold_mean=np.mean(defined) if defined else None)
 
 
 def _ends(draws: Floats) -> tuple[float, float]:
@@ -82,7 +80,3 @@ def _ends(draws: Floats) -> tuple[float, float]:
         return np.nan, np.nan
     low, high = np.quantile(defined, [0.025, 0.975], method="weibull")  # unbiased coverage at few resamples
     return low, high
-
-
-def _finite(number: float) -> float | None:
-    return float(number) if np.isfinite(number) else None

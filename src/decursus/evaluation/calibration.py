@@ -1,14 +1,13 @@
 """Whether predicted risks are the rates that were observed."""
 
-from typing import Any
-
 import numpy as np
 from scipy.special import expit, logit
 
 from decursus.arrays import Floats, Ints
-from decursus.evaluation.bootstrap import Estimates, add_fold_means, estimate
+from decursus.evaluation.bootstrap import add_fold_means, estimate
 from decursus.evaluation.privacy import MIN_PATIENTS, count_patients
 from decursus.evaluation.proportions import Z95, proportion
+from decursus.evaluation.results import CalibrationGroup, Estimates
 
 
 def calibration_metrics(
@@ -38,10 +37,10 @@ def recalibration(labels: Floats, log_odds: Floats) -> tuple[float, float]:
     return float(slope), float(intercept)
 
 
-def calibration_groups(labels: Floats, risks: Floats, patients: Ints) -> list[dict[str, Any]]:
+def calibration_groups(labels: Floats, risks: Floats, patients: Ints) -> list[CalibrationGroup]:
     """Predicted against observed, by tenth of the risk. A tenth with too few patients joins the next."""
     tenth = np.searchsorted(np.quantile(risks, np.arange(1, 10) / 10), risks)
-    groups: list[dict[str, Any]] = []
+    groups: list[CalibrationGroup] = []
     first = 0
     for last in range(10):
         if count_patients(patients[tenth > last]) < MIN_PATIENTS:
@@ -49,7 +48,7 @@ def calibration_groups(labels: Floats, risks: Floats, patients: Ints) -> list[di
         rows = (tenth >= first) & (tenth <= last)
         if (count := count_patients(patients[rows])) >= MIN_PATIENTS:
             observed = proportion(labels[rows], patients[rows])
-            groups.append({"patients": count, "predicted": float(risks[rows].mean()), "observed": observed})
+            groups.append(CalibrationGroup(patients=count, predicted=risks[rows].mean(), observed=observed))
             first = last + 1
     return groups
 

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from decursus.arrays import Array, Ints
+from decursus.records import Record
 
 MIN_PATIENTS = 10
 POOLED = "(other)"
@@ -36,11 +37,15 @@ def pool_levels(values: Array, patients: Ints, most: int) -> tuple[list[str], In
         named.pop()
     renumbered = np.append(np.full(len(names), len(named)), -1)
     renumbered[named] = np.arange(len(named))
-    return [names[level] for level in named] + [POOLED] * (len(named) < len(names)), renumbered[codes]
+    return [names[level] for level in named] + ([POOLED] if len(named) < len(names) else []), renumbered[
+        codes
+    ]
 
 
 def plain(value: Any) -> Any:
     """JSON values only: arrays become lists, and a number that is not finite becomes None."""
+    if isinstance(value, Record):
+        return value.to_json()
     if isinstance(value, np.ndarray | np.generic):
         value = value.tolist()
     if is_dataclass(value):

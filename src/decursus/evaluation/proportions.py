@@ -3,7 +3,8 @@
 import numpy as np
 
 from decursus.arrays import Floats, Ints
-from decursus.evaluation.bootstrap import Estimate, estimate
+from decursus.evaluation.bootstrap import estimate
+from decursus.evaluation.results import Estimate
 
 Z95 = 1.959963984540054
 

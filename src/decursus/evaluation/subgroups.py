@@ -2,13 +2,12 @@
 
 from collections.abc import Callable, Mapping
 from itertools import pairwise
-from typing import Any
 
 import numpy as np
 
 from decursus.arrays import Array, Flags, Floats, Ints
-from decursus.evaluation.bootstrap import Estimates
 from decursus.evaluation.privacy import MIN_PATIENTS, count_patients, pool_levels
+from decursus.evaluation.results import Estimates, Subgroup
 
 MOST_LEVELS = 12
 FEW_VALUES = 6
@@ -30,7 +29,7 @@ def groups_of(values: Array, patients: Ints, parts: int = 3) -> dict[str, Flags]
 
 def by_subgroup(
     columns: Mapping[str, Array], patients: Ints, events: Flags, measure: Callable[[Ints], Estimates]
-) -> list[dict[str, Any]]:
+) -> list[Subgroup]:
     """A group with too few events is marked. One with too few patients has no figures and no counts."""
     lines = []
     for column, values in columns.items():
@@ -38,15 +37,15 @@ def by_subgroup(
             size, with_event = count_patients(patients[chosen]), count_patients(patients[chosen & events])
             shown = size >= MIN_PATIENTS
             lines.append(
-                {
-                    "column": column,
-                    "level": level,
-                    "patients": size if shown else None,
-                    "rows": int(chosen.sum()) if shown else None,
-                    "events": with_event if with_event >= MIN_PATIENTS else None,
-                    "too_small": with_event < ENOUGH_EVENTS,
-                    "metrics": measure(np.flatnonzero(chosen)) if shown else {},
-                }
+                Subgroup(
+                    column=column,
+                    level=level,
+                    patients=size if shown else None,
+                    rows=int(chosen.sum()) if shown else None,
+                    events=with_event if with_event >= MIN_PATIENTS else None,
+                    too_small=with_event < ENOUGH_EVENTS,
+                    metrics=measure(np.flatnonzero(chosen)) if shown else {},
+                )
             )
     return lines
 

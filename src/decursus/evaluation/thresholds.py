@@ -3,13 +3,12 @@
 Curves are read off fixed grids, so their size does not grow with the cohort and no point is one patient's.
 """
 
-from typing import Any
-
 import numpy as np
 
 from decursus.arrays import Floats, Ints
 from decursus.evaluation.privacy import MIN_PATIENTS, count_patients
 from decursus.evaluation.proportions import proportion
+from decursus.evaluation.results import DecisionCurve, PrecisionCurve, RocCurve, Threshold
 
 GRID = np.arange(101) / 100
 # The ROC curve bends near its origin, so that is where its grid is fine.
@@ -29,25 +28,30 @@ def net_benefit(labels: Floats, risks: Floats, thresholds: Floats) -> Floats:
     return (true - false * thresholds / (1 - thresholds)) / len(labels)
 
 
-def roc_curve(labels: Floats, risks: Floats) -> dict[str, Floats]:
+def roc_curve(labels: Floats, risks: Floats) -> RocCurve:
     true, false = alerts(labels, risks, np.append(np.inf, np.unique(risks)[::-1]))
     sensitivity = np.interp(FALSE_ALERT_GRID, false / false[-1], true / true[-1])
-    return {"false_alert_rate": np.append(0, FALSE_ALERT_GRID), "sensitivity": np.append(0, sensitivity)}
+    return RocCurve(false_alert_rate=[0, *FALSE_ALERT_GRID], sensitivity=[0, *sensitivity])
 
 
-def precision_curve(labels: Floats, risks: Floats) -> dict[str, Floats]:
+def precision_curve(labels: Floats, risks: Floats) -> PrecisionCurve:
     """Precision at the highest threshold that reaches each sensitivity."""
     true, false = alerts(labels, risks, np.unique(risks)[::-1])
     first = np.searchsorted(true / true[-1], GRID[1:])
-    return {"sensitivity": GRID[1:], "precision": (true / (true + false))[first]}
+    return PrecisionCurve(sensitivity=GRID[1:].tolist(), precision=(true / (true + false))[first].tolist())
 
 
-def decision_thresholds(labels: Floats) -> Floats:
-    """Up to a few times the event rate, beyond which nobody would wait to act."""
-    return np.arange(1, 81) / 80 * float(np.clip(np.ceil(40 * labels.mean()) / 10, 0.1, 0.8))
+def decision_curve(labels: Floats, risks: Floats) -> DecisionCurve:
+    """Thresholds run up to a few times the event rate, beyond which nobody would wait to act."""
+    grid = np.arange(1, 81) / 80 * float(np.clip(np.ceil(40 * labels.mean()) / 10, 0.1, 0.8))
+    return DecisionCurve(
+        threshold=grid.tolist(),
+        net_benefit=net_benefit(labels, risks, grid).tolist(),
+        alert_all=net_benefit(labels, np.ones(len(labels)), grid).tolist(),
+    )
 
 
-def threshold_table(labels: Floats, risks: Floats, patients: Ints) -> list[dict[str, Any]]:
+def threshold_table(labels: Floats, risks: Floats, patients: Ints) -> list[Threshold]:
     """One line for each round threshold that has enough patients on each side."""
     lines = []
     events = labels == 1
@@ -57,15 +61,15 @@ def threshold_table(labels: Floats, risks: Floats, patients: Ints) -> list[dict[
             continue
         alerted_patients = count_patients(patients[alert]) / count_patients(patients)
         lines.append(
-            {
-                "threshold": threshold,
-                "alerts_per_100": 100 * alert.mean(),
-                "patients_alerted_per_100": 100 * alerted_patients,
-                "sensitivity": proportion(alert[events], patients[events]),
-                "specificity": proportion(~alert[~events], patients[~events]),
-                "ppv": proportion(events[alert], patients[alert]),
-                "npv": proportion(~events[~alert], patients[~alert]),
-                "net_benefit": benefit,
-            }
+            Threshold(
+                threshold=threshold,
+                alerts_per_100=100 * alert.mean(),
+                patients_alerted_per_100=100 * alerted_patients,
+                sensitivity=proportion(alert[events], patients[events]),
+                specificity=proportion(~alert[~events], patients[~events]),
+                ppv=proportion(events[alert], patients[alert]),
+                npv=proportion(~events[~alert], patients[~alert]),
+                net_benefit=benefit,
+            )
         )
     return lines

@@ -9,8 +9,9 @@ from decursus.arrays import Array, Floats, Ints
 from decursus.cohort.cohort import Cohort
 from decursus.evaluation import thresholds
 from decursus.evaluation.binary import risk_metrics, statistic
-from decursus.evaluation.bootstrap import Estimates, difference, intervals
+from decursus.evaluation.bootstrap import difference, intervals
 from decursus.evaluation.calibration import calibration_groups
+from decursus.evaluation.results import Estimates, Subgroup
 from decursus.evaluation.subgroups import by_subgroup
 from decursus.risk.population import counts
 
@@ -70,7 +71,7 @@ def reference_performance(
 
 def _by_subgroup(
     cohort: Cohort, rows: Ints, subgroups: Mapping[str, Array], measure: Callable[[Ints], Estimates]
-) -> list[dict[str, Any]]:
+) -> list[Subgroup]:
     columns = {name: values[cohort.point_subjects[rows]] for name, values in subgroups.items()}
     return by_subgroup(columns, cohort.patients_of(rows), cohort.labels[rows] == 1, measure)
 
@@ -78,13 +79,8 @@ def _by_subgroup(
 def _curves(labels: Floats, risks: Floats) -> dict[str, Any] | None:
     if labels.min() == labels.max():
         return None
-    grid = thresholds.decision_thresholds(labels)
     return {
         "roc": thresholds.roc_curve(labels, risks),
         "precision": thresholds.precision_curve(labels, risks),
-        "decision": {
-            "threshold": grid,
-            "net_benefit": thresholds.net_benefit(labels, risks, grid),
-            "alert_all": thresholds.net_benefit(labels, np.ones(len(labels)), grid),
-        },
+        "decision": thresholds.decision_curve(labels, risks),
     }

@@ -9,6 +9,7 @@ from decursus.arrays import Array, Flags, Floats, Ints
 from decursus.cohort.cohort import Cohort
 from decursus.evaluation.characteristics import characteristics
 from decursus.evaluation.privacy import MIN_PATIENTS, count_patients
+from decursus.evaluation.results import Characteristics
 
 
 def counts(cohort: Cohort, rows: Ints) -> dict[str, Any]:
@@ -54,7 +55,7 @@ def shareable_inputs(cohort: Cohort) -> Flags:
     return np.array(common + [True] * len(cohort.baseline_names))
 
 
-def describe(cohort: Cohort, leading: Sequence[str] = ()) -> dict[str, Any]:
+def describe(cohort: Cohort, leading: Sequence[str] = ()) -> Characteristics:
     """Labelled subjects by their baseline, and by the first value of each variable that a prediction saw."""
     rows = cohort.labelled
     subjects, first = np.unique(cohort.point_subjects[rows], return_index=True)

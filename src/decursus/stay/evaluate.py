@@ -9,9 +9,10 @@ import polars as pl
 
 from decursus.arrays import Array, Floats, Ints
 from decursus.cox.concordance import Concordance
-from decursus.evaluation.bootstrap import Estimates, Statistic, measure
+from decursus.evaluation.bootstrap import Statistic, measure
 from decursus.evaluation.characteristics import characteristics
 from decursus.evaluation.privacy import MIN_PATIENTS, count_patients
+from decursus.evaluation.results import Estimates
 from decursus.evaluation.subgroups import by_subgroup, groups_of
 from decursus.stay.data.spelling import Spelling
 from decursus.stay.data.stays import Stays

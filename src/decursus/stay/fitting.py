@@ -10,8 +10,8 @@ from decursus.columns.drift import distribution_of
 from decursus.columns.flow import Flow, FlowStep
 from decursus.columns.splitting import describe_validation
 from decursus.encoding.encoding import Encoding
-from decursus.evaluation.bootstrap import Estimate
 from decursus.evaluation.privacy import count_patients, plain
+from decursus.evaluation.results import Estimate
 from decursus.evaluation.splits import DROPPED
 from decursus.notices import notice, warn
 from decursus.running.jobs import Runner, seed_for
@@ -53,7 +53,8 @@ def fit_stays(data: StayData, runner: Runner) -> Fitted:
         **selection_results(selected, training),
         **model_results(model, training, new, stays.take(data.splits.held_out) if tested else None, spelling),
     }
-    _tell_of_ranking(results["metrics"].get("c_index", {}))
+    if results["metrics"]:
+        _tell_of_ranking(results["metrics"]["c_index"])
     return Fitted(plain(results), _with_outcomes(data, predictions), _state(data, model))
 
 
@@ -100,14 +101,14 @@ def _tell(data: StayData, selected: Selected) -> None:
 
 
 def _tell_of_ranking(c_index: Estimate) -> None:
-    pooled, within = c_index.get("value"), c_index.get("fold_mean")
+    pooled, within = c_index.value, c_index.fold_mean
     if pooled is not None and within is not None and within - pooled > _POOLING_GAP:
         warn(
             f"The C-index of the pooled folds ({pooled:.2f}) is below its mean within folds ({within:.2f}). "
             "Holding out long stays lowers that fold's predictions, so pooling understates a weak model, "
             "even to below 0.5. Go by the mean within folds."
         )
-    if (c_index.get("low") or 0) > _TOO_GOOD:
+    if (c_index.low or 0) > _TOO_GOOD:
         warn(
             f"A C-index of {pooled:.2f} is seldom possible at admission. Check whether a chosen column is "
             "filled in during the stay, and if so add it to `exclude`."

@@ -13,6 +13,7 @@ from scipy.special import expit
 from decursus.arrays import State
 from decursus.errors import InputError
 from decursus.evaluation.privacy import count_patients, plain
+from decursus.evaluation.results import EnoughEvents
 from decursus.evaluation.sample_size import enough_events
 from decursus.notices import collecting, warn
 from decursus.report.view import Report
@@ -154,9 +155,6 @@ def _stay(run: Run, study: Study, recalibrate: bool, runner: Runner) -> Outcome:
     return results | {"recalibration": {"slopes": slopes}}, fingerprint, state
 
 
-def _warn_if_few(events: dict[str, Any]) -> None:
-    if not events["testing"]["enough"]:
-        warn(
-            f"The recalibration rests on {events['testing']['events']} events, so it may do more harm than "
-            "good."
-        )
+def _warn_if_few(events: EnoughEvents) -> None:
+    if events.testing and not events.testing.enough:
+        warn(f"The recalibration rests on {events.testing.events} events, so it may do more harm than good.")

@@ -7,9 +7,9 @@ import numpy as np
 
 from decursus.arrays import Flags, Floats, Ints
 from decursus.cohort.cohort import Cohort
-from decursus.evaluation.bootstrap import Estimate
 from decursus.evaluation.privacy import MIN_PATIENTS, count_patients
 from decursus.evaluation.proportions import mean
+from decursus.evaluation.results import Estimate
 from decursus.evaluation.subgroups import groups_of
 from decursus.risk.explain.withholding import Moments
 from decursus.risk.population import baseline_columns
@@ -26,20 +26,17 @@ def find_contrasts(
     """`shifts` are in log odds: on the scale of risk, everything would matter more in the sicker group."""
     patients = np.concatenate([piece.cohort.patients for piece in pieces])
     records = np.concatenate([np.diff(piece.cohort.offsets) for piece in pieces]).reshape(len(patients), -1)
-    found = []
+    found: list[dict[str, Any]] = []
     for column, values in baseline_columns(cohort, np.vstack([p.cohort.baseline for p in pieces])).items():
         groups = groups_of(values, patients, parts=2)
         for variable, shift in shifts.items():
             sides = dict(_sides(groups, records[:, variable] > 0, np.abs(shift), patients))
             if len(sides) < 2:
                 continue
-            more, *_, less = sorted(sides, key=lambda level: -sides[level]["value"])
-            high, low = sides[more], sides[less]
-            gap, reach = (
-                high["value"] - low["value"],
-                np.hypot(*(e["high"] - e["value"] for e in (high, low))),
-            )
-            if gap > max(CLEAR * reach, LARGE_GAP) and high["value"] > LARGE_RATIO * low["value"]:
+            more, *_, less = sorted(sides, key=lambda level: -(sides[level].value or 0))
+            high, low = sides[more].value or 0, sides[less].value or 0
+            gap, reach = high - low, np.hypot((sides[more].high or 0) - high, (sides[less].high or 0) - low)
+            if gap > max(CLEAR * reach, LARGE_GAP) and high > LARGE_RATIO * low:
                 shown = [{"level": level, "log_odds_moved": sides[level]} for level in (more, less)]
                 found.append(
                     {"variable": cohort.variables[variable], "column": column, "gap": gap, "groups": shown}

@@ -1,0 +1,114 @@
+"""The figures that this package gives, as they stand in results.json."""
+
+from decursus.records import Record
+
+
+class Estimate(Record):
+    """A figure with its 95% interval. Each is null where the data cannot give it."""
+
+    value: float | None
+    low: float | None
+    high: float | None
+    fold_mean: float | None = None
+    """With folds, the mean of each fold's own figure. `value` pools them."""
+
+
+Estimates = dict[str, Estimate]  # by the metric's name
+
+
+class Subgroup(Record):
+    """The metrics among one level of a column. A count that would reveal a small group is null."""
+
+    column: str
+    level: str
+    patients: int | None
+    rows: int | None
+    events: int | None
+    too_small: bool
+    metrics: Estimates
+
+
+class CalibrationGroup(Record):
+    patients: int
+    predicted: float
+    observed: Estimate
+
+
+class Threshold(Record):
+    """What happens when an alert is raised at or above this risk."""
+
+    threshold: float
+    alerts_per_100: float
+    patients_alerted_per_100: float
+    sensitivity: Estimate
+    specificity: Estimate
+    ppv: Estimate
+    npv: Estimate
+    net_benefit: float
+
+
+class RocCurve(Record):
+    false_alert_rate: list[float]
+    sensitivity: list[float]
+
+
+class PrecisionCurve(Record):
+    sensitivity: list[float]
+    precision: list[float]
+
+
+class DecisionCurve(Record):
+    threshold: list[float]
+    net_benefit: list[float]
+    alert_all: list[float]
+
+
+class TrainingEvents(Record):
+    events: int
+    parameters: int
+    events_per_parameter: float
+    wanted: int
+    enough: bool
+
+
+class TestedEvents(Record):
+    events: int
+    wanted: int
+    enough: bool
+
+
+class EnoughEvents(Record):
+    """A part is absent where nothing was trained, or tested."""
+
+    training: TrainingEvents | None = None
+    testing: TestedEvents | None = None
+
+
+class GroupSize(Record):
+    name: str
+    rows: int
+    patients: int
+
+
+class Cell(Record):
+    count: int
+    share: float
+
+
+class LevelCounts(Record):
+    level: str
+    cells: list[Cell | None]
+
+
+class Characteristic(Record):
+    """A number has `quartiles`, a category `levels`. Both go by group, with null for a withheld figure."""
+
+    name: str
+    missing: float
+    quartiles: list[list[float] | None] = []
+    levels: list[LevelCounts] = []
+
+
+class Characteristics(Record):
+    groups: list[GroupSize]
+    columns: list[Characteristic]
