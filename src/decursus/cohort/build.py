@@ -16,7 +16,7 @@ from decursus.cohort.labelling import Labelled, label_points, split_points
 from decursus.cohort.layouts import expand
 from decursus.cohort.points import Points, find_points
 from decursus.cohort.reading.clock import HOUR, NUMBERS
-from decursus.cohort.reading.sources import Column, Sources
+from decursus.cohort.reading.sources import Sources, SubjectValues
 from decursus.cohort.risk_data import RiskData
 from decursus.cohort.vocabulary import Vocabulary
 from decursus.columns.flow import Flow
@@ -108,7 +108,11 @@ def _learn(
 
 
 def _choose(
-    sources: Sources, points: Points, labelled: Labelled | None, baseline: list[Column], seen_until: Floats
+    sources: Sources,
+    points: Points,
+    labelled: Labelled | None,
+    baseline: list[SubjectValues],
+    seen_until: Floats,
 ) -> tuple[Vocabulary, dict[str, str]]:
     codes, training = sources.codes, seen_until > -np.inf
     covered = coverage(sources.records, len(codes), sources.patients, seen_until)
@@ -147,17 +151,18 @@ def _cohort(
     sources: Sources,
     points: Points,
     labels: Floats,
-    baseline: list[Column],
+    baseline: list[SubjectValues],
     vocabulary: Vocabulary,
     flow: Flow,
 ) -> Cohort:
     unplaced = {
-        "Rows without a time or a variable": sum(log.undated + log.unnamed for log in sources.logs),
-        "Of a variable that the study excludes": sum(log.excluded for log in sources.logs),
+        "Rows without a time or a variable": sum(table.undated + table.unnamed for table in sources.tables),
+        "Of a variable that the study excludes": sum(table.excluded for table in sources.tables),
         "Of an id that is not among the subjects": sources.strangers,
         "Of a subject with no start time": sources.unstarted,
     }
-    copied = ", once for each stay of their patient" * any(log.by_patient for log in sources.logs)
+    by_patient = any(table.by_patient for table in sources.tables)
+    copied = ", once for each stay of their patient" if by_patient else ""
     flow.start(f"Measurements{copied}", sources.records.size + sum(unplaced.values()), "measurements")
     for reason, count in unplaced.items():
         flow.remove(reason, count)

@@ -30,10 +30,11 @@ def tell_of_unmeasured(cohort: Cohort, rows: Ints) -> None:
     predicted = np.unique(cohort.point_subjects[rows])
     records = np.diff(cohort.offsets[:: len(cohort.variables)])[predicted]
     if count := int((records == 0).sum()):
-        is_many = count * 10 > len(predicted) and count >= 5
-        (warn if is_many else notice)(
+        text = (
             f"{count:,} of {len(predicted):,} subjects have no measurement that the model reads by their "
             "prediction time, so their risk rests on the baseline."
-            + " Check that the export is whole, and its ids and times."
-            * is_many
         )
+        if count * 10 > len(predicted) and count >= 5:
+            warn(f"{text} Check that the export is whole, and its ids and times.")
+        else:
+            notice(text)

@@ -41,14 +41,16 @@ def label_points(sources: Sources, points: Points, flow: Flow) -> Labelled:
             points.times, np.nan_to_num(points.given_labels, nan=BLANK).astype(int), unknown, None
         )
     elif points.visit_outcomes is not None:
-        log = next(log for log in sources.logs if log.visit_outcome)
-        assert outcome is not None and log.visit_outcome is not None
-        status, table = statuses(outcome, log.visit_outcome, points.visit_outcomes, list(log.outcomes))
+        labelling = next(one for one in sources.tables if one.visit_outcome)
+        assert outcome is not None and labelling.visit_outcome is not None
+        status, table = statuses(
+            outcome, labelling.visit_outcome, points.visit_outcomes, list(labelling.outcomes)
+        )
         follow_up = FollowUp(points.times, status, unknown, None)
     else:
         column, time = sources.column("outcome"), sources.column("outcome time")
         assert outcome is not None and column is not None
-        status, table = statuses(outcome, column.fact, *encoded(column.values))
+        status, table = statuses(outcome, column.origin, *encoded(column.values))
         ended = unknown
         if time is None:
             notice(

@@ -9,7 +9,7 @@ import polars as pl
 from decursus.arrays import Array, Flags, Ints
 from decursus.cohort.labels import BLANK, CENSORED, EVENT, NO_EVENT
 from decursus.cohort.reading.records import translated
-from decursus.cohort.reading.subject_columns import Fact
+from decursus.cohort.reading.subject_columns import SubjectColumn
 from decursus.errors import InputError
 from decursus.notices import notice
 from decursus.study.schema import RiskOutcome, Table
@@ -21,7 +21,7 @@ _TRUE, _FALSE = ("1", "true", "yes"), ("0", "false", "no")
 
 
 def statuses(
-    outcome: RiskOutcome, fact: Fact, places: Ints, values: Sequence[str]
+    outcome: RiskOutcome, fact: SubjectColumn, places: Ints, values: Sequence[str]
 ) -> tuple[Ints, list[dict[str, Any]]]:
     """The status of each of `places` among the folded `values`, and a table of values with their meanings."""
     if not values:

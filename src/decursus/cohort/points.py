@@ -20,7 +20,7 @@ class Points(NamedTuple):
     subjects: Ints  # ordered by subject and time
     times: Floats  # milliseconds from the subject's start
     given_labels: Floats | None = None  # by a standard layout
-    visit_outcomes: Ints | None = None  # places in the outcomes of the log that labels each visit, or -1
+    visit_outcomes: Ints | None = None  # places in the outcomes of the table that labels each visit, or -1
 
     def last(self, subjects: int, rows: Ints | slice = slice(None)) -> Floats:
         """For each subject, the time of the last of these rows: nothing later is ever seen."""
@@ -71,14 +71,16 @@ def _given(sources: Sources, given: pl.DataFrame) -> Points:
 
 def _visits(sources: Sources) -> Points:
     visits = joined(
-        _during_stay(sources, sources.placed(log, piece)) if log.by_patient else sources.placed(log, piece)
-        for log in sources.logs
-        for piece in log.visits.drain()
+        _during_stay(sources, sources.placed(table, piece))
+        if table.by_patient
+        else sources.placed(table, piece)
+        for table in sources.tables
+        for piece in table.visits.drain()
     )
     visits = visits.where(~np.isnan(visits.times))
     visits = visits.take(np.lexsort((visits.codes, visits.times, visits.owners)))
     repeated = (np.diff(visits.owners) == 0) & (np.diff(visits.times) == 0)
-    labelling = next((log for log in sources.logs if log.visit_outcome), None)
+    labelling = next((table for table in sources.tables if table.visit_outcome), None)
     clashes = np.flatnonzero(repeated & (visits.codes[:-1] >= 0) & (np.diff(visits.codes) != 0))
     if len(clashes):
         assert labelling is not None and labelling.visit_outcome is not None

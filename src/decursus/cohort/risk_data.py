@@ -36,7 +36,7 @@ class RiskData:
     @cached_property
     def subgroups(self) -> dict[str, Array]:
         """By subject."""
-        return subgroup_columns(one.values.alias(one.fact.column) for one in self.sources.columns("subgroup"))
+        return subgroup_columns(one.values.alias(one.origin.name) for one in self.sources.columns("subgroup"))
 
     @property
     def drift(self) -> list[DriftLine]:

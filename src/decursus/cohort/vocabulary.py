@@ -1,10 +1,13 @@
 """What a fitted model knows of its data: enough to read new data the same way."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
-from decursus.cohort.reading.clock import Kind
+from pydantic import TypeAdapter
+
+from decursus.cohort.reading.clock import TimeKind
 from decursus.columns.drift import Distribution
+from decursus.tables.rows import Formats
 
 
 class Series(NamedTuple):
@@ -24,29 +27,41 @@ class BaselineColumn(NamedTuple):
     levels: tuple[str, ...] | None
 
 
+@dataclass
+class MeasurementFormat:
+    """How one table of measurements is written."""
+
+    cells: Formats = field(default_factory=dict)
+    only_days: bool = False  # its times have no time of day, and count as the end of their day
+
+
+@dataclass
+class StudyFormats:
+    """How a study's tables are written. It is filled in as they are first read."""
+
+    subjects: Formats = field(default_factory=dict)
+    measurements: list[MeasurementFormat] = field(default_factory=list)  # in the study's order
+    varying: list[str] = field(default_factory=list)  # folded baseline columns that change within a subject
+    named_start: bool = False  # whether time counts from a `start`, rather than from the first measurement
+
+
 @dataclass(frozen=True)
 class Vocabulary:
     series: tuple[Series, ...]
     baseline: tuple[BaselineColumn, ...]
     passed_over: tuple[str, ...]  # folded names that were met and not modelled
-    times: Kind | None
+    times: TimeKind | None
     counts_visits: bool
     needs_start: bool
-    formats: dict[str, Any]  # by table
+    formats: StudyFormats
     distributions: tuple[Distribution, ...]  # of the series, then the baseline columns, in training
 
-    def plain(self) -> dict[str, Any]:
-        return dict(vars(self))
+    def saved(self) -> dict[str, Any]:
+        return _AS_JSON.dump_python(self, mode="json")
 
-    @classmethod
-    def from_plain(cls, plain: dict[str, Any]) -> "Vocabulary":
-        tuples: dict[str, Any] = {
-            "series": tuple(Series(*one) for one in plain["series"]),
-            "baseline": tuple(
-                BaselineColumn(name, kind, None if levels is None else tuple(levels))
-                for name, kind, levels in plain["baseline"]
-            ),
-            "passed_over": tuple(plain["passed_over"]),
-            "distributions": tuple(Distribution(*one) for one in plain["distributions"]),
-        }
-        return cls(**plain | tuples)
+    @staticmethod
+    def restored(saved: dict[str, Any]) -> "Vocabulary":
+        return _AS_JSON.validate_python(saved)
+
+
+_AS_JSON = TypeAdapter(Vocabulary)

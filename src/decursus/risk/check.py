@@ -64,14 +64,14 @@ def _tables(data: RiskData) -> Iterator[Row]:
         start = sources.column("start")
         starts = start and f"start from {start.values.min()!s} to {start.values.max()!s}"
         yield sources.subject_table[0], "subjects", sources.subject_table[1], starts
-    for log in sources.logs:
-        shape = "one row per visit" if log.table.variable is None else "one row per value"
-        unit = "" if log.times(np.empty(0)).dated else f" {sources.clock.unit}"
+    for table in sources.tables:
+        shape = "one row per visit" if table.settings.variable is None else "one row per value"
+        unit = "" if table.times(np.empty(0)).dated else f" {sources.clock.unit}"
         yield (
-            log.name,
+            table.name,
             f"measurements, {shape}",
-            log.rows,
-            log.span and f"{log.span[0]} to {log.span[1]}{unit}",
+            table.rows,
+            table.span and f"{table.span[0]} to {table.span[1]}{unit}",
         )
 
 

@@ -44,7 +44,7 @@ class Predictor:
         from decursus.learners.ensemble import make_model
 
         plain, arrays = state
-        self.vocabulary = Vocabulary.from_plain(plain["vocabulary"])
+        self.vocabulary = Vocabulary.restored(plain["vocabulary"])
         self.model = make_model(study.model).restore((plain["model"], arrays))
         self._runner = Runner()  # made once, since counting the cores reads files
 
@@ -73,7 +73,7 @@ class Predictor:
 
 def state_of(model: "RiskModel", vocabulary: Vocabulary) -> State:
     plain, arrays = model.state()
-    return {"vocabulary": vocabulary.plain(), "model": plain}, arrays
+    return {"vocabulary": vocabulary.saved(), "model": plain}, arrays
 
 
 def reached(data: RiskData, now: str | float | date) -> Flags:

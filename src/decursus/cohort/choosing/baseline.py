@@ -10,7 +10,7 @@ from decursus.cohort.choosing.leaks import Truth, baseline_leak, date_leak
 from decursus.cohort.points import Points
 from decursus.cohort.reading.clock import HOUR, times_of
 from decursus.cohort.reading.roles import id_names, outcome_names
-from decursus.cohort.reading.sources import Column, Sources
+from decursus.cohort.reading.sources import Sources, SubjectValues
 from decursus.cohort.vocabulary import BaselineColumn
 from decursus.errors import InputError
 from decursus.notices import notice
@@ -21,7 +21,7 @@ from decursus.tables.text import code_spellings, fold_name, shown
 _YEAR = HOURS_PER["years"] * HOUR
 
 
-def known_in_time(sources: Sources, points: Points) -> list[Column]:
+def known_in_time(sources: Sources, points: Points) -> list[SubjectValues]:
     """The baseline columns. A value from the measurements counts if it is no later than the subject's first
     prediction. A fact that never varies, such as sex, also counts on a first row that comes later."""
     columns = sources.columns("baseline")
@@ -29,18 +29,18 @@ def known_in_time(sources: Sources, points: Points) -> list[Column]:
         return columns
     everyone = np.arange(len(sources.ids))
     first_row = np.full(len(everyone), np.inf)
-    for rows in (sources.placed(log, log.first_rows) for log in sources.logs):
+    for rows in (sources.placed(table, table.first_rows) for table in sources.tables):
         np.fmin.at(first_row, rows.owners, rows.times)
     first_prediction = points.first(len(everyone))
     for at, column in enumerate(columns):
         if column.times is not None:
-            log = next(log for log in sources.logs if log.name == column.fact.table)
+            table = next(table for table in sources.tables if table.name == column.origin.table)
             dated = np.where(np.isfinite(column.times), column.times, np.nan)
-            in_time = first_prediction if column.fact.varies else np.maximum(first_row, first_prediction)
-            late = np.flatnonzero(sources.clock.elapsed(log.times(dated), everyone) > in_time)
+            in_time = first_prediction if column.origin.varies else np.maximum(first_row, first_prediction)
+            late = np.flatnonzero(sources.clock.elapsed(table.times(dated), everyone) > in_time)
             if len(late):
                 notice(
-                    f"{len(late):,} subjects' {shown(column.fact.column)} was first recorded after their "
+                    f"{len(late):,} subjects' {shown(column.origin.name)} was first recorded after their "
                     "first prediction, and counts as missing."
                 )
                 columns[at] = column._replace(values=column.values.clone().scatter(late, None))
@@ -49,7 +49,7 @@ def known_in_time(sources: Sources, points: Points) -> list[Column]:
 
 def choose_baseline(
     sources: Sources,
-    columns: Sequence[Column],
+    columns: Sequence[SubjectValues],
     training: Flags,
     truth: Truth | None,
     first_prediction: Floats,
@@ -58,7 +58,7 @@ def choose_baseline(
     chosen, left_out = [], {}
     ids, outcome = id_names(sources.study), outcome_names(sources.study)
     for column in columns:
-        name, values = column.fact.column, column.values
+        name, values = column.origin.name, column.values
         found = _described(column, training)
         known = values.filter(training)
         if fold_name(name) in ids | outcome:
@@ -71,7 +71,7 @@ def choose_baseline(
             reason = "always empty among training patients"
         elif known.n_unique() == 1:
             reason = "constant among training patients"
-        elif column.fact.kept:
+        elif column.origin.kept:
             reason = None
         elif found.kind == "date":
             elapsed = sources.clock.elapsed(column.as_times(), np.arange(len(values)))
@@ -88,9 +88,9 @@ def choose_baseline(
 
 
 def baseline_matrix(
-    sources: Sources, points: Points, columns: Sequence[Column], chosen: Sequence[BaselineColumn]
+    sources: Sources, points: Points, columns: Sequence[SubjectValues], chosen: Sequence[BaselineColumn]
 ) -> Floats:
-    values = {fold_name(column.fact.column): column for column in columns}
+    values = {fold_name(column.origin.name): column for column in columns}
     matrix = np.full((len(sources.ids), len(chosen)), np.nan)
     for at, wanted in enumerate(chosen):
         column = values.get(fold_name(wanted.name))
@@ -99,14 +99,14 @@ def baseline_matrix(
         if column.values.count():
             if _kind(column.values) != wanted.kind:
                 raise InputError(
-                    f"{column.fact.source} is read as a {_kind(column.values)}, but the model was fitted "
+                    f"{column.origin.source} is read as a {_kind(column.values)}, but the model was fitted "
                     f"on a {wanted.kind}. Give it as it was then."
                 )
             matrix[:, at] = _numbers(sources, wanted, column.values)
             if unknown := int(np.isnan(matrix[:, at]).sum()) - column.values.null_count():
                 what = "a level that the model has not seen" if wanted.kind == "category" else "no start"
                 notice(f"{unknown:,} subjects have {what} for {shown(wanted.name)}, which counts as missing.")
-            if wanted.kind == "date" and not column.fact.kept:
+            if wanted.kind == "date" and not column.origin.kept:
                 late = np.rint(-matrix[:, at] * _YEAR) > points.first(len(matrix))
                 matrix[late, at] = np.nan
                 if late.any():
@@ -121,8 +121,8 @@ def _kind(values: pl.Series) -> str:
     return "category" if values.dtype == pl.String else "number" if values.dtype.is_numeric() else "date"
 
 
-def _described(column: Column, training: Flags) -> BaselineColumn:
-    name, values = column.fact.column, column.values
+def _described(column: SubjectValues, training: Flags) -> BaselineColumn:
+    name, values = column.origin.name, column.values
     if values.dtype != pl.String:
         return BaselineColumn(name, "number" if values.dtype.is_numeric() else "date", None)
     # Levels of held-out patients come last, so that they leave the numbering of the others alone.

@@ -50,12 +50,12 @@ def coverage(records: Spool, codes: int, patients: Ints, seen_until: Floats) -> 
 
 
 @dataclass(frozen=True)
-class Choice:
+class SeriesChoice:
     series: tuple[Series, ...]
     left_out: dict[str, str]
 
 
-def choose_series(codes: Codes, covered: Coverage, leaks: Leaks, most: int) -> Choice:
+def choose_series(codes: Codes, covered: Coverage, leaks: Leaks, most: int) -> SeriesChoice:
     """The best-covered series, in the order of their names."""
     candidates: list[tuple[int, Series]] = []
     left_out: dict[str, str] = {}
@@ -108,11 +108,11 @@ def choose_series(codes: Codes, covered: Coverage, leaks: Leaks, most: int) -> C
         notice(f"These mostly have no usable value, so each record counts as an event: {listed(events)}.")
     _tell_of_stray_text(codes, covered, chosen)
     _tell_of_unread_amounts(codes, covered, chosen)
-    return Choice(tuple(chosen), left_out)
+    return SeriesChoice(tuple(chosen), left_out)
 
 
 def _codes(count: int, kind: str) -> str:
-    return f"{count:,} {kind} code{'s' * (count > 1)}"
+    return f"{count:,} {kind} {'code' if count == 1 else 'codes'}"
 
 
 def _series_of(

@@ -17,17 +17,17 @@ from decursus.tables.parsing.dates import INSTANT, LOCAL
 
 HOUR = 3_600_000
 DAY = 24 * HOUR
-Kind = Literal["plain numbers", "dates", "dates with an offset from UTC"]
-NUMBERS: Kind = "plain numbers"
-DATES: Kind = "dates"
-INSTANTS: Kind = "dates with an offset from UTC"
+TimeKind = Literal["plain numbers", "dates", "dates with an offset from UTC"]
+NUMBERS: TimeKind = "plain numbers"
+DATES: TimeKind = "dates"
+INSTANTS: TimeKind = "dates with an offset from UTC"
 _LONGEST = 2.0**53
 
 
 @dataclass(frozen=True, eq=False)
 class Times:
     source: str  # for messages
-    kind: Kind | None  # None where every time is blank
+    kind: TimeKind | None  # None where every time is blank
     values: Floats  # milliseconds since 1970, or the numbers as written; NaN for a blank
 
     @property
@@ -80,7 +80,7 @@ class Clock:
             )
         return times.values - self.starts.values[subjects]
 
-    def written(self, elapsed: Floats, subjects: Ints, kind: Kind | None) -> pl.Series:
+    def written(self, elapsed: Floats, subjects: Ints, kind: TimeKind | None) -> pl.Series:
         """The inverse of `elapsed`, for times of this kind."""
         if kind in (DATES, INSTANTS):
             microseconds = np.rint((elapsed + self.starts.values[subjects]) * 1e3).astype(np.int64)

@@ -9,30 +9,31 @@ import polars as pl
 
 from decursus.arrays import Flags, Floats, Ints
 from decursus.cohort.completeness import tell_of_long_table
-from decursus.cohort.reading.clock import DAY, HOUR, Kind, Times, times_of
+from decursus.cohort.reading.clock import DAY, HOUR, TimeKind, Times, times_of
 from decursus.cohort.reading.codes import NO_VALUE, Codes, is_named
 from decursus.cohort.reading.records import Records, Spool, joined, translated
-from decursus.cohort.reading.subject_columns import Fact, Facts
+from decursus.cohort.reading.subject_columns import SubjectColumn, SubjectColumns
+from decursus.cohort.vocabulary import MeasurementFormat
 from decursus.columns.patients import look_for_patients
 from decursus.errors import InputError, did_you_mean
 from decursus.study.schema import Measurements, Predictors
 from decursus.tables.factorizing import encoded
 from decursus.tables.read import read_pieces
-from decursus.tables.rows import Formats, Rows
+from decursus.tables.rows import Rows
 from decursus.tables.text import fold_name, shown
 
 _LARGEST = float(np.finfo(np.float32).max)
 
 
 @dataclass(frozen=True)
-class Reading:
+class SharedReading:
     """What all of a study's tables of measurements share while they are read."""
 
     codes: Codes
-    facts: Facts
+    subject_columns: SubjectColumns
     reserved: frozenset[str]  # folded names of columns that are never variables
     excluded: Sequence[str]  # names and globs under a [subjects] whose columns are among the measurements
-    never_variables: frozenset[str]  # those of them that are the outcome, and so no long variable either
+    never_variables: frozenset[str]  # the outcome's names, which a long table may not use either
     with_visits: bool
     labels_visits: bool  # whether an outcome among the measurements labels each visit
     modelled: Collection[str] | None  # a fitted model's variables; None while fitting
@@ -40,35 +41,37 @@ class Reading:
     seeks_patients: bool  # whether it matters who comes back, and the study does not say
 
 
-class Log:
-    def __init__(self, table: Measurements, reading: Reading, formats: Formats | None) -> None:
-        self.table, self._reading = table, reading
-        self.by_patient = table.id is None and reading.by_patient
+class MeasurementTable:
+    """Reads the table when it is made. Its records are not yet tied to subjects: `Sources` does that."""
+
+    def __init__(self, settings: Measurements, reading: SharedReading, format: MeasurementFormat) -> None:
+        self.settings, self.format, self._reading = settings, format, reading
+        self.by_patient = settings.id is None and reading.by_patient
         self.owners: dict[str, int] = {}
         self.records, self.visits = Spool(), Spool()  # a visit's code is its place in `outcomes`, or -1
         self._firsts = np.empty(0)  # by owner
         self.outcomes: dict[str, int] = {}
-        self.visit_outcome: Fact | None = None
-        self.kind: Kind | None = None
+        self.visit_outcome: SubjectColumn | None = None
+        self.kind: TimeKind | None = None
         self.delay = 0  # milliseconds from a time as written until a prediction may see it
         self.span: tuple[Any, Any] | None = None  # the first and last time
         self.rows = self.undated = self.unnamed = self.excluded = 0
         self.stray: dict[str, tuple[int, str]] = {}
-        self._facts: list[Fact] | None = None
+        self._subject_columns: list[SubjectColumn] | None = None
         self._names: set[str] = set()
 
-        needs = [table.id or table.patient, table.time, table.variable, table.value]
+        needs = [settings.id or settings.patient, settings.time, settings.variable, settings.value]
         fitting = reading.modelled is None
-        for rows in read_pieces(table, needs, "the measurements", formats, may_be_empty=not fitting):
+        for rows in read_pieces(settings, needs, "the measurements", format.cells, may_be_empty=not fitting):
             if reading.seeks_patients:
-                look_for_patients(rows, table.id, table)
+                look_for_patients(rows, settings.id, settings)
             self._add(rows)
-        if fitting and table.variable is not None:
-            check_patterns(table, [self])
+        if fitting and settings.variable is not None:
+            check_patterns(settings, [self])
 
     def times(self, values: Floats) -> Times:
         delayed = values + self.delay if self.delay else values
-        return Times(f"Column {shown(self.table.time)} of {self.name}", self.kind, delayed)
+        return Times(f"Column {shown(self.settings.time)} of {self.name}", self.kind, delayed)
 
     @property
     def has_only_days(self) -> bool:
@@ -82,29 +85,29 @@ class Log:
         return Records(owners, np.zeros_like(owners), self._firsts[owners], np.zeros(len(owners)))
 
     def _add(self, rows: Rows) -> None:
-        table = self.table
-        self.name, self.formats, self._columns = rows.name, rows.formats, rows.columns
+        settings = self.settings
+        self.name, self.format.cells, self._columns = rows.name, rows.formats, rows.columns
         self.rows += rows.height
-        ids = rows.ids(table.id or table.patient or "")
+        ids = rows.ids(settings.id or settings.patient or "")
         places, distinct = encoded(ids)
         owners = translated(places, (self.owners.setdefault(one, len(self.owners)) for one in distinct))
-        written = rows.times(table.time)
+        written = rows.times(settings.time)
         times = times_of(written, self.name)
         if self.kind and times.kind and times.kind != self.kind:
-            raise rows.fault(table.time, 0, f"is among {times.kind}, but earlier rows hold {self.kind}.")
+            raise rows.fault(settings.time, 0, f"is among {times.kind}, but earlier rows hold {self.kind}.")
         self.kind = self.kind or times.kind
         if times.kind and self._reading.modelled is None:
             ends: list[Any] = [written.min(), written.max(), *(self.span or ())]
             self.span = min(ends), max(ends)
-        for fact in self._claimed(rows):
-            fact.sight(rows, ids, times.values)
+        for column in self._claimed(rows):
+            column.note(rows, ids, times.values)
         del ids, places, written
         is_visit = ~np.isnan(times.values)
         self.undated += int(rows.height - is_visit.sum())
-        if table.variable is None:
+        if settings.variable is None:
             self.records.add(joined(self._wide(rows, owners, times)))
         else:
-            codes, values = self._long(rows, table.variable, is_visit)
+            codes, values = self._long(rows, settings.variable, is_visit)
             is_visit &= codes >= 0
             self.records.add(Records(owners, codes, times.values, values).where(is_visit))
         self._firsts = np.append(self._firsts, np.full(len(self.owners) - len(self._firsts), np.inf))
@@ -114,12 +117,16 @@ class Log:
             self._add_visits(rows, owners, times.values, is_visit)
         self.stray |= rows.stray
 
-    def _claimed(self, rows: Rows) -> list[Fact]:
-        if self._facts is None:
-            self._facts = [] if self.by_patient else self._reading.facts.claim(rows, self.table)
+    def _claimed(self, rows: Rows) -> list[SubjectColumn]:
+        if self._subject_columns is None:
+            self._subject_columns = (
+                [] if self.by_patient else self._reading.subject_columns.claim(rows, self.settings)
+            )
             if self._reading.labels_visits:
-                self.visit_outcome = next((fact for fact in self._facts if fact.role == "outcome"), None)
-        return [fact for fact in self._facts if fact is not self.visit_outcome]
+                self.visit_outcome = next(
+                    (column for column in self._subject_columns if column.role == "outcome"), None
+                )
+        return [column for column in self._subject_columns if column is not self.visit_outcome]
 
     def _add_visits(self, rows: Rows, owners: Ints, times: Floats, is_visit: Flags) -> None:
         outcomes: Ints = np.full(len(owners), -1, np.int32)
@@ -133,8 +140,8 @@ class Log:
         self.visits.add(Records(columns[0], columns[1], columns[2], np.zeros(visits.height, np.float32)))
 
     def _wide(self, rows: Rows, owners: Ints, times: Times) -> Iterator[Records]:
-        table, codes, modelled = self.table, self._reading.codes, self._reading.modelled
-        categorical, kept = rows.matching(table.categorical), rows.matching(table.keep)
+        settings, codes, modelled = self.settings, self._reading.codes, self._reading.modelled
+        categorical, kept = rows.matching(settings.categorical), rows.matching(settings.keep)
         dated = ~np.isnan(times.values)
         for column in self._wide_variables(rows):
             key = codes.key_of(column)
@@ -160,46 +167,46 @@ class Log:
             yield Records(owners[at], numbers, times.values[at], _single(values[at]))
 
     def _wide_variables(self, rows: Rows) -> list[str]:
-        table = self.table
-        baseline = [fact.column for fact in self._facts or () if fact.role == "baseline"]
+        settings = self.settings
+        baseline = [one.name for one in self._subject_columns or () if one.role == "baseline"]
         reserved = [column for column in rows.columns if fold_name(column) in self._reading.reserved]
-        reserved += [table.time, *baseline, *rows.matching(self._reading.excluded)]
+        reserved += [settings.time, *baseline, *rows.matching(self._reading.excluded)]
         if self._reading.modelled is None:
-            variables = rows.predictors(table, reserved)
+            variables = rows.predictors(settings, reserved)
             tell_of_long_table(rows.name, variables)
             return variables
-        offered = rows.columns if table.columns is None else rows.matching(table.columns)
-        barred = set(rows.matching([*reserved, *(table.exclude or ())]))
+        offered = rows.columns if settings.columns is None else rows.matching(settings.columns)
+        barred = set(rows.matching([*reserved, *(settings.exclude or ())]))
         return [column for column in offered if column not in barred]
 
     def _long(self, rows: Rows, variable: str, dated: Flags) -> tuple[Ints, Floats]:
         """Each row's code, or -1 if it is not a record, and its value."""
-        table, codes = self.table, self._reading.codes
+        settings, codes = self.settings, self._reading.codes
         places, distinct = rows.factorized_names(variable)
         names = distinct.to_list()
         self._names.update(names)
         keys = [codes.key_of(name) if self._is_offered(name) else None for name in names]
         codes.kept.update(
-            key for key, name in zip(keys, names, strict=True) if key and is_named(name, table.keep)
+            key for key, name in zip(keys, names, strict=True) if key and is_named(name, settings.keep)
         )
-        text = NO_VALUE if table.value is None else None
+        text = NO_VALUE if settings.value is None else None
         numbers = translated(places, (-1 if key is None else codes.number(key, text) for key in keys))
         offered, values = numbers >= 0, np.ones(rows.height, np.float32)
         unnamed = int((dated & (places < 0)).sum())
         self.unnamed += unnamed
         self.excluded += int((dated & ~offered).sum()) - unnamed
-        if table.value is not None:
+        if settings.value is not None:
             at: Flags | slice = slice(None)
             if not offered.all():  # cells of excluded variables have no say in how numbers are read
                 at, rows = offered, rows.filter(pl.Series(offered))
-            values[at], worded, their_codes = self._results(rows, table.value, places[at], names)
+            values[at], worded, their_codes = self._results(rows, settings.value, places[at], names)
             numbers[worded if isinstance(at, slice) else np.flatnonzero(at)[worded]] = their_codes
         return numbers, values
 
     def _results(self, rows: Rows, column: str, places: Ints, names: list[str]) -> tuple[Floats, Ints, Ints]:
         """Each row's value; and the rows that hold text or nothing, with the code of each."""
-        codes, categorical = self._reading.codes, self.table.categorical
-        results, texts = rows.results(column, self.table.variable, self._reading.modelled is None)
+        codes, categorical = self._reading.codes, self.settings.categorical
+        results, texts = rows.results(column, self.settings.variable, self._reading.modelled is None)
         values = _single(results.to_numpy())
         is_worded = np.isnan(values)
         if categorical:
@@ -220,11 +227,11 @@ class Log:
         return values, worded, translated(pair_of_row, found)
 
     def _is_offered(self, name: str) -> bool:
-        table = self.table
-        excluded = [*(table.exclude or ()), *self._reading.excluded]
+        settings = self.settings
+        excluded = [*(settings.exclude or ()), *self._reading.excluded]
         if fold_name(name) in self._reading.never_variables or is_named(name, excluded):
             return False
-        return table.columns is None or is_named(name, table.columns)
+        return settings.columns is None or is_named(name, settings.columns)
 
     @property
     def names(self) -> list[str]:
@@ -232,15 +239,15 @@ class Log:
         return [*self._names, *self._columns]
 
 
-def check_patterns(table: Predictors, logs: Sequence[Log]) -> None:
+def check_patterns(settings: Predictors, tables: Sequence[MeasurementTable]) -> None:
     """A misspelt exclusion would be a leak."""
-    known = [name for log in logs for name in log.names]
-    for setting in ("columns", "exclude", "categorical", "keep"):
-        for pattern in getattr(table, setting) or ():
+    known = [name for table in tables for name in table.names]
+    for key in ("columns", "exclude", "categorical", "keep"):
+        for pattern in getattr(settings, key) or ():
             if not any(is_named(name, [pattern]) for name in known):
                 raise InputError(
-                    f"{shown(pattern)} under `{setting}` matches no variable of "
-                    f"{' or '.join(log.name for log in logs)}.{did_you_mean(pattern, known)}"
+                    f"{shown(pattern)} under `{key}` matches no variable of "
+                    f"{' or '.join(table.name for table in tables)}.{did_you_mean(pattern, known)}"
                 )
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from decursus.cohort.reading.subject_columns import Wanted
+from decursus.cohort.reading.subject_columns import ColumnRequest
 from decursus.cohort.vocabulary import Vocabulary
 from decursus.errors import InputError
 from decursus.study.schema import Measurements, RiskStudy, Subjects
@@ -59,25 +59,27 @@ def reserved_names(study: RiskStudy) -> frozenset[str]:
     return id_names(study) | outcome_names(study) | {fold_name(one) for one in others if one}
 
 
-def wanted_columns(
+def requested_columns(
     study: RiskStudy, fitted: Vocabulary | None, labelled: bool, with_outcome: bool
-) -> Iterator[Wanted]:
+) -> Iterator[ColumnRequest]:
     """The columns with one value a subject. New data needs only those that its predictions depend on."""
     subjects, validation, patient = study.subjects or Subjects(), study.validation, patient_column(study)
     if patient and (labelled or any(table.id is None for table in study.measurements)):
-        yield Wanted("patient", patient)
+        yield ColumnRequest("patient", patient)
     if subjects.start:
-        yield Wanted("start", subjects.start, required=fitted is None or fitted.needs_start)
+        yield ColumnRequest("start", subjects.start, required=fitted is None or fitted.needs_start)
     if fitted is None:
         baseline = [*subjects.baseline, *(subjects.columns or ())]
     else:
         baseline = [column.name for column in fitted.baseline]
-    yield from (Wanted("baseline", column) for column in dict.fromkeys(baseline))
+    yield from (ColumnRequest("baseline", column) for column in dict.fromkeys(baseline))
     if labelled and with_outcome and study.outcome is not None:
-        yield Wanted("outcome", study.outcome.column)
+        yield ColumnRequest("outcome", study.outcome.column)
         if study.outcome.time:
-            yield Wanted("outcome time", study.outcome.time)
+            yield ColumnRequest("outcome time", study.outcome.time)
     if labelled:
-        yield from (Wanted("subgroup", one, fitted is None) for one in dict.fromkeys(validation.subgroups))
+        yield from (
+            ColumnRequest("subgroup", one, fitted is None) for one in dict.fromkeys(validation.subgroups)
+        )
     if fitted is None and validation.column:
-        yield Wanted("split" if validation.after is None else "split time", validation.column)
+        yield ColumnRequest("split" if validation.after is None else "split time", validation.column)

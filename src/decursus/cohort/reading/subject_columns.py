@@ -26,51 +26,55 @@ _SETTINGS: dict[Role, str] = {
 }
 
 
-class Wanted(NamedTuple):
+class ColumnRequest(NamedTuple):
+    """A column that the study names, before any table is searched for it."""
+
     role: Role
     column: str  # for the baseline, this may be a glob
     required: bool = True
 
 
 @dataclass(eq=False)
-class Fact:
+class SubjectColumn:
+    """Where such a column was found, and what has been read of it."""
+
     role: Role
-    column: str  # as the header spells it
+    name: str  # as the header spells it
     table: str
     categorical: bool
     kept: bool  # whatever the leak check says
     varies: bool = False  # within a subject, among the measurements that a model is fitted on
     # From the subjects' table, its one column. From measurements, frames of id, value and first time.
     column_of_subjects: pl.Series | None = None
-    sightings: list[pl.DataFrame] = field(default_factory=list)
+    noted: list[pl.DataFrame] = field(default_factory=list)
     spellings: dict[str, str] = field(default_factory=dict)
 
     @property
     def source(self) -> str:
-        return f"Column {shown(self.column)} of {self.table}"
+        return f"Column {shown(self.name)} of {self.table}"
 
     def read(self, rows: Rows) -> pl.Series:
         if self.role == "patient":
-            return rows.ids(self.column, may_be_blank=True)
+            return rows.ids(self.name, may_be_blank=True)
         if self.role in ("start", "outcome time", "split time"):
-            return rows.times(self.column)
+            return rows.times(self.name)
         if self.role == "outcome":
-            self.spellings |= rows.spellings(self.column)
+            self.spellings |= rows.spellings(self.name)
         if self.role in ("outcome", "split"):
-            return rows.categories(self.column)
-        return rows.predictor(self.column, self.categorical)
+            return rows.categories(self.name)
+        return rows.predictor(self.name, self.categorical)
 
-    def sight(self, rows: Rows, ids: pl.Series, times: Floats) -> None:
+    def note(self, rows: Rows, ids: pl.Series, times: Floats) -> None:
         """Notes the values in some measurement rows. An undated row counts as the earliest."""
         seen = pl.DataFrame({"id": ids, "value": self.read(rows), "time": np.fmax(times, -np.inf)})
         groups = seen.drop_nulls("value").group_by("id", "value", dated=pl.col("time").is_finite())
-        self.sightings.append(groups.agg(pl.col("time").min()))
+        self.noted.append(groups.agg(pl.col("time").min()))
 
     def _seen(self) -> pl.DataFrame:
-        return pl.concat([part for part in self.sightings if part.height] or self.sightings[:1])
+        return pl.concat([part for part in self.noted if part.height] or self.noted[:1])
 
     def has_several_values(self) -> bool:
-        return bool(self.sightings) and self._seen().unique(["id", "value"])["id"].is_duplicated().any()
+        return bool(self.noted) and self._seen().unique(["id", "value"])["id"].is_duplicated().any()
 
     def by_subject(self, ids: Sequence[str], order: Ints | None) -> tuple[pl.Series, Floats | None]:
         """Each subject's value and, if it is from the measurements, the time of the row that gave it."""
@@ -93,48 +97,50 @@ class Fact:
         return found["value"], found["time"].to_numpy()
 
 
-class Facts:
+class SubjectColumns:
     """Each wanted column is taken from the first table that has it."""
 
-    def __init__(self, wanted: Sequence[Wanted], settings: Subjects) -> None:
-        self.found: list[Fact] = []
-        self._waiting = list(wanted)
+    def __init__(self, requests: Sequence[ColumnRequest], settings: Subjects) -> None:
+        self.found: list[SubjectColumn] = []
+        self._waiting = list(requests)
         self._settings = settings
         self._offered: dict[str, list[str]] = {}
 
-    def want(self, more: Sequence[Wanted]) -> None:
+    def request(self, more: Sequence[ColumnRequest]) -> None:
         self._waiting += more
 
-    def claim(self, rows: Rows, table: Predictors) -> list[Fact]:
+    def claim(self, rows: Rows, table: Predictors) -> list[SubjectColumn]:
         self._offered[rows.name] = rows.columns
         categorical = rows.matching(self._settings.categorical + table.categorical)
         kept = rows.matching(self._settings.keep + table.keep)
         excluded = rows.matching(self._settings.exclude or ())
-        claimed: dict[tuple[Role, str], Fact] = {}
-        for wanted in list(self._waiting):
-            if rows.has(wanted.column):
-                columns = [rows.find(wanted.column)]
+        claimed: dict[tuple[Role, str], SubjectColumn] = {}
+        for request in list(self._waiting):
+            if rows.has(request.column):
+                columns = [rows.find(request.column)]
             else:
-                columns = rows.matching([wanted.column]) if wanted.role == "baseline" else []
+                columns = rows.matching([request.column]) if request.role == "baseline" else []
             if columns:
-                self._waiting.remove(wanted)
+                self._waiting.remove(request)
             for column in columns:
-                if wanted.role != "baseline" or column not in excluded:
-                    claimed[wanted.role, column] = Fact(
-                        wanted.role, column, rows.name, column in categorical, column in kept
+                if request.role != "baseline" or column not in excluded:
+                    claimed[request.role, column] = SubjectColumn(
+                        request.role, column, rows.name, column in categorical, column in kept
                     )
         self.found += claimed.values()
         return list(claimed.values())
 
     def require_all(self) -> None:
-        for wanted in self._waiting:
-            if wanted.required:
+        for request in self._waiting:
+            if request.required:
                 columns = [column for table in self._offered.values() for column in table]
-                hint = did_you_mean(wanted.column, columns) or f" The columns are {listed(columns, 30)}."
+                hint = did_you_mean(request.column, columns) or f" The columns are {listed(columns, 30)}."
                 raise InputError(
-                    f"{_SETTINGS[wanted.role]} names {shown(wanted.column)}, which is not a column of "
+                    f"{_SETTINGS[request.role]} names {shown(request.column)}, which is not a column of "
                     f"{' or '.join(self._offered)}.{hint}"
                 )
 
-    def of(self, role: Role) -> list[Fact]:
-        return sorted((fact for fact in self.found if fact.role == role), key=lambda f: fold_name(f.column))
+    def of(self, role: Role) -> list[SubjectColumn]:
+        return sorted(
+            (column for column in self.found if column.role == role), key=lambda one: fold_name(one.name)
+        )

@@ -1,6 +1,6 @@
 """What a study's plain-number times count."""
 
-from decursus.cohort.reading.clock import NUMBERS, Kind
+from decursus.cohort.reading.clock import NUMBERS, TimeKind
 from decursus.cohort.vocabulary import Vocabulary
 from decursus.errors import InputError
 from decursus.notices import notice
@@ -8,7 +8,7 @@ from decursus.study.durations import EVERY_VISIT
 from decursus.study.schema import RiskStudy
 
 
-def time_unit(study: RiskStudy, kind: Kind | None, fitted: Vocabulary | None) -> str | None:
+def time_unit(study: RiskStudy, kind: TimeKind | None, fitted: Vocabulary | None) -> str | None:
     """Plain numbers may go without a unit where nothing else is measured against them."""
     unit = study.time_unit
     spans = (study.prediction and study.prediction.at, study.outcome and study.outcome.within)

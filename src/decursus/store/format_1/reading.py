@@ -16,7 +16,22 @@ def upgraded_reading(saved: dict[str, Any]) -> dict[str, Any]:
 def _vocabulary(saved: dict[str, Any]) -> dict[str, Any]:
     levels = [None] * len(saved["series"]) + [levels for _, _, levels in saved["baseline"]]
     distributions = [_distribution(*one) for one in zip(saved["profiles"], levels, strict=True)]
-    return _without(saved, "profiles") | {"distributions": distributions}
+    return _without(saved, "profiles") | {
+        "distributions": distributions,
+        "formats": _formats(saved["formats"]),
+    }
+
+
+def _formats(saved: dict[str, Any]) -> dict[str, Any]:
+    tables = range(sum(key.startswith("measurements ") for key in saved))
+    return {
+        "subjects": saved.get("subjects", {}),
+        "measurements": [
+            {"cells": saved[f"measurements {at}"], "only_days": f"only days {at}" in saved} for at in tables
+        ],
+        "varying": saved.get("varying", []),
+        "named_start": "named start" in saved,
+    }
 
 
 def _distribution(profile: list[Any], levels: list[str] | None) -> list[Any]:
