@@ -234,8 +234,8 @@ class Sources:
         is_stranger = np.array([one not in index for one in table.owners], bool)
         if len(is_stranger) and is_stranger.all():
             raise InputError(
-                f"No id of {table.name} is among the subjects. It has {listed(list(table.owners)[:3])}, and they "
-                f"have {listed(list(index)[:3])}. Write the ids alike in both, or name other columns."
+                f"No id of {table.name} is among the subjects. It has {listed(list(table.owners)[:3])}, and "
+                f"they have {listed(list(index)[:3])}. Write the ids alike in both, or name other columns."
             )
         total, strangers = table.records.size, 0
         for records in table.records.drain():
