@@ -14,6 +14,7 @@ lint: .venv/tools
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	$(BIN)/python .ci/import_cycles.py decursus
 
 # The benchmarks' peers, kept apart because their requirements clash with ours.
 peers: .venv/tools
