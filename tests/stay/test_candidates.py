@@ -13,7 +13,7 @@ from decursus.stay.selection.relations import changed_pairs, stand_ins
 def stays_of(table, died=None):
     days, left = table["days"].to_numpy(), table["left"].to_numpy() == 1
     died = np.zeros(len(days), bool) if died is None else died
-    return Stays(table.drop("days", "left"), days, left, died, np.arange(len(days)))
+    return Stays.of(table.drop("days", "left"), days, left, died, np.arange(len(days)))
 
 
 def candidates_of(stays, recipe="tuned", targets=()):

@@ -32,7 +32,7 @@ def hospital(rows, seed=0):
     days, died = random.exponential(1 / (leaving + dying)), random.random(rows) < dying / (leaving + dying)
     admitted = [datetime(2020, 1, 1) + timedelta(days=int(day)) for day in random.integers(1000, size=rows)]
     columns = pl.DataFrame({"admitted": admitted, "age": age, "coma": coma * 1.0, "ward": ward})
-    return Stays(columns, days, ~died, died, np.arange(rows)), leaving + dying
+    return Stays.of(columns, days, ~died, died, np.arange(rows)), leaving + dying
 
 
 def flexible(stays, columns):
@@ -140,7 +140,7 @@ def test_new_levels_are_counted_and_wild_numbers_held(model, stays):
 
 
 def test_a_curve_that_never_reaches_one_half(fit, stays):
-    model = fit(stays.censored_at(np.full(len(stays), 4.0)), COLUMNS)
+    model = fit(stays.known_by(np.full(len(stays), 4.0)), COLUMNS)
     with collecting() as said:
         predicted = model.predict(stays.columns.head(2).with_columns(coma=pl.Series([0.0, 1]), age=80))
     assert predicted["median_days"][0] is None and 1 < predicted["median_days"][1] < 3
@@ -150,7 +150,9 @@ def test_a_curve_that_never_reaches_one_half(fit, stays):
 
 def test_a_separating_column_leaves_predictions_finite(fit):
     every = np.ones(6, dtype=bool)
-    stays = Stays(pl.DataFrame({"x": [1.0, 1, 1, 0, 0, 0]}), np.arange(1.0, 7), every, ~every, np.arange(6))
+    stays = Stays.of(
+        pl.DataFrame({"x": [1.0, 1, 1, 0, 0, 0]}), np.arange(1.0, 7), every, ~every, np.arange(6)
+    )
     model = fit(stays, ["x"])
     days = model.predict(stays.columns)["expected_days"]
     assert 1 <= days[0] < days[5] <= 6
@@ -167,7 +169,7 @@ def test_no_columns_give_everyone_the_mean_stay(fit, stays):
 
 def test_no_events_is_an_error(stays):
     with pytest.raises(InputError, match="no events"):
-        fit_linear(replace(stays, discharged=stays.died & False), COLUMNS)
+        fit_linear(stays.known_by(np.full(len(stays), -1.0)), COLUMNS)
 
 
 def test_an_often_empty_noise_column_does_not_win_by_dropping_rows(stays):

@@ -16,7 +16,9 @@ from decursus.stay.selection.tuned import tune
 def stays_of(frame):
     left = frame["left"].to_numpy().astype(bool)
     columns = frame.drop("days", "left")
-    return Stays(columns, frame["days"].to_numpy().astype(float), left, left & False, np.arange(frame.height))
+    return Stays.of(
+        columns, frame["days"].to_numpy().astype(float), left, left & False, np.arange(frame.height)
+    )
 
 
 def with_hazard(columns, log_hazard, seed=1):

@@ -156,7 +156,7 @@ def test_a_stay_study_from_the_command(tmp_path, capsys):
 
 
 def stays_of(columns, days, ended):
-    return Stays(pl.DataFrame(columns), days, ended, np.zeros(len(days), bool), np.arange(len(days)))
+    return Stays.of(pl.DataFrame(columns), days, ended, np.zeros(len(days), bool), np.arange(len(days)))
 
 
 def test_a_running_stay_ranks_as_the_mean_of_those_still_in():

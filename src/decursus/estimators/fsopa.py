@@ -141,6 +141,6 @@ def _stays(predictors: list[pl.Series], days: Floats, ended: Flags, groups: Any)
     table, died = frame_of(predictors, len(days)), np.zeros(len(days), bool)
     codes = [] if groups is None else [np.unique(np.asarray(groups), return_inverse=True)[1]]
     order = stay_order(row_hashes(table.get_columns()), days, ended, died, codes)
-    return Stays(
+    return Stays.of(
         table[order], days[order], ended[order], died, codes[0][order] if codes else np.arange(len(days))
     )

@@ -82,7 +82,7 @@ def read_admissions(
     places = stay_order(hashes, outcomes.days, discharged, outcomes.died, codes)
     places = places[labelled[places]]
     patients = codes[0][places] if codes else np.arange(len(places))
-    stays = Stays(
+    stays = Stays.of(
         predictors[places], outcomes.days[places], discharged[places], outcomes.died[places], patients
     )
     if not stays.discharged.any():

@@ -40,7 +40,7 @@ class StayData:
     admissions: Admissions
     splits: Splits
     known: Stays  # the stays as training may see them
-    targets: pl.DataFrame  # SM2's, but for the length of stay
+    targets: pl.DataFrame  # the columns under `targets`, except the length of stay itself
     subgroups: dict[str, Array]
 
     @cached_property
@@ -124,7 +124,7 @@ def _known_at_split(study: StayStudy, admissions: Admissions, values: pl.Series)
         return admissions.stays
     starts = starts.fill_null(values) if starts is not None and starts.dtype == values.dtype else values
     followed = days_until(cutoff_of(study.validation), starts, days_per_unit(study))
-    return admissions.stays.censored_at(followed.clip(0))
+    return admissions.stays.known_by(followed.clip(0))
 
 
 def subgroups_of(study: StayStudy, admissions: Admissions) -> dict[str, Array]:

@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from decursus.arrays import Flags, Floats, Ints
+from decursus.follow_up import CENSORED, COMPETING, EVENT, FollowUp
 
 PLACEHOLDER = "(no column)"
 
@@ -18,32 +19,47 @@ def frame_of(columns: list[pl.Series], rows: int) -> pl.DataFrame:
 
 @dataclass(frozen=True)
 class Stays:
-    """One row a stay. A stay that neither ended in discharge nor in death is censored at `days`."""
+    """One row a stay."""
 
     columns: pl.DataFrame  # predictors: Float64 numbers, String categories, Datetime dates; null is missing
-    days: Floats
-    discharged: Flags  # left alive
-    died: Flags
+    follow_up: FollowUp  # in days since admission
     patients: Ints  # one code per patient; each stay has its own where the patient is not known
+    weights: Floats  # above 1 for a stay that also stands for those like it that the export could not hold
+
+    @classmethod
+    def of(
+        cls, columns: pl.DataFrame, days: Floats, discharged: Flags, died: Flags, patients: Ints
+    ) -> "Stays":
+        """Stays followed from admission. One that ended neither way is censored at `days`."""
+        cause = np.select([discharged, died], [EVENT, COMPETING], CENSORED)
+        return cls(columns, FollowUp(np.zeros(len(days)), days, cause), patients, np.ones(len(days)))
 
     def __len__(self) -> int:
-        return len(self.days)
+        return len(self.follow_up)
+
+    @property
+    def days(self) -> Floats:
+        return self.follow_up.exit
+
+    @property
+    def discharged(self) -> Flags:
+        """Who left alive."""
+        return self.follow_up.cause == EVENT
+
+    @property
+    def died(self) -> Flags:
+        return self.follow_up.cause == COMPETING
 
     @property
     def ended(self) -> Flags:
-        return self.discharged | self.died
+        return self.follow_up.ended
 
     def take(self, rows: Ints) -> "Stays":
-        return Stays(
-            self.columns[rows], self.days[rows], self.discharged[rows], self.died[rows], self.patients[rows]
-        )
+        return Stays(self.columns[rows], self.follow_up.take(rows), self.patients[rows], self.weights[rows])
 
     def select(self, names: Iterable[str]) -> "Stays":
         return replace(self, columns=frame_of([self.columns[name] for name in names], len(self)))
 
-    def censored_at(self, days: Floats) -> "Stays":
+    def known_by(self, days: Floats) -> "Stays":
         """As the stays would have looked had each been followed for at most this long."""
-        seen = self.days <= days
-        return replace(
-            self, days=np.minimum(self.days, days), discharged=self.discharged & seen, died=self.died & seen
-        )
+        return replace(self, follow_up=self.follow_up.known_by(days))

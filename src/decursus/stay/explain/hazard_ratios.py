@@ -10,7 +10,6 @@ import polars as pl
 from decursus.arrays import Floats
 from decursus.cox.design import Design
 from decursus.cox.fit import fit_cox
-from decursus.cox.risksets import RiskSets
 from decursus.cox.wald import wald_table
 from decursus.encoding.encoding import Encoding
 from decursus.encoding.levels import Levels
@@ -23,7 +22,7 @@ from decursus.stay.data.spelling import AS_COMPARED, Spelling
 from decursus.stay.data.stays import Stays
 from decursus.stay.hazards.linear import with_deaths
 from decursus.stay.hazards.model import StayModel
-from decursus.stay.hazards.timeline import on_grid
+from decursus.stay.hazards.timeline import on_grid, risk_sets
 
 _EVENTS_PER_TERM, _FEWEST_EVENTS = 5, 30
 _MOST_TIMES = 10_000
@@ -49,7 +48,7 @@ def hazard_ratios(
         held_out = None
     stays = on_grid(training if held_out is None else held_out, _MOST_TIMES)
     design = encoding.design(stays.columns)
-    fit = fit_cox(design, RiskSets(stays.days, stays.discharged), tolerance=1e-10)
+    fit = fit_cox(design, risk_sets(stays, stays.discharged), tolerance=1e-10)
     patients = np.unique(stays.patients, return_inverse=True)[1]
     variance = fit.robust_variance(patients) if patients.max() + 1 < len(stays) else fit.variance
 

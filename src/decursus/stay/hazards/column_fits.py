@@ -3,10 +3,10 @@
 from collections.abc import Iterable, Sequence
 
 from decursus.cox.forward import Criterion, Subsets
-from decursus.cox.risksets import RiskSets
 from decursus.encoding.encoding import Encoding
 from decursus.errors import InputError, did_you_mean
 from decursus.stay.data.stays import Stays
+from decursus.stay.hazards.timeline import risk_sets
 
 
 class ColumnFits:
@@ -17,7 +17,7 @@ class ColumnFits:
         self._encoding = encoding = Encoding.fit(stays.columns)
         self.columns, self.unusable = encoding.columns, encoding.unusable
         self._places = {name: place for place, name in enumerate(self.columns)}
-        groups, sets = list(encoding.groups().values()), RiskSets(stays.days, stays.discharged)
+        groups, sets = list(encoding.groups().values()), risk_sets(stays, stays.discharged)
         self._subsets = Subsets(encoding.design(stays.columns), groups, sets, criterion)
 
     def score(self, columns: Iterable[str]) -> float:

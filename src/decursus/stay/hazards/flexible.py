@@ -13,7 +13,7 @@ from decursus.encoding.encoding import Encoding
 from decursus.stay.data.stays import Stays
 from decursus.stay.hazards.interactions import Residuals, find_pairs, likely_products, worth_adding
 from decursus.stay.hazards.model import Hazard, StayModel
-from decursus.stay.hazards.timeline import causes, periods
+from decursus.stay.hazards.timeline import causes, periods, risk_sets
 
 _PERIODS = 4
 _PAIRS = 12
@@ -76,11 +76,11 @@ def fit_joint(
 
 def fit_flexible(stays: Stays, encoding: Encoding, also: Iterable[tuple[str, str]] = ()) -> StayModel:
     """Each cause gets coefficients for the whole stay; each period's are then shrunk towards those."""
-    sets = [RiskSets(stays.days, event) for event in causes(stays)]
+    sets = [risk_sets(stays, event) for event in causes(stays)]
     joint = fit_joint(encoding, encoding.design(stays.columns), stays, sets, also, _PAIRS)
     hazards = []
     for fatal, (event, whole) in enumerate(zip(causes(stays), joint.fits, strict=True)):
-        spans = periods(stays.days, event, _PERIODS)
+        spans = periods(stays, event, _PERIODS)
         for span in spans:
             own = (
                 whole

@@ -11,7 +11,7 @@ from decursus.cox.risksets import RiskSets
 from decursus.stay.data.stays import Stays
 from decursus.stay.hazards.column_fits import require_discharges
 from decursus.stay.hazards.model import Hazard, StayModel
-from decursus.stay.hazards.timeline import on_grid
+from decursus.stay.hazards.timeline import on_grid, risk_sets
 
 _EVENTS_FOR_A_SLOPE = 50
 _STEEPEST = 3.0
@@ -26,7 +26,7 @@ def recalibrated(model: StayModel, stays: Stays) -> tuple[StayModel, list[float]
     for fatal, event in ((False, stays.discharged), (True, stays.died)):
         for coefficients, within in _periods(model, fatal, stays.days):
             if (own := event & within).any():
-                sets, ratios = RiskSets(stays.days, own), design.times(coefficients)
+                sets, ratios = risk_sets(stays, own), design.times(coefficients)
                 slopes.append(_slope(ratios, sets) if own.sum() >= _EVENTS_FOR_A_SLOPE else 1.0)
                 hazards.append(Hazard(sets, slopes[-1] * coefficients, fatal))
     return StayModel.assemble(model.encoding, design, stays, hazards, model.typical), slopes

@@ -4,12 +4,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from decursus.arrays import Flags, Floats
+from decursus.arrays import Flags
 from decursus.cox.risksets import RiskSets
 from decursus.stay.data.stays import Stays
 
 _MOST_TIMES = 256
-
+_JUST_BEFORE = 0.999
 _EVENTS_PER_PERIOD = 300
 
 
@@ -23,7 +23,18 @@ def on_grid(stays: Stays, most: int = _MOST_TIMES) -> Stays:
     edges = np.union1d(shares, np.linspace(0, shares[-2], most // 4))
     ends = np.searchsorted(ordered, edges, side="right")
     middles = ordered[np.maximum((np.append(0, ends[:-1]) + ends - 1) // 2, 0)]
-    return replace(stays, days=middles[np.searchsorted(edges, stays.days)])
+    days = middles[np.searchsorted(edges, stays.days)]
+    entry = np.minimum(stays.follow_up.entry, days * _JUST_BEFORE)
+    return replace(stays, follow_up=replace(stays.follow_up, entry=entry, exit=days))
+
+
+def risk_sets(stays: Stays, event: Flags) -> RiskSets:
+    """Allows for how the export was cut."""
+    entry = stays.follow_up.entry
+    # A stay that is followed from admission is at risk on day 0 too.
+    start = np.where(entry > 0, entry, -1.0) if entry.any() else None
+    weights = stays.weights / stays.weights.mean()  # together, the stays hold no more evidence than before
+    return RiskSets(stays.days, event, start=start, weights=weights)
 
 
 def causes(stays: Stays) -> list[Flags]:
@@ -31,9 +42,9 @@ def causes(stays: Stays) -> list[Flags]:
     return [stays.discharged, stays.died] if stays.died.any() else [stays.discharged]
 
 
-def periods(days: Floats, event: Flags, most: int) -> list[RiskSets]:
+def periods(stays: Stays, event: Flags, most: int) -> list[RiskSets]:
     """The risk sets of up to `most` spans of time, which share the events about equally."""
     count = int(np.clip(event.sum() // _EVENTS_PER_PERIOD, 1, most))
-    cuts = np.quantile(days[event], np.arange(1, count) / count, method="lower")
-    period = np.searchsorted(np.unique(cuts), days)
-    return [RiskSets(days, event & (period == number)) for number in np.unique(period[event])]
+    cuts = np.quantile(stays.days[event], np.arange(1, count) / count, method="lower")
+    period = np.searchsorted(np.unique(cuts), stays.days)
+    return [risk_sets(stays, event & (period == number)) for number in np.unique(period[event])]

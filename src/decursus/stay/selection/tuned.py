@@ -17,7 +17,7 @@ from decursus.stay.data.stays import Stays
 from decursus.stay.hazards.column_fits import check_forced, require_discharges
 from decursus.stay.hazards.flexible import fit_flexible
 from decursus.stay.hazards.model import StayModel
-from decursus.stay.hazards.timeline import on_grid
+from decursus.stay.hazards.timeline import on_grid, risk_sets
 from decursus.stay.selection.search import Search, forward
 
 _FOLDS, _FOLDS_OF_MANY, _MANY = 5, 3, 20_000
@@ -92,7 +92,7 @@ def _validate(
         return np.zeros((1, 1))
     search = Search(training, encoding, design.take(inside), force, most)
     tested = search.joint.encoding.design(test.columns)
-    sets = [RiskSets(test.days, event) for event in (test.discharged, test.died)[: len(search.sets)]]
+    sets = [risk_sets(test, event) for event in (test.discharged, test.died)[: len(search.sets)]]
     patient = np.unique(test.patients, return_inverse=True)[1]
     scores = []
     for found in search.best({}, seed):
@@ -139,7 +139,7 @@ def _bootstrap(search: Search, patient: Ints, size: int, seed: int) -> Ints:
         weights = np.bincount(random.integers(patients, size=patients), minlength=patients)[patient]
         scores = []
         for own, predictor in zip(search.sets, predictors, strict=True):
-            drawn = RiskSets(own.time, own.event, weights=weights.astype(float))
+            drawn = RiskSets(own.time, own.event, start=own.start, weights=own.weights * weights)
             scores.append(joint.design.sums(drawn.observed - drawn.expected(drawn.at(predictor))))
         chosen += forward(search.surrogates.at(scores), search.forced, size)[-1].subset
     return chosen
