@@ -1,3 +1,4 @@
+from dataclasses import astuple
 from datetime import date, datetime
 
 import numpy as np
@@ -40,8 +41,9 @@ def test_statuses_and_blank_outcomes_are_counted():
         admissions = read_admissions(study_of(table, {"length": "days", **STATUS}))
     assert in_file_order(admissions) == ([1, 2, 3], [True, False, False], [False, True, False])
     assert [(step.removed, step.remaining) for step in admissions.flow] == [(None, 5), (1, 4), (1, 3)]
-    assert admissions.statuses == [
+    assert list(map(astuple, admissions.statuses)) == [
         ("Home", "discharged alive", 2),
+        ("(blank)", "not known", 1),
         ("DEATH", "died", 1),
         ("inpatient", "censored", 1),
     ]
@@ -93,7 +95,7 @@ def test_ids_outcomes_and_excluded_columns_are_not_predictors():
         ({"in": [date(2020, 1, 5)], "out": [4]}, DATED, "same kind of time"),
         ({"days": [1, 2], "left": ["death", "inpatient"]}, {"length": "days", **STATUS}, "no events"),
         ({"days": [1, 2], "left": ["EXPIRY", "inpatient"]}, {"length": "days", **STATUS}, "EXPIRY"),
-        ({"days": [1], "left": ["death"]}, {"length": "days", **STATUS, "censored": ["death"]}, "both"),
+        ({"days": [1], "left": ["death"]}, {"length": "days", **STATUS, "censored": ["death"]}, "only one"),
     ],
 )
 def test_a_faulty_outcome_is_named(table, outcome, message):

@@ -59,7 +59,7 @@ def reads_as_death(text: str) -> bool:
 def reads_as_still_in(value: str) -> bool:
     """Whether the stay goes on in the same bed. A transfer ends it.
 
-    >>> [reads_as_still_in(text) for text in ("Inpatient", "Inpatient Rehabilitation Facility", "transferred")]
+    >>> [reads_as_still_in(text) for text in ("Inpatient", "Inpatient Rehabilitation", "transferred")]
     [True, False, False]
     """
     return re.search(_STILL_IN, _words(value)) is not None
@@ -139,7 +139,7 @@ def _by_row(
 
 
 def _shown(values: Sequence[str], chosen: Flags) -> str:
-    return listed(sorted(values[place] for place in np.flatnonzero(chosen)))
+    return listed(sorted(values[place] for place in np.flatnonzero(chosen).tolist()))
 
 
 def _words(text: str) -> str:

@@ -1,5 +1,7 @@
 """What `check` understood of a stay study."""
 
+from dataclasses import astuple
+
 import numpy as np
 import polars as pl
 
@@ -21,7 +23,7 @@ def describe(data: StayData) -> list[Section]:
     sections = [
         Section(f"Admissions in {table.name}", ("Step", "Left out", "Remaining"), [*flow]),
         Section("Stays", ("", ""), _stays(data)),
-        Section("Outcome values", ("Value", "Meaning", "Rows"), [*admissions.statuses]),
+        Section("Outcome values", ("Value", "Meaning", "Rows"), [*map(astuple, admissions.statuses)]),
         Section(
             "Predictors: is each known at admission?",
             ("Column", "Type", "Missing", "Values", "Note"),

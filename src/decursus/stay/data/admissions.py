@@ -10,6 +10,7 @@ import polars as pl
 
 from decursus.arrays import Flags, Ints
 from decursus.columns.flow import Flow, FlowStep
+from decursus.columns.outcomes import OutcomeValue
 from decursus.columns.patients import look_for_patients, naming_patients
 from decursus.errors import InputError
 from decursus.stay.data.outcomes import Outcomes, read_outcomes
@@ -34,7 +35,7 @@ class Admissions:
     table: Rows
     flow: list[FlowStep]
     left_out: dict[str, str]  # columns that the study itself rules out
-    statuses: list[tuple[str, str, int]]
+    statuses: list[OutcomeValue]
     study: StayStudy  # with any `patient` that was found
 
     @cached_property

@@ -6,12 +6,16 @@ from datetime import date, datetime, time, timedelta
 import numpy as np
 import polars as pl
 
-from decursus.arrays import Flags, Floats
+from decursus.arrays import Flags, Floats, Ints
+from decursus.columns.outcomes import OutcomeValue, stay_causes
 from decursus.errors import InputError
+from decursus.follow_up import CENSORED, COMPETING, EVENT, UNKNOWN
 from decursus.notices import notice, warn
 from decursus.study.durations import HOURS_PER
 from decursus.study.schema import StayOutcome, StayStudy
+from decursus.tables.factorizing import encoded
 from decursus.tables.rows import Rows
+from decursus.tables.text import shown
 
 _DAY = 86_400e6  # microseconds
 _UNKNOWN = (999, 9_999, 99_999)
@@ -26,12 +30,13 @@ class Outcomes:
     censored: Flags
     admitted: pl.Series | None
     unlabelled: dict[str, Flags]  # why some rows have no outcome
-    values: list[tuple[str, str, int]]  # each status, its meaning and its count
+    values: list[OutcomeValue]
 
 
 def read_outcomes(rows: Rows, study: StayStudy) -> Outcomes:
     outcome, unit = study.outcome, days_per_unit(study)
-    died, censored, no_status = _statuses(rows, outcome)
+    causes, values = _causes(rows, outcome)
+    died, censored, no_status = (causes == cause for cause in (COMPETING, CENSORED, UNKNOWN))
     admitted = rows.times(outcome.admitted) if outcome.admitted else None
     unlabelled = {}
     if outcome.length is not None:
@@ -68,7 +73,7 @@ def read_outcomes(rows: Rows, study: StayStudy) -> Outcomes:
     unlabelled["No length of stay"] = np.isnan(days)
     unlabelled["No status"] = no_status & ~running
     # Rounding makes a stay the same whether it came as hours, days or two dates.
-    days, values = days.round(9), _status_values(rows, outcome, died, censored)
+    days = days.round(9)
     return Outcomes(days, died & ~running, censored | running, admitted, unlabelled, values)
 
 
@@ -134,20 +139,14 @@ def _share_at_midnight(times: pl.Series) -> float:
     return int((times == times.dt.truncate("1d")).sum()) / times.count()
 
 
-def _statuses(rows: Rows, outcome: StayOutcome) -> tuple[Flags, Flags, Flags]:
-    """Who died, who is censored, and who has no status."""
+def _causes(rows: Rows, outcome: StayOutcome) -> tuple[Ints, list[OutcomeValue]]:
     if outcome.status is None:
-        nobody = np.zeros(rows.height, bool)
-        return nobody, nobody, nobody
-    died, censored = (
-        rows.among(outcome.status, values, key=key).fill_null(False).to_numpy()
-        for key, values in (("died", outcome.died), ("censored", outcome.censored))
-    )
-    if (both := died & censored).any():
-        raise rows.fault(outcome.status, int(both.argmax()), "is under both `died` and `censored`. Keep one.")
+        return np.full(rows.height, EVENT), []
     if not outcome.died and not outcome.censored:
         warn(f"No value of `{outcome.status}` is under `died` or `censored`, so all count as discharges.")
-    return died, censored, rows.categories(outcome.status).is_null().to_numpy()
+    (places, values), written = encoded(rows.categories(outcome.status)), rows.spellings(outcome.status)
+    source = f"Column {shown(rows.find(outcome.status))} of {rows.name}"
+    return stay_causes(outcome, source, [written[value] for value in values], places)
 
 
 def _check_running(with_status: Flags, rows: Rows, outcome: StayOutcome) -> None:
@@ -157,17 +156,3 @@ def _check_running(with_status: Flags, rows: Rows, outcome: StayOutcome) -> None
             f"`{outcome.status}` is not one of `censored`. They count as still running; if the dates were "
             "lost, filter them out with `query`."
         )
-
-
-def _status_values(
-    rows: Rows, outcome: StayOutcome, died: Flags, censored: Flags
-) -> list[tuple[str, str, int]]:
-    if outcome.status is None:
-        return []
-    spelling = rows.spellings(outcome.status)
-    table = pl.DataFrame({"value": rows.categories(outcome.status), "died": died, "censored": censored})
-    counts = table.drop_nulls().group_by(pl.all()).len().sort("len", "value", descending=[True, False])
-    return [
-        (spelling[value], "died" if dead else "censored" if unfinished else "discharged alive", count)
-        for value, dead, unfinished, count in counts.iter_rows()
-    ]
