@@ -9,8 +9,9 @@ from small_studies import build, changed, labels_of, ward
 
 import decursus as dc
 from decursus.cohort.build import build_cohort
-from decursus.cohort.labels import BLANK, CENSORED, EVENT, NO_EVENT, FollowUp
+from decursus.cohort.labels import FollowUp
 from decursus.evaluation.splits import DROPPED, TRAIN
+from decursus.follow_up import CENSORED, COMPETING, EVENT, UNKNOWN
 from decursus.study.load import load_study
 
 LABS, STAYS = ward()
@@ -19,7 +20,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::decursus.errors.DataWarning")
 
 def by_walking_through_time(time, status, ended, horizon):
     """The label that someone standing at the bedside, hour by hour, would write down."""
-    if status == BLANK or ended <= time:
+    if status == UNKNOWN or ended <= time:
         return None
     for hour in range(time + 1, time + horizon + 1):
         if hour == ended and status != CENSORED:
@@ -29,7 +30,7 @@ def by_walking_through_time(time, status, ended, horizon):
     return 0
 
 
-hours, statuses = st.integers(0, 12), st.sampled_from([BLANK, NO_EVENT, EVENT, CENSORED])
+hours, statuses = st.integers(0, 12), st.sampled_from([UNKNOWN, COMPETING, EVENT, CENSORED])
 
 
 def follow_up(time, status, ended, horizon):
@@ -52,8 +53,8 @@ def test_a_cutoff_hides_what_came_later_and_invents_nothing(time, status, ended,
 
     label = label_by_cutoff(status, ended)
     assert np.isnan(label) or label == follow_up(time, status, ended, horizon).labels()[0][0]
-    if ended > cutoff and status in (EVENT, NO_EVENT):
-        np.testing.assert_equal(label, label_by_cutoff(1 - status, ended + 3))
+    if ended > cutoff and status in (EVENT, COMPETING):
+        np.testing.assert_equal(label, label_by_cutoff(EVENT + COMPETING - status, ended + 3))
 
 
 @pytest.mark.parametrize(

@@ -2,23 +2,24 @@
 
 from dataclasses import dataclass, replace
 from datetime import datetime
-from typing import Any
 
 import numpy as np
 import polars as pl
 
 from decursus.arrays import Floats, Ints
-from decursus.cohort.labels import ALREADY_ENDED, BLANK, CENSORED_EARLY, NO_EVENT, NO_OUTCOME_TIME, FollowUp
-from decursus.cohort.outcomes import statuses
+from decursus.cohort.labels import ALREADY_ENDED, CENSORED_EARLY, NO_OUTCOME_TIME, FollowUp
 from decursus.cohort.points import Points
 from decursus.cohort.reading.clock import NUMBERS, Clock, moment, span
 from decursus.cohort.reading.sources import Sources
+from decursus.cohort.reading.subject_columns import SubjectColumn
 from decursus.columns.flow import Flow
+from decursus.columns.outcomes import OutcomeValue, risk_causes
 from decursus.columns.splitting import cutoff_of, is_chosen, make_splits, settle_validation
 from decursus.errors import InputError
 from decursus.evaluation.splits import DROPPED, TRAIN, Splits, split_by_flag
+from decursus.follow_up import CENSORED, COMPETING, EVENT, UNKNOWN
 from decursus.notices import notice, warn
-from decursus.study.schema import Validation
+from decursus.study.schema import RiskOutcome, Validation
 from decursus.tables.factorizing import encoded
 
 DEFAULT_TEST_SHARE = 0.15
@@ -30,27 +31,30 @@ FEWEST_IN_TRAINING = 3
 class Labelled:
     follow_up: FollowUp
     labels: Floats
-    outcome_values: list[dict[str, Any]]
+    outcome_values: list[OutcomeValue]
 
 
 def label_points(sources: Sources, points: Points, flow: Flow) -> Labelled:
     outcome, unknown = sources.study.outcome, np.full(len(points.times), np.nan)
-    table: list[dict[str, Any]] = []
+    table: list[OutcomeValue] = []
     if points.given_labels is not None:
         follow_up = FollowUp(
-            points.times, np.nan_to_num(points.given_labels, nan=BLANK).astype(int), unknown, None
+            points.times,
+            np.select([points.given_labels == 1, points.given_labels == 0], [EVENT, COMPETING], UNKNOWN),
+            unknown,
+            None,
         )
     elif points.visit_outcomes is not None:
         labelling = next(one for one in sources.tables if one.visit_outcome)
         assert outcome is not None and labelling.visit_outcome is not None
-        status, table = statuses(
+        status, table = _causes(
             outcome, labelling.visit_outcome, points.visit_outcomes, list(labelling.outcomes)
         )
         follow_up = FollowUp(points.times, status, unknown, None)
     else:
         column, time = sources.column("outcome"), sources.column("outcome time")
         assert outcome is not None and column is not None
-        status, table = statuses(outcome, column.origin, *encoded(column.values))
+        status, table = _causes(outcome, column.origin, *encoded(column.values))
         ended = unknown
         if time is None:
             notice(
@@ -64,7 +68,7 @@ def label_points(sources: Sources, points: Points, flow: Flow) -> Labelled:
         if (
             time
             and not outcome.within
-            and (undated := int((np.isnan(ended) & (follow_up.status > NO_EVENT)).sum()))
+            and (undated := int((np.isnan(ended) & np.isin(follow_up.status, [EVENT, CENSORED])).sum()))
         ):
             notice(f"{undated:,} predictions have an outcome but not its time, which is taken to be later.")
     labels, reasons = follow_up.labels()
@@ -78,6 +82,12 @@ def label_points(sources: Sources, points: Points, flow: Flow) -> Labelled:
                 f"{reason.lower()}.{' The figures hold only for the others.' if many and selects else ''}"
             )
     return Labelled(follow_up, labels, table)
+
+
+def _causes(
+    outcome: RiskOutcome, column: SubjectColumn, places: Ints, values: list[str]
+) -> tuple[Ints, list[OutcomeValue]]:
+    return risk_causes(outcome, column.source, [column.spellings[value] for value in values], places)
 
 
 def require_both_classes(labels: Floats, patients: Ints, fewest: int, where: str, advice: str) -> None:

@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from decursus.arrays import Flags, Floats, Ints
+from decursus.follow_up import CENSORED, EVENT, UNKNOWN
 
-BLANK, NO_EVENT, EVENT, CENSORED = -1, 0, 1, 2
 NO_OUTCOME = "No outcome recorded"
 ALREADY_ENDED = "Outcome at or before the prediction time"
 NO_OUTCOME_TIME = "No outcome time"
@@ -25,7 +25,7 @@ class FollowUp:
     def labels(self) -> tuple[Floats, dict[str, Flags]]:
         """1, 0 or NaN, and for each reason the predictions that it, and no earlier one, left unlabelled."""
         event, censored = self.status == EVENT, self.status == CENSORED
-        reasons = {NO_OUTCOME: self.status == BLANK, ALREADY_ENDED: self.ended <= self.times}
+        reasons = {NO_OUTCOME: self.status == UNKNOWN, ALREADY_ENDED: self.ended <= self.times}
         if self.horizon is None:
             reasons[CENSORED_EARLY] = censored
         else:

@@ -4,7 +4,6 @@ import hashlib
 import json
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 import polars as pl
@@ -16,6 +15,7 @@ from decursus.cohort.reading.sources import Sources
 from decursus.cohort.vocabulary import Vocabulary
 from decursus.columns.drift import Distribution, Drift, DriftLine
 from decursus.columns.flow import FlowStep
+from decursus.columns.outcomes import OutcomeValue
 from decursus.columns.subgroups import subgroup_columns
 from decursus.evaluation.splits import Splits
 from decursus.study.schema import RiskStudy
@@ -31,7 +31,7 @@ class RiskData:
     distributions: tuple[Distribution, ...]
     flow: list[FlowStep]
     left_out: dict[str, str]
-    outcome_values: list[dict[str, Any]]
+    outcome_values: list[OutcomeValue]
 
     @cached_property
     def subgroups(self) -> dict[str, Array]:

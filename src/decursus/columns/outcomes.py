@@ -132,7 +132,7 @@ def _by_row(
     counts = np.bincount(places + 1, minlength=len(causes)).tolist()
     table = [
         OutcomeValue(value, meanings[cause], count)
-        for value, cause, count in zip(["(blank)", *values], causes, counts, strict=True)
+        for value, cause, count in zip(["(blank)", *values], causes.tolist(), counts, strict=True)
         if count
     ]
     return causes[places + 1], sorted(table, key=lambda row: (-row.count, row.value))

@@ -1,6 +1,7 @@
 """What `check` prints for a risk study."""
 
 from collections.abc import Iterator
+from dataclasses import astuple
 
 import numpy as np
 
@@ -39,9 +40,7 @@ def describe(data: RiskData) -> list[Section]:
     validation = describe_validation(data.study.validation, data.splits)["description"]
     return [
         Section("Tables", ("table", "holds", "rows", "times"), list(_tables(data))),
-        Section(
-            "Outcome", ("value", "meaning", "count"), [tuple(row.values()) for row in data.outcome_values]
-        ),
+        Section("Outcome", ("value", "meaning", "count"), [*map(astuple, data.outcome_values)]),
         Section("Cohort", ("step", "left out", "remaining", ""), flow),
         Section(
             f"Validation: {validation}", ("part", "patients", "predictions", "positive"), list(_parts(data))

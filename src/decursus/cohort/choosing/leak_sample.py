@@ -7,12 +7,13 @@ import polars as pl
 
 from decursus.arrays import Flags, Floats, Ints
 from decursus.cohort.choosing.leaks import FEWEST, RESTATES, History, Truth, copies_labels, variable_leak
-from decursus.cohort.labels import EVENT, FollowUp
+from decursus.cohort.labels import FollowUp
 from decursus.cohort.points import Points
 from decursus.cohort.reading.clock import HOUR
 from decursus.cohort.reading.codes import Codes
 from decursus.cohort.reading.records import Records, Spool, joined
 from decursus.evaluation.privacy import MIN_PATIENTS
+from decursus.follow_up import EVENT
 
 _SAMPLED_RECORDS = 150_000  # of each outcome
 _NO_NUMBER = 0.123  # no float32 is a whole number plus this, so texts and numbers stay apart
