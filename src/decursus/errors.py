@@ -5,11 +5,30 @@ from difflib import get_close_matches
 
 
 class InputError(ValueError):
-    """Says which file, column or setting is wrong and what to change. The command exits 2."""
+    """Says which file, column or setting is wrong and what to change. The command exits 2.
+
+    >>> import decursus as dc
+    >>> try:
+    ...     dc.check("no-such-study.toml")
+    ... except dc.InputError as error:
+    ...     "no-such-study.toml" in str(error)
+    True
+    """
 
 
 class DataWarning(UserWarning):
-    """The job went on, but a result may mislead unless the user looks at the cause."""
+    """The job went on, but a result may mislead unless the user looks at the cause.
+
+    To stop at the first one:
+
+    >>> import warnings
+    >>> import polars as pl
+    >>> import decursus as dc
+    >>> with warnings.catch_warnings(action="error", category=dc.DataWarning):
+    ...     dc.CoxPH().fit(pl.DataFrame({"days": [1, 2, 3], "site": 7}), "days")
+    Traceback (most recent call last):
+    decursus.errors.DataWarning: Left out as redundant ...
+    """
 
 
 def did_you_mean(name: str, known: Iterable[str]) -> str:

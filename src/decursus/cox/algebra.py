@@ -6,7 +6,7 @@ from scipy.linalg import lapack
 from decursus.arrays import Flags, Floats, Ints
 from decursus.running.compiling import njit
 
-_REDUNDANT = 1e-10  # the share of a term's variance that earlier terms must leave unexplained
+_REDUNDANT = 1e-10  # a term is redundant if earlier terms explain all but this share of its variance
 
 
 def invert(information: Floats, among: Flags | None = None) -> Floats:
@@ -18,7 +18,7 @@ def invert(information: Floats, among: Flags | None = None) -> Floats:
     if not len(information):
         return information
     factor, failed = lapack.dpotrf(information, lower=True)
-    if failed:  # rounding has eaten the curvature of a coefficient on its way to infinity
+    if failed:  # as when a coefficient heads for infinity: invert with tiny eigenvalues raised to a floor
         scale = np.sqrt(np.abs(np.diag(information))) + 1e-150
         sizes, axes = np.linalg.eigh(information / scale / scale[:, None])
         axes /= scale[:, None]
@@ -40,7 +40,10 @@ def bordered(inverse: Floats, shared: Floats, corner: Floats, among: Flags) -> F
 
 
 def rounding_floors(information: Floats, sizes: Floats) -> Floats:
-    """The pivots below which terms are redundant. `sizes` bound the sums that were subtracted."""
+    """For each term, the Cholesky pivot below which it is only rounding error, so the term is redundant.
+
+    The information is a difference of large sums. `sizes` are upper bounds of those sums.
+    """
     return _REDUNDANT * np.abs(np.diag(information)) + 1e-14 * sizes
 
 
@@ -52,9 +55,10 @@ def independent(information: Floats, floors: Floats) -> Flags:
 
 @njit(cache=True, nogil=True, fastmath=True)
 def score_tests(information: Floats, score: Floats, floors: Floats, ends: Ints) -> tuple[Floats, Flags]:
-    """U' I⁻¹ U within each run of terms, and the terms that count.
+    """The score test U' I⁻¹ U of each group of neighbouring terms, and which terms are not redundant.
 
-    This is Cholesky's method, passing over each term whose pivot is not above its floor.
+    Group g stops before term `ends[g]`. This is Cholesky's method, skipping a term whose pivot is not above
+    its floor.
     """
     statistics, kept = np.zeros(len(ends)), np.zeros(len(score), dtype=np.bool_)
     first = 0

@@ -37,7 +37,11 @@ def concordance(time: Floats, event: Flags, predicted: Floats, weights: Floats |
 def _count_pairs(
     time: Floats, event: Flags, ranks: Ints, weights: Floats, distinct: int
 ) -> tuple[float, float]:
-    """From the longest time down, with the rows known to be longer in a Fenwick tree over their ranks."""
+    """The weight of the pairs in the right order, and of all pairs whose order is known.
+
+    Rows come longest first. A Fenwick tree holds the weight, by predicted rank, of the rows that outlast the
+    current one.
+    """
     tree, at_rank = np.zeros(distinct + 1), np.zeros(distinct + 1)
     longer = right = pairs = 0.0
     entered = 0

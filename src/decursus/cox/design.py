@@ -1,4 +1,4 @@
-"""The model matrix X. Dummies are never spelled out: a category is one code a row."""
+"""The model matrix X. A category is stored as one code a row, never as columns of 0 and 1."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -33,7 +33,9 @@ class Design:
 
     values: Floats  # term by row
     codes: Ints  # category by row
-    layout: Ints  # for each block: its first line of `values`, how many, its line of `codes`, its levels
+    # A row for each block: its first line in `values`, its count of lines there, its line in `codes`, and its
+    # count of dummies.
+    layout: Ints
 
     @classmethod
     def of(cls, blocks: Sequence[Block], rows: int) -> "Design":
@@ -41,7 +43,7 @@ class Design:
 
     @classmethod
     def filled(cls, shapes: Sequence[tuple[int, int]], blocks: Iterable[Block], rows: int) -> "Design":
-        """Given each block's numbers and levels beforehand, only one need be in memory at a time."""
+        """`shapes` gives each block's counts of numbers and dummies, so `blocks` can come one at a time."""
         numbers, levels = np.array(shapes, dtype=np.int64).reshape(-1, 2).T
         layout = np.column_stack([numbers.cumsum() - numbers, numbers, (levels > 0).cumsum() - 1, levels])
         values = np.empty((numbers.sum(), rows))
@@ -85,11 +87,11 @@ class Design:
         return Design(values, np.vstack([self.codes, more.codes]), layout)
 
     def times(self, coefficients: Floats) -> Floats:
-        """X b"""
+        """X b: each row's linear predictor."""
         return kernels.times(self.values, self.codes, self.layout, coefficients)
 
     def sums(self, weights: Floats) -> Floats:
-        """X' w"""
+        """X' w: each term's weighted sum over the rows."""
         return kernels.sums(self.values, self.codes, self.layout, weights, self.width)
 
     def add_by_group(self, rows: Ints, groups: Ints, weights: Floats, totals: Floats) -> None:
@@ -98,7 +100,7 @@ class Design:
 
     def gram(self, weights: Floats) -> Floats:
         """X' diag(w) X, for weights of zero or more."""
-        # Each pair of bundles gets a table, which should have far fewer cells than there are rows.
+        # Each pair of bundles (see `kernels`) is cross-tabulated. Small bundles keep those tables cheap.
         numbers, categories, bundles = kernels.plan(self.layout, int(np.clip((self.rows / 8) ** 0.5, 2, 128)))
         (lines, number_terms), count = numbers.T, len(numbers)
         joint, roots = kernels.joint_codes(self.codes, categories, bundles), np.sqrt(weights)

@@ -11,10 +11,12 @@ from decursus.cox.algebra import independent, invert, rounding_floors
 from decursus.cox.design import Design
 from decursus.cox.likelihood import Likelihood, Point
 from decursus.cox.newton import climb
-from decursus.cox.risksets import RiskSets
+from decursus.cox.risksets import RiskSets, distinct_times
+from decursus.follow_up import FollowUp
+from decursus.survival_curves import kaplan_meier
 
 _ROUNDS = 40
-_NEARLY = 1e-8
+_NEARLY = 1e-8  # twice the log-likelihood still to be gained, below which a fit is all but done
 _SAMPLE_ROWS_PER_TERM = 140
 
 
@@ -40,14 +42,11 @@ class CoxFit:
     def proportional_hazards(self, groups: Sequence[Ints]) -> list[tuple[float, int, float]]:
         """Chi-square, degrees of freedom and p for each group of terms.
 
-        It is Grambsch and Therneau's score test of adding term * g(t), with g one less the Kaplan-Meier
-        curve just before t.
+        It is Grambsch and Therneau's score test of adding term * g(t), where g is the share of events that
+        came before t, by Kaplan-Meier.
         """
         likelihood, sets = self.likelihood, self.likelihood.sets
-        pooled = RiskSets(sets.time, sets.event, start=sets.start, ties="breslow")
-        ending = pooled.at(np.zeros(len(sets.time))).efron[:-1, 0][::-1]
-        ended = 1 - np.concatenate([[1], np.cumprod(1 - ending)])
-        by_time = np.append(ended[np.searchsorted(pooled.times[::-1], sets.times)], 0)
+        by_time = np.append(1 - _going_on_before(sets), 0)
         residuals = sets.observed * by_time[sets.joins] - sets.expected(self.point.risks, by_time)
         mixed, square = (likelihood.information(self.point, weight) for weight in (by_time, by_time**2))
         score = likelihood.design.sums(residuals) - mixed @ self.variance @ self.point.score
@@ -65,6 +64,16 @@ class CoxFit:
         return tests
 
 
+def _going_on_before(sets: RiskSets) -> Floats:
+    """The Kaplan-Meier curve of all strata together, unweighted, just before each set's time."""
+    # Ranks stand in for times, so that times which the risk sets take as tied are tied here too.
+    rows = len(sets.time)
+    times, ranks = distinct_times(sets.time if sets.start is None else np.append(sets.time, sets.start))
+    entries = np.zeros(rows) if sets.start is None else ranks[rows:] + 1.0
+    curve = kaplan_meier(FollowUp(entries, ranks[:rows] + 1.0, sets.event.astype(np.int64)))
+    return curve.just_before(np.searchsorted(times, sets.times) + 1.0)
+
+
 def fit_cox(
     design: Design, sets: RiskSets, penalty: Floats | float = 0.0, tolerance: float | None = None
 ) -> CoxFit:
@@ -79,8 +88,8 @@ def fit_cox(
     tolerance = tolerance or float(np.clip(1e-16 * sets.event.sum(), 1e-15, 1e-11))
     point = likelihood.at(coefficients)
     sizes = ranges**2 * sets.observed.sum()
-    # The first steps need only a rough information, which a sample gives. It may take too many terms for
-    # redundant, never too few, and the first exact information lets those back in.
+    # The first steps need only a rough information matrix, which a sample of rows gives. A term may look
+    # redundant in the sample by chance, so that is judged again on the first exact matrix.
     stride = int(sets.event.sum()) // (_SAMPLE_ROWS_PER_TERM * max(design.width, 20))
     first_exact = int(stride >= 2)
     if first_exact:
@@ -98,7 +107,7 @@ def fit_cox(
         slope = point.score - penalty * coefficients
         step = variance @ slope
         remaining = float(slope @ step)
-        # Towards an infinite coefficient the gain only dwindles, and rounding takes over before it ends.
+        # With an infinite coefficient the gain never reaches zero, so also stop once it is tiny and slow.
         nearly = remaining < _NEARLY
         converged = attempt >= first_exact and (
             remaining < tolerance or (nearly and remaining > before / 1e3)

@@ -17,7 +17,7 @@ from decursus.cox.risksets import RiskSets
 from decursus.running.jobs import stop_if_cancelled
 
 Criterion = Literal["aic", "bic"]
-_POOL = 600  # candidate terms whose joint information is held; wider tables are screened down to this
+_POOL = 600  # the most terms in one information matrix; in a wider table, only the likeliest candidates
 _STEPS_PER_POOL = 20
 _TOLERANCE, _ROUGH = 1e-4, 0.05  # of twice the log-likelihood
 
@@ -67,7 +67,7 @@ class Subsets:
             candidates, before = sorted(set(offered) - set(model.groups)), len(path)
             pool, information = self._pool(model, candidates)
             waiting = np.isin(pool, candidates)
-            # What is left of the information once the model's terms are accounted for.
+            # `left` becomes the information that the model's terms do not already give.
             left, stage = information.copy(), self._stage(model)
             ends = np.cumsum([len(self._terms[group]) for group in pool], dtype=np.int64)
             places = dict(zip(pool, np.split(np.arange(len(left)), ends), strict=False))
@@ -81,7 +81,8 @@ class Subsets:
                 stop_if_cancelled()
                 statistics, counted = score_tests(left, self._slope(model)[pooled], floors, ends)
                 counts = np.diff(np.append(0, counted.cumsum())[ends], prepend=0)
-                # A likelihood ratio is at most about twice its score test; a refit tells how much.
+                # The most that each candidate could lower the score. Its likelihood ratio is taken to be
+                # `optimism` times its score test: 2 at first, and less once a refit has shown the ratio.
                 hopes = optimism[pool] * statistics + 0.2 - self._cost * counts
                 hopeful = np.flatnonzero(waiting & (counts > 0))
                 best, usable = model, estimable | counted
@@ -133,7 +134,10 @@ class Subsets:
         return self._slopes[key]
 
     def _stage(self, model: _Model) -> int:
-        """Grows by one for each 0.25 in the standard deviation of the linear predictor, roughly."""
+        """Models at one stage are alike enough to share an information matrix.
+
+        A stage is about 0.25 in the standard deviation of the linear predictor.
+        """
         gained = max(model.log_likelihood - self._empty.log_likelihood, 0)
         return int((2 * gained / max(self._events, 1)) ** 0.5 / 0.25)
 

@@ -15,8 +15,12 @@ _BUNDLE = 256  # the most joint codes
 
 @njit(cache=True, nogil=True)
 def plan(layout: Ints, most: int | np.int64) -> tuple[Ints, Ints, Ints]:
-    """For each number, its line and term. For each category: its line, term, count of codes, the worth of its
-    digit and its bundle. For each bundle, and one past the last: its first category and its table's start."""
+    """Bundles the categories, with at most `most` joint codes a bundle. Returns three tables.
+
+    Numbers: the line in `values`, and the term.
+    Categories: the line in `codes`, the first term, the count of codes, its digit's place value, the bundle.
+    Bundles, with a closing row: the first category, and where the bundle's cells start in the joint table.
+    """
     width = 0
     for block in range(len(layout)):
         width += layout[block, 1]
@@ -51,7 +55,7 @@ def _join(codes: Array, members: Ints, first: int | np.int64, joint: Array) -> N
 
 @njit(cache=True, nogil=True)
 def _spread(categories: Ints, bundles: Ints, terms: Floats, tables: Floats, back: np.bool_) -> None:
-    """Adds each dummy's entry of `terms` to the joint codes that hold it, or `back` from them."""
+    """Adds each dummy's value in `terms` to the cells of `tables` that have it; with `back`, the reverse."""
     for category in range(len(categories)):
         _, term, count, worth, bundle = categories[category]
         for start in range(bundles[bundle, 1], bundles[bundle + 1, 1], worth * count):
@@ -146,7 +150,7 @@ def joint_codes(codes: Array, categories: Ints, bundles: Ints) -> Array:
 def tally_numbers(
     tile: Floats, roots: Floats, joint: Array, first: int, bundles: Ints, tables: Floats
 ) -> None:
-    """Adds each row of `tile`, times its root, to the line of `tables` for each of its joint codes."""
+    """Weighted sums of the numbers by joint code. `tile` is already multiplied once by the weights' roots."""
     for bundle in range(len(joint)):
         coded, table = joint[bundle, first:], tables[bundles[bundle, 1] :]
         for row in range(len(tile)):
@@ -158,7 +162,7 @@ def tally_numbers(
 
 @njit(cache=True, nogil=True, fastmath=True)
 def _fold(members: Ints, table: Floats) -> Floats:
-    """From a line for each joint code of one bundle to a line for each of its dummies."""
+    """Turns one bundle's sums by joint code into sums by dummy."""
     dummies = dummy = 0
     for member in range(len(members)):
         dummies += members[member, 2] - 1

@@ -38,8 +38,8 @@ class Likelihood:
         for batch, at_risk, ending in self._totals(point.risks):
             _, _, plain, mixed, square = point.risks.efron[batch].T
             weight = 1.0 if by_time is None else by_time[batch]
-            # Efron's sum over the ties is a quadratic form in two vectors; completing the square
-            # leaves one product for a lone event and two for tied ones.
+            # Efron's sum over tied events is a quadratic in `at_risk` and `ending`. Written as a sum of two
+            # squares, it takes two matrix products however many ties there are.
             tied = np.flatnonzero(mixed)
             ending = ending[tied]
             at_risk[tied] -= (mixed / plain)[tied, None] * ending
@@ -49,9 +49,10 @@ class Likelihood:
         return information
 
     def score_spread(self, point: Point, clusters: Ints) -> Floats:
-        """The sum over clusters of the outer product of their score residuals: the sandwich's filling."""
+        """The sum over clusters of the outer product of their score residuals, for robust errors."""
         sets, risks, width = self.sets, point.risks, self.design.width
-        # For each set: the hazard times the mean, summed back in time; an event's share less; the mean.
+        # For each set: `hazard` sums the hazard times the mean of X up to its time, `spared` is the part of
+        # that which Efron's rule takes off for a tied event, and `means` is the mean of X.
         hazard, spared, means = np.zeros((3, sets.count + 1, width))
         for batch, at_risk, ending in self._totals(risks):
             once, tied_once, plain, mixed, square = risks.efron[batch].T[:, :, None]

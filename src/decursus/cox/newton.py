@@ -23,7 +23,7 @@ P = TypeVar("P", bound=Scored)
 class Summit(Generic[P]):
     coefficients: Floats
     point: P
-    remaining: float  # twice the log-likelihood still thought to be gained
+    remaining: float  # an estimate of twice the log-likelihood that is still to be gained
 
 
 def climb(
@@ -47,7 +47,7 @@ def climb(
     for taken in range(steps):
         if slope @ step < tolerance:
             break
-        # A long leap could land where risks underflow and the slope is only rounding.
+        # Long steps are shortened: far away, risks underflow and the slope is only rounding error.
         whole, step = (
             step,
             step / max(1.0, (np.abs(step) / np.maximum(5 / ranges, np.abs(coefficients))).max()),

@@ -16,15 +16,16 @@ _SAME_TIME = np.finfo(float).eps ** 0.5  # R's tolerance: 0.1 + 0.2 and 0.3 are 
 class Risks:
     """The risk sets at one linear predictor.
 
-    Each set's risks are in units of exp(`shift`), its largest, so that no outlier can overflow.
-    `carry` takes a sum from the units of the set before to this one's, or is 0 where no row stays on.
+    So that no outlier can overflow, each set's risks are divided by the largest so far, exp(`shift`).
+    Multiplying by `carry` rescales the previous set's sum to this set; it is 0 where they share no row.
+
     With S the set's risk, E that of its d events, w their mean weight and D = S - E l / d for l below d,
     the columns of `efron` are the sums over l of w times: 1/D, (l/d)/D, 1/D², (l/d)/D², (l/d)²/D².
     """
 
     log_likelihood: float
-    risk: Floats  # each row's, in the units of the set it joins
-    leaving_risk: Floats  # of the rows that leave, in the units of the set they leave
+    risk: Floats  # each row's, scaled as in the set that it joins
+    leaving_risk: Floats  # of the rows that leave, scaled as in the set that they leave
     shift: Floats
     carry: Floats
     efron: Floats
@@ -33,8 +34,9 @@ class Risks:
 class RiskSets:
     """One set for each event time of each stratum, latest first, so that a row's sets are consecutive.
 
-    A row is in the sets from `joins` up to the end of its stratum or, for the `leavers`, up to `leaves`.
-    A row that is in none joins one spare set at the end, which has no events.
+    Going back in time, a row `joins` at its exit and stays to the end of its stratum. Rows with a late entry
+    are the `leavers`, and are out from the set `leaves` on. A row that is never at risk at an event time
+    joins a spare last set, which has no events.
     """
 
     def __init__(
@@ -50,10 +52,10 @@ class RiskSets:
         self.time, self.start, self.strata, self.ties = time, start, strata, ties
         self.weights = np.ones(len(time)) if weights is None else np.ascontiguousarray(weights, dtype=float)
         self.event = event = event & (self.weights > 0)
-        clock, ticks = _clock(time if start is None else np.concatenate([time, start]))
+        clock, ticks = distinct_times(time if start is None else np.concatenate([time, start]))
         span = len(clock) + 1
         base = 0 if strata is None else strata.astype(np.int64) * span
-        # Keys rise with the stratum and fall with time.
+        # One integer key sorts the sets: by stratum, then latest time first.
         stops = base + len(clock) - 1 - ticks[: len(time)]
         entries = base + len(clock) - 1 - (np.full(len(time), -1) if start is None else ticks[len(time) :])
         if strata is None:
@@ -117,7 +119,7 @@ class RiskSets:
         return np.log(risks.efron[sets, 0]) - risks.shift[sets]
 
 
-def _clock(times: Floats) -> tuple[Floats, Ints]:
+def distinct_times(times: Floats) -> tuple[Floats, Ints]:
     """The distinct times, and each time's place among them."""
     whole = times.astype(np.int64) if len(times) and 0 <= times.min() <= times.max() < len(times) else None
     if whole is not None and (whole == times).all():  # whole days need no sorting
@@ -175,7 +177,7 @@ def _efron(
         logs += event_weight[k] * np.log(at_risk)
         s0, s1, s2, s3, s4 = 1.0, 0.0, 1.0, 0.0, 0.0
         for batch in range(1, count, 32):
-            product = 1.0  # one logarithm serves 32 factors, each at least 1 / count
+            product = 1.0  # logarithms are slow, and a product of 32 such factors cannot underflow
             for tie in range(batch, min(batch + 32, count)):
                 fraction = tie / count
                 left = 1 - fraction * share

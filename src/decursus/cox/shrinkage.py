@@ -11,7 +11,7 @@ from decursus.cox.newton import climb
 from decursus.running.jobs import stop_if_cancelled
 
 _USUAL_SPREAD = 0.05  # of a block's coefficients, before any data
-_USUAL_WEIGHT = 0.5  # how many well-measured coefficients that belief is worth
+_USUAL_WEIGHT = 0.5  # that prior spread counts as much as this many well-measured coefficients
 _FIRST_SPREAD, _UPDATES = 0.15, 3
 
 
@@ -33,8 +33,8 @@ def fit_shrunk(
 ) -> Shrunk:
     """Each block's coefficients are taken as drawn around `centre`, with a variance of its own.
 
-    A round takes the information once, sets the variances by MacKay's updates on that quadratic, and climbs
-    the true likelihood. `start` is a fit of the design's first blocks.
+    Each round computes the information once, sets the variances from the quadratic approximation that it
+    gives (MacKay's updates), then maximises the true likelihood. `start` is a fit of the first blocks.
     """
     design = likelihood.design
     centre = np.zeros(design.width) if centre is None else centre
@@ -79,7 +79,7 @@ def prior_variances(information: Floats, target: Floats, block: Ints, variances:
 def _inverse_root(information: Floats, penalty: Floats) -> Floats:
     """R such that R'R is about the inverse of the penalised information.
 
-    It only sets variances and directions, so single precision will do, with a little more on the diagonal.
+    It only guides the search, so single precision will do. The diagonal is raised until Cholesky succeeds.
     """
     if not len(penalty):
         return information

@@ -170,7 +170,7 @@ class Terms:
                 packing = pack
             else:
                 numbers = _finite(name, column)
-                # A value from the middle, unlike the mean, is not dragged off by one huge outlier.
+                # Centred on a sample's median, which one huge outlier cannot move.
                 terms.middles[name] = centre = _middle(numbers[:: max(1, table.rows // 100)])
                 blocks.append(Block(values=(numbers - centre)[None]))
                 packing = False

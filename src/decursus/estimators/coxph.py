@@ -27,6 +27,13 @@ class CoxPH(BaseEstimator):
     `ridge` penalises each coefficient by ridge / 2 times its square, on the scale of its term's standard
     deviation. `robust` asks for sandwich errors; left out, they are used with clusters or with weights that
     are not whole numbers. `select` ("aic" or "bic") keeps only the columns that forward selection picks.
+
+    >>> six = pl.DataFrame({"days": [1, 1, 6, 6, 8, 9], "left": [1, 0, 1, 1, 0, 1], "x": [1, 1, 1, 0, 0, 0]})
+    >>> model = CoxPH().fit(six, duration="days", event="left")
+    >>> model.summary()["hazard_ratio"].round(2).to_list()
+    [5.35]
+    >>> model.predict_median(pl.DataFrame({"x": [1, 0]}))
+    array([6., 9.])
     """
 
     def __init__(

@@ -21,8 +21,8 @@ from decursus.phylogram.tree import Tree
 from decursus.running.jobs import Runner, seed_for
 from decursus.stay.data.row_order import content_order
 
-_CELLS, _LEAST_ROWS = 1e10, 10_000  # how much is counted before rows are sampled
-_BLOCKS = 64  # that an object is cut into for the bootstrap
+_CELLS, _LEAST_ROWS = 1e10, 10_000  # rows are sampled once rows times pairs of columns pass _CELLS
+_BLOCKS = 64  # the bootstrap cuts each object into this many pieces, and resamples those
 
 # Distances from all the data, or from a resample of it.
 _Measure = Callable[[np.random.Generator | None], Floats]
@@ -133,7 +133,7 @@ def _check_window(objects: list[bytes], compressor: Compressor, better: str) -> 
 
 
 def _named_objects(data: Any) -> dict[str, Any] | None:
-    """Nothing, if the data is a table."""
+    """The objects by name, or None if the data is a table."""
     if isinstance(data, str | PathLike):
         if not (folder := Path(data)).is_dir():
             raise InputError(

@@ -40,7 +40,7 @@ class Clades:
 
 
 def middle_cuts(tree: Tree) -> list[Clades]:
-    """At the middle edge of the longest path, counted in edges, or at each where there are several."""
+    """The tree cut at the middle of its longest path, counted in edges: one cut for each middle edge."""
     heights = [0] * (len(tree.parents) + 1)
     for node, parent, _ in tree.edges:
         heights[parent] = max(heights[parent], heights[node] + 1)
@@ -65,7 +65,7 @@ def middle_cuts(tree: Tree) -> list[Clades]:
 
 
 def matched_clades(best: Tree, worst: Tree) -> tuple[Clades, Clades]:
-    """The cuts that share most leaves, turned so that their sides pair up in order."""
+    """The middle cuts of two trees whose clades share most leaves. First sides match, as do second sides."""
 
     def shared(pair: tuple[Clades, Clades]) -> tuple[int, ...]:
         sides = list(zip(pair[0].sides, pair[1].sides, strict=True))
@@ -77,13 +77,13 @@ def matched_clades(best: Tree, worst: Tree) -> tuple[Clades, Clades]:
 
 
 def moved_leaves(best: Clades, worst: Clades) -> LeafSet:
-    """SM1: the leaves in both clades of a pair whose siblings differ."""
+    """The leaves that are in matching clades of both trees, but with other siblings (the paper's SM1)."""
     in_both = (best.sides[0] & worst.sides[0]) | (best.sides[1] & worst.sides[1])
     return sum(1 << leaf for leaf in members(in_both) if best.siblings[leaf] != worst.siblings[leaf])
 
 
 def beside_targets(clades: Clades, targets: Iterable[int]) -> LeafSet:
-    """SM2, for one tree: each target and its siblings."""
+    """Each target with its siblings in this tree (the paper's SM2)."""
     found = 0
     for target in targets:
         found |= 1 << target | clades.siblings[target]

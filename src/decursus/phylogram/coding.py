@@ -49,7 +49,7 @@ def _numbers(values: Floats) -> Codes:
     starts = np.flatnonzero(ordered[1:] != ordered[:-1]) + 1
     quantiles = int(np.clip(np.sqrt(len(ordered) / _RARE), 2, _QUANTILES))
     if len(starts) >= quantiles:
-        # By middle rank, so that a value that most rows share has a level of its own at either end.
+        # A value's quantile is that of its middle rank, so a very common value gets a level to itself.
         bounds = np.concatenate([[0], starts, [len(ordered)]])
         level = (bounds[:-1] + bounds[1:]) * quantiles // (2 * len(ordered))
         starts = starts[level[1:] != level[:-1]]

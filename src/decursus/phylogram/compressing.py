@@ -29,7 +29,7 @@ COMPRESSORS: dict[str, Callable[[bytes], bytes]] = {
 
 
 def compression_distances(objects: Sequence[bytes], compressor: Compressor, runner: Runner) -> Floats:
-    """(C(xy) - min(Cx, Cy)) / max(Cx, Cy), where x is the longer object, so that their order is no matter."""
+    """(C(xy) - min(Cx, Cy)) / max(Cx, Cy), with the longer object as x, so that it is symmetric."""
     distinct = sorted(set(objects), key=lambda data: (-len(data), data))
     place = {data: k for k, data in enumerate(distinct)}
     places = np.array([place[data] for data in objects])
@@ -49,7 +49,7 @@ def compression_distances(objects: Sequence[bytes], compressor: Compressor, runn
 
 
 def _sizes(objects: Sequence[bytes], compressor: Compressor, x: int, start: int) -> list[int]:
-    """Of x alone, and then followed by each object from `start` on."""
+    """The compressed size of object x alone, then of x followed by each object from `start` on."""
     size_with = _gzip_after(objects[x]) if compressor == "gzip" else _after(objects[x], compressor)
     sizes = []
     for y in (b"", *objects[start:]):

@@ -22,7 +22,7 @@ _SMALL_JOB = 5e7  # cells counted
 def count_distances(codes: Codes, resampled: bool = False, runner: Runner | None = None) -> Floats:
     """Between the rows of `codes`: 0 for copies, 1 for unrelated columns.
 
-    Rows `resampled` with replacement hold the chance relations of two draws.
+    A bootstrap sample (`resampled`) adds its own chance relations to the data's, so `chance` is doubled.
     """
     columns, rows = codes.shape
     codes, margins = _commonest_first(np.ascontiguousarray(codes))
@@ -31,11 +31,11 @@ def count_distances(codes: Codes, resampled: bool = False, runner: Runner | None
     if runner is None or runner.cores == 1 or columns**2 * rows < 2 * _SMALL_JOB:
         lower = _distances(*shared, 0, columns)
     else:
-        # Later columns have more pairs, so equal shares of work end at square roots.
+        # The first k columns hold k² / 2 pairs, so parts of equal work end at square roots.
         ends = np.unique(np.round(columns * np.sqrt(np.linspace(0, 1, 4 * runner.cores + 1))).astype(int))
         parts = list(zip(ends[:-1].tolist(), ends[1:].tolist(), strict=True))
         lower = np.concatenate(runner.map(_distances, parts, "Distances", shared))
-    # Rounding hides the order in which a pair's cells were summed.
+    # Rounded, so that the order in which cells were summed cannot break a tie.
     return (lower + lower.T).round(10)
 
 
@@ -46,7 +46,10 @@ def rows_within(cells: float, columns: int, least: int) -> int:
 
 @cache
 def _chance_table() -> Floats:
-    """For a Poisson count N of mean m: E[N log N] - m log m, and what it loses per share of variance lost."""
+    """What chance saves in a cell with a Poisson count N, for each small mean m.
+
+    The columns are E[N log N] - m log m, and how fast that falls as the count's variance is scaled down.
+    """
     means = np.arange(1, _STEPS * _LARGE + 1)[:, None] / _STEPS
     counts = np.arange(5.0 * _LARGE)
     chances = np.exp(counts * np.log(means) - means - np.cumsum(np.log(counts.clip(1))))
@@ -75,7 +78,7 @@ def _chance(mean: float, spread: float, table: Floats) -> float:
 
 @njit(cache=True, nogil=True)
 def _saved_by_chance(first: Ints, second: Ints, rows: int, table: Floats) -> float:
-    """Over the whole table of two columns with these margins."""
+    """The saving to expect between two unrelated columns whose levels have these counts."""
     total, per_row = 0.0, 1 / rows
     for count in second:
         share = count * per_row
@@ -110,9 +113,9 @@ def _distances(
     start: int,
     stop: int,
 ) -> Floats:
-    """From each of the columns `start` to `stop`, to every earlier one.
+    """The distances from each of the columns `start` to `stop` to every earlier column.
 
-    Columns of one of `kinds` have the same margins, as most numbers cut into quantiles do.
+    Columns with the same number in `kinds` have the same counts of levels, and so share one `chance`.
     """
     columns, rows = codes.shape
     levels, lengths = np.zeros(columns, np.int64), np.full(columns, n_log_n[rows])
@@ -154,7 +157,7 @@ def _distances(
 
 @njit(cache=True, nogil=True)
 def _count_four(codes: Codes, first: int, places: Ints, offsets: Ints, joint: Ints) -> None:
-    """Four tables at once, so that an increment need not wait for the one before."""
+    """Cross-tabulates one column with four others at once, which lets the processor overlap the work."""
     last = len(codes) - 1
     a, b = codes[first], codes[min(first + 1, last)]
     c, d = codes[min(first + 2, last)], codes[min(first + 3, last)]

@@ -8,7 +8,7 @@ from decursus.running.compiling import njit
 
 
 def neighbour_joining(distances: Floats, order: Ints | None = None) -> Tree:
-    """Branches may be zero or negative. Ties go by each leaf's distances, and only then by `order`."""
+    """Branches may be zero or negative. Ties are broken by leaves' total distances, then by `order`."""
     leaves = len(distances)
     if leaves < 3:
         return Tree(leaves, np.full(leaves, leaves), np.full(leaves, distances.max() / 2))
@@ -66,7 +66,7 @@ def _closest(distances: Floats, outward: Floats) -> tuple[int, int]:
 
 @njit(cache=True, nogil=True)
 def _any_below(row: Floats, outward: Floats, bar: float) -> bool:
-    """Counting vectorises where a running minimum does not, and few rows hold a better pair."""
+    """Whether the row holds a better pair. Few do, and counting is much quicker than finding the minimum."""
     below = 0
     for k in range(len(row)):
         below += row[k] - outward[k] < bar

@@ -111,7 +111,8 @@ def _first_population(
     except ValueError:
         raise InputError("Each point of `initial` must hold one value from each domain.") from None
     near = given[random.integers(len(given), size=len(drawn))]
-    # In a sparse point, a change at random nearly always adds something. Dropping is made as likely.
+    # Where most values are one `blank` (a column left out, say), a random change nearly always sets
+    # another. So about one set value of each point is blanked as well.
     blank = np.minimum(np.bincount(given.ravel()).argmax(), [len(domain) - 1 for domain in values])
     set_values = (near != blank).sum(axis=1, keepdims=True)
     near = np.where(random.random(near.shape) < 1 / (set_values + 1), blank, near)
@@ -120,12 +121,12 @@ def _first_population(
 
 
 def _next_population(ranked: Ints, size: int, random: np.random.Generator) -> Ints:
-    # A small population would lose its variety to large tournaments; a large one needs them to show linkage.
+    # Large tournaments show better which variables go together, but use up a small population's variety.
     entrants = int(np.clip(np.sqrt(size) / 6, 2, 12))
     places = random.integers(len(ranked), size=(size, entrants)).min(axis=1)
     winners = ranked[places]
     clusters = _linked(ranked[np.unique(places)])
-    # Copying a cluster from a random winner is drawing it from the winners' joint frequencies.
+    # Each cluster is copied from a random winner, so its values are drawn as they occur together.
     donors = random.integers(size, size=(size, clusters.max() + 1))
     offspring = np.take_along_axis(winners, donors[:, clusters], axis=0)
     offspring[0] = ranked[0]

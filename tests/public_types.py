@@ -1,0 +1,16 @@
+"""Never run: mypy reads this file, and fails if a public name loses its type."""
+
+from pathlib import Path
+from typing import assert_type
+
+import polars as pl
+
+import decursus as dc
+
+assert_type(dc.fit("study.toml").predict("labs.csv"), pl.DataFrame)
+assert_type(dc.load("run").predictions, pl.DataFrame)
+assert_type(dc.init("stays.csv", "stay", "study.toml"), Path)
+assert_type(dc.check("study.toml").warnings, list[str])
+assert_type(dc.Cohort.from_study("study.toml"), dc.Cohort)
+assert_type(dc.CoxPH().fit(pl.DataFrame(), "days").summary(), pl.DataFrame)
+dc.fitt  # type: ignore[attr-defined]  # noqa: B018
