@@ -2,6 +2,9 @@
 
 from collections.abc import Iterable
 from difflib import get_close_matches
+from typing import Literal
+
+FormatSetting = Literal["date_format", "decimal"]
 
 
 class InputError(ValueError):
@@ -14,6 +17,17 @@ class InputError(ValueError):
     ...     "no-such-study.toml" in str(error)
     True
     """
+
+
+class AmbiguousInput(InputError):
+    """A column of dates or numbers that can be read in several ways. `setting` is the key that settles it."""
+
+    def __init__(self, message: str, setting: FormatSetting) -> None:
+        super().__init__(message)
+        self.setting = setting
+
+    def __reduce__(self) -> tuple[type, tuple[str, FormatSetting]]:
+        return type(self), (str(self), self.setting)  # so that it survives the way back from a worker
 
 
 class DataWarning(UserWarning):

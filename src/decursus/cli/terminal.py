@@ -19,6 +19,7 @@ from rich.progress import BarColumn, Progress, TaskID, TaskProgressColumn, TextC
 from decursus.cli import commands
 from decursus.errors import DataWarning, InputError
 from decursus.notices import logger, showing_progress
+from decursus.printable import printable
 
 FAULTY_INPUT, INTERRUPTED = 2, 130
 _SECONDS_TO_TIDY_UP = 1.2
@@ -54,7 +55,7 @@ class _Display(Progress):
                 self.say(f"{task.description}: {task.percentage:.0f}%, about {left} left")
 
     def say(self, text: str, style: str | None = None) -> None:
-        self.console.print(_printable(text), style=style)
+        self.console.print(printable(text, keep="\n"), style=style)
 
 
 class _Notices(logging.Handler):
@@ -73,7 +74,7 @@ def run(options: dict[str, Any]) -> int:
     try:
         with _prompt_interruption(), _telling(display), showing_progress(display):
             result = getattr(commands, options["command"])(options)
-        print(_printable(result), flush=True)
+        print(printable(result, keep="\n"), flush=True)
     except InputError as error:
         display.say(f"Error: {error}", "red")
         return FAULTY_INPUT
@@ -86,11 +87,6 @@ def run(options: dict[str, Any]) -> int:
         display.say("Stopped. The same command goes on from any finished jobs.")
         os._exit(INTERRUPTED)  # without waiting for threads that are deep in a library
     return 0
-
-
-def _printable(text: str) -> str:
-    """Names and cells from a file must not be able to steer the terminal."""
-    return "".join(char if char.isprintable() or char == "\n" else " " for char in text)
 
 
 @contextmanager

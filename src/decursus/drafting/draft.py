@@ -8,6 +8,7 @@ from typing import Any
 import tomli_w
 
 from decursus.notices import notice
+from decursus.printable import printable
 
 # No cell holds this, so `check` stops at it and lists the values that the column does hold.
 PLACEHOLDER = "FILL IN"
@@ -34,7 +35,7 @@ class Draft:
         self._lines += ["", heading + _remark(reason)]
 
     def comment(self, text: str) -> None:
-        self._lines += [f"# {line}" for line in textwrap.wrap(_printable(text), _WIDTH)]
+        self._lines += [f"# {line}" for line in textwrap.wrap(printable(text), _WIDTH)]
 
     def path(self, path: Path) -> None:
         absolute = path.parent.resolve() / path.name
@@ -76,8 +77,4 @@ def _toml(value: Any) -> str:
 
 
 def _remark(text: str) -> str:
-    return f"  # {_printable(text)}" if text else ""
-
-
-def _printable(text: str) -> str:
-    return "".join(char if char.isprintable() else " " for char in text)
+    return f"  # {printable(text)}" if text else ""

@@ -6,6 +6,7 @@ from typing import Any
 
 import polars as pl
 
+from decursus.errors import AmbiguousInput
 from decursus.notices import notice, warn
 from decursus.study.schema import Table
 from decursus.tables.factorizing import per_distinct
@@ -50,7 +51,8 @@ class NumberColumns(TextColumns):
         try:
             yield self.formats.setdefault(fold_name(column), {})
         except CellFault as fault:
-            raise self.fault(column, fault.row, fault.problem) from None
+            error = self.fault(column, fault.row, fault.problem)
+            raise (AmbiguousInput(str(error), fault.setting) if fault.setting else error) from None
 
     def _numbers(
         self, column: str, lenient: bool, guessing: bool = False

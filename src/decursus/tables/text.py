@@ -7,6 +7,8 @@ from functools import lru_cache
 
 import polars as pl
 
+from decursus.errors import FormatSetting
+from decursus.printable import printable
 from decursus.tables.factorizing import FEW, on_all_cores, per_distinct, runs_of
 
 _NO_VALUE = ("", "?", ".", "NA", "N/A", "NaN", "NaT", "NULL", "<NA>", "#N/A", r"\N")
@@ -99,7 +101,7 @@ def spread(cells: pl.Series, size: int = 200) -> pl.Series:
 
 def shown(cell: object) -> str:
     """A cell or name for a message: short, and without characters that a terminal would act on."""
-    text = "".join(char if char.isprintable() else " " for char in str(cell)[:61])
+    text = printable(str(cell)[:61])
     return f"`{text[:60]}...`" if len(text) > 60 else f"`{text}`"
 
 
@@ -111,6 +113,7 @@ def listed(values: Sequence[object], most: int = 15) -> str:
 class CellFault(Exception):
     """A cell that cannot be read. Whoever knows its file and column turns this into an `InputError`."""
 
-    def __init__(self, row: int | None, problem: str) -> None:
+    def __init__(self, row: int | None, problem: str, setting: FormatSetting | None = None) -> None:
         super().__init__(problem)
         self.row, self.problem = row or 0, problem
+        self.setting = setting  # what would settle it, if the cell can be read in several ways

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from numbers import Integral, Real
 
 from decursus.notices import collecting
+from decursus.printable import printable
 from decursus.study.load import StudySource, load_study
 from decursus.task.protocol import Section, task_of
 
@@ -50,4 +51,4 @@ def _text(cell: object) -> str:
         return f"{int(cell):,}"
     if isinstance(cell, Real):
         return f"{float(cell):,.0f}" if abs(float(cell)) >= 1e4 else f"{float(cell):.4g}"
-    return "" if cell is None else "".join(char if char.isprintable() else " " for char in str(cell))
+    return "" if cell is None else printable(str(cell))

@@ -142,7 +142,9 @@ def read_dates(text: pl.Series, *, date_format: str | None, known: dict[str, Any
         forms = formats_of(text[row])
         settings = " or ".join(f'`date_format = "{forms[one]}"`' for one in best if one in forms)
         raise CellFault(
-            row, f"could be {_ORDERS[order]} or {_ORDERS[rival]}, and no other cell tells. Set {settings}."
+            row,
+            f"could be {_ORDERS[order]} or {_ORDERS[rival]}, and no other cell tells. Set {settings}.",
+            "date_format",
         )
     if len(orders) > len(best) == 1:
         known["order"] = order
@@ -157,6 +159,7 @@ def _refuse_mixed_orders(text: pl.Series, order: str, times: pl.Series) -> None:
                 row,
                 f"is written {_ORDERS[other]}, but most of the column is {_ORDERS[order]}. No `date_format` "
                 "can read both: export the dates again in one format, such as 2021-03-24.",
+                "date_format",
             )
 
 

@@ -84,6 +84,7 @@ def _decimal_mark(
             f"is written differently from {shown(text[first_row(only[mark])])}: the column mixes decimal "
             'points and decimal commas. Write them one way, or set `decimal = "."` or `decimal = ","` to '
             "read only those.",
+            "decimal",
         )
     if votes[mark]:
         known["decimal"] = mark
@@ -100,6 +101,7 @@ def _decimal_mark(
         first_row(either),
         'could have a decimal mark or a thousands mark, and no other cell tells. Set `decimal = "."` or '
         '`decimal = ","` for this table.',
+        "decimal",
     )
 
 
