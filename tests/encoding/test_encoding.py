@@ -38,24 +38,6 @@ def test_diagnoses_pool_by_their_narrowest_common_prefix():
     assert labels(["428"] * 200 + [f"250.{k}" for k in range(9)] * 3) == ["250* vs 428"]
 
 
-@pytest.mark.parametrize(
-    ("name", "values", "kind"),
-    [
-        ("admission_type_id", [1, 2, 3, 5], "category"),
-        ("procedure", [303170093, 303170166, 310010039, 411010034], "category"),
-        ("year", [2019, 2020, 2021, 2022], "number"),
-        ("platelets", range(100_000, 400_000, 10_000), "number"),
-        ("earlier_stays", [0, 1, 2, 3, 9], "number"),
-        ("lipid", [1, 2, 3], "number"),
-    ],
-)
-def test_whole_numbers_may_be_codes(name, values, kind):
-    frame = pl.DataFrame({name: np.resize(list(values), 600)})
-    encoding = Encoding.fit(frame)
-    assert encoding.kinds == {name: kind}
-    assert encoding.unseen(frame.cast(pl.Float64)) == {}
-
-
 def test_dates_give_trend_weekday_month_and_hour():
     days = labels([date(2020, 1, 1) + timedelta(days=k) for k in range(800)])
     assert [label.split()[0] for label in days] == ["per"] + ["weekday"] * 6 + ["month"] * 11

@@ -1,13 +1,13 @@
 """What each value of an outcome column means: as the study lists it, or as its words read."""
 
 import re
-import unicodedata
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from decursus.arrays import Flags, Ints
+from decursus.columns.names import words_of
 from decursus.errors import InputError
 from decursus.follow_up import CENSORED, COMPETING, EVENT, UNKNOWN
 from decursus.notices import notice
@@ -52,7 +52,7 @@ def reads_as_death(text: str) -> bool:
     >>> [reads_as_death(text) for text in ("Óbito", "hospital_expire_flag", "deadline_1", "not dead")]
     [True, True, False, False]
     """
-    words = _words(text)
+    words = words_of(text)
     return re.search(_DEATH, words) is not None and re.search(_DENIED, words) is None
 
 
@@ -62,11 +62,11 @@ def reads_as_still_in(value: str) -> bool:
     >>> [reads_as_still_in(text) for text in ("Inpatient", "Inpatient Rehabilitation", "transferred")]
     [True, False, False]
     """
-    return re.search(_STILL_IN, _words(value)) is not None
+    return re.search(_STILL_IN, words_of(value)) is not None
 
 
 def reads_as_unknown(value: str) -> bool:
-    return re.search(_UNKNOWN, _words(value)) is not None
+    return re.search(_UNKNOWN, words_of(value)) is not None
 
 
 def risk_causes(
@@ -140,10 +140,3 @@ def _by_row(
 
 def _shown(values: Sequence[str], chosen: Flags) -> str:
     return listed(sorted(values[place] for place in np.flatnonzero(chosen).tolist()))
-
-
-def _words(text: str) -> str:
-    spaced = unicodedata.normalize("NFKD", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", text))
-    return " ".join(
-        re.findall(r"[^\W_]+", "".join(c for c in spaced if not unicodedata.combining(c)).lower())
-    )

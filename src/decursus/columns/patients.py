@@ -1,12 +1,13 @@
 """Finding patients who come back in a table whose study does not name them."""
 
-import re
 from collections.abc import Callable
 from functools import wraps
 from typing import Concatenate, ParamSpec, TypeVar
 
 import polars as pl
 
+from decursus.columns.kinds import Kind, kind_of
+from decursus.columns.names import names_patient
 from decursus.errors import InputError
 from decursus.notices import notice
 from decursus.study.schema import Predictors, RiskStudy, StayStudy, Subjects
@@ -17,10 +18,6 @@ AnyStudy = TypeVar("AnyStudy", RiskStudy, StayStudy)
 Result = TypeVar("Result")
 Others = ParamSpec("Others")
 
-PATIENT_WORDS = "patient|pat|pt|subject|person|mrn|nhs|paciente|prontuario|pid"
-# `PT` alone may be a prothrombin time.
-_NAME = re.compile(rf"(?!pa?t$)(unique)?(({PATIENT_WORDS})[-.]?)+(id|key|no|nr|nbr|num|number)?")
-_FEWEST_PATIENTS = 12  # fewer values make a category
 _FEWEST_RETURNING = 2  # one repeated value is likelier a placeholder
 
 
@@ -42,12 +39,12 @@ def look_for_patients(rows: Rows, id_column: str | None, settings: Predictors) -
     ]
     spoken_for = {fold_name(name) for name in (*listed, id_column or "")}
     for column in rows.columns:
-        if fold_name(column) in spoken_for or not _NAME.fullmatch(fold_name(column)):
+        if fold_name(column) in spoken_for or not names_patient(column):
             continue
         ids = rows.ids(id_column) if id_column else pl.int_range(rows.height, eager=True)
         stays = pl.DataFrame({"id": ids, "patient": rows.text(column)}).drop_nulls().unique()
         counts = stays["patient"].unique_counts()
-        is_patient = stays["id"].is_unique().all() and len(counts) >= _FEWEST_PATIENTS
+        is_patient = stays["id"].is_unique().all() and kind_of(stays["patient"].alias(column)) == Kind.PATIENT
         if is_patient and (counts > 1).sum() >= _FEWEST_RETURNING:
             found = _UnnamedPatients(
                 f"{len(stays):,} stays have only {len(counts):,} values of {shown(column)}."

@@ -1,7 +1,6 @@
 """What `init` can tell about a table's columns, from their values and from the words in their names."""
 
 import re
-import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
@@ -9,9 +8,10 @@ from pathlib import Path
 
 import polars as pl
 
-from decursus.columns.patients import PATIENT_WORDS
+from decursus.columns.kinds import Kind, holds_codes, kind_of
+from decursus.columns.names import words_of
 from decursus.drafting.draft import Draft
-from decursus.errors import InputError
+from decursus.errors import AmbiguousInput, InputError
 from decursus.study.schema import Table
 from decursus.tables.parsing.dates import spreadsheet_dates
 from decursus.tables.read import read_pieces
@@ -24,7 +24,7 @@ MOST_OUTCOME_VALUES = 40
 # Each pattern is searched in the words of a name, in lower case, without accents, with single spaces.
 ID = r"\b(id|key|no|nr|nbr|num|number|numero|aih|csn)$|^(id|n|nr)\b|^\w*(stay|visit|patient|record|case)id$"
 STAY = r"\b(stay|icustay|encounter|admission|hadm|episode|case|internacao|atendimento|aih|csn)\b"
-PATIENT = rf"\b({PATIENT_WORDS})(id)?\b"
+PATIENT = r"\b(patient|pat|pt|subject|person|mrn|nhs|paciente|prontuario|pid)(id)?\b"
 ADMITTED = (
     r"admi|\b(adm|start|arriv\w*|in ?time|entry|entrada|inter|internacao|ingreso|enrol\w*|aufnahme\w*)\b"
 )
@@ -44,7 +44,6 @@ LATE = (
     r"|\b(num|number|total|count) (of )?(lab )?(procedures|medications|diagnoses|tests)\b"
 )
 _WHEN = rf"time|date|\b(charted|taken|when|data)\b|{ADMITTED}|{FOLLOW_UP}"
-_CODE = r"\b(id|code|cod|codigo|type|zip|postcode|icd\w*|ward|unit|site|hospital|munic\w*|cnes|cnpj|cgc)\b"
 _UNITS = {
     "minutes": r"min(ute)?s?",
     "hours": r"h(ou)?rs?|h|horas?|iculos",
@@ -56,23 +55,31 @@ _UNITS = {
 
 
 @dataclass(frozen=True, eq=False)
-class Column:
+class ProfiledColumn:
     name: str
     values: pl.Series  # numbers, dates or categories
     text: pl.Series
-    unclear: str | None  # why it needs a setting before it can be read
+    error: InputError | None  # why it cannot be read as it stands
 
     @cached_property
     def words(self) -> str:
         return words_of(self.name)
 
     @cached_property
+    def kind(self) -> Kind:
+        return kind_of(self.values.alias(self.name))
+
+    @cached_property
     def distinct(self) -> int:
         return self.text.drop_nulls().n_unique()
 
     @property
+    def needed_setting(self) -> str | None:
+        return self.error.setting if isinstance(self.error, AmbiguousInput) else None
+
+    @property
     def is_date(self) -> bool:
-        return self.values.dtype.is_temporal() or "date_format" in (self.unclear or "")
+        return self.values.dtype.is_temporal() or self.needed_setting == "date_format"
 
     @property
     def is_number(self) -> bool:
@@ -111,24 +118,14 @@ class Column:
         )
         return [cell for cell in counts["cell"] if re.search(pattern, words_of(cell))]
 
-    def looks_like_code(self) -> str | None:
-        if not self.is_whole or self.distinct < 3:
-            return None
-        if self.says(_CODE):
-            return "its name suggests a code"
-        digits = self.values.drop_nulls().abs().log10().floor() + 1
-        if digits.n_unique() == 1 and digits[0] >= 5 and self.distinct * 10 < len(digits):
-            return f"every value has {digits[0]:.0f} digits, and they repeat"
-        return None
-
 
 @dataclass(frozen=True, eq=False)
-class Profile:
+class ProfiledTable:
     path: Path
     rows: Rows
-    columns: list[Column]
+    columns: list[ProfiledColumn]
 
-    def others(self, *used: Column | None) -> list[Column]:
+    def others(self, *used: ProfiledColumn | None) -> list[ProfiledColumn]:
         return [column for column in self.columns if column not in used]
 
     def introduce(self, draft: Draft) -> None:
@@ -136,16 +133,11 @@ class Profile:
         if self.rows.height == _MOST_ROWS:
             draft.comment(f"Only the first {_MOST_ROWS:,} rows were looked at.")
         for key, example in (("date_format", "%d/%m/%Y"), ("decimal", ",")):
-            if unclear := [column.name for column in self.columns if key in (column.unclear or "")]:
+            if unclear := [column.name for column in self.columns if column.needed_setting == key]:
                 draft.leave_open(key, example, f"{listed(unclear)} can be read in more than one way")
 
 
-def words_of(name: str) -> str:
-    plain = unicodedata.normalize("NFKD", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name))
-    return " ".join(re.findall(r"[^\W_]+", "".join(c for c in plain if not unicodedata.combining(c)).lower()))
-
-
-def profile(path: Path) -> Profile:
+def profile(path: Path) -> ProfiledTable:
     rows = next(read_pieces(Table(path=path)))
     rows = rows.filter(pl.int_range(rows.height, eager=True) < _MOST_ROWS)
     columns = []
@@ -158,33 +150,30 @@ def profile(path: Path) -> Profile:
             values = rows.predictor(name)
             if values.dtype.is_numeric() and re.search(_WHEN, words_of(name)):
                 values = values if (dates := spreadsheet_dates(values)) is None else dates
-            columns.append(Column(name, values, text, None))
+            columns.append(ProfiledColumn(name, values, text, None))
         except InputError as error:
-            columns.append(Column(name, text, text, str(error)))
-    return Profile(path, rows, columns)
+            columns.append(ProfiledColumn(name, text, text, error))
+    return ProfiledTable(path, rows, columns)
 
 
-def first_saying(columns: Iterable[Column], *patterns: str) -> Column | None:
+def first_saying(columns: Iterable[ProfiledColumn], *patterns: str) -> ProfiledColumn | None:
     """The first column whose name matches the earliest pattern that any matches."""
     candidates = list(columns)
     return next((column for pattern in patterns for column in candidates if column.says(pattern)), None)
 
 
-def find_row_id(table: Profile) -> Column | None:
+def find_row_id(table: ProfiledTable) -> ProfiledColumn | None:
     """A column that differs in every row and is named, or written, like an id."""
     unique = [column for column in table.columns if column.could_be_id and column.is_unique]
     leading = [column for column in unique if column is table.columns[0]]
     return first_saying(unique, STAY, ID, PATIENT) or next(iter(leading), None)
 
 
-def find_patient(table: Profile, row_id: Column | None) -> Column | None:
-    many = [
-        c for c in table.others(row_id) if c.could_be_id and c.distinct * 50 >= len(c.text) and c.distinct > 2
-    ]
-    return first_saying(many, rf"^{PATIENT}$", rf"(?=.*{PATIENT})(?=.*({ID}))")
+def find_patient(table: ProfiledTable, row_id: ProfiledColumn | None) -> ProfiledColumn | None:
+    return next((column for column in table.others(row_id) if column.kind == Kind.PATIENT), None)
 
 
-def late_by_name(columns: Iterable[Column]) -> dict[str, str]:
+def late_by_name(columns: Iterable[ProfiledColumn]) -> dict[str, str]:
     return {
         column.name: "its name suggests that it is known only later"
         for column in columns
@@ -192,11 +181,11 @@ def late_by_name(columns: Iterable[Column]) -> dict[str, str]:
     }
 
 
-def propose_codes(draft: Draft, columns: Iterable[Column]) -> None:
-    if codes := {column.name: reason for column in columns if (reason := column.looks_like_code())}:
-        draft.comment("Numbers that look like codes, not amounts:")
-        draft.propose_each("categorical", codes)
+def propose_codes(draft: Draft, columns: Iterable[ProfiledColumn]) -> None:
+    if codes := [column.name for column in columns if column.is_number and holds_codes(column.values)]:
+        draft.comment("Numbers that look like codes, not amounts. Add any others.")
+        draft.propose("categorical", codes)
 
 
-def describe_values(column: Column) -> str:
+def describe_values(column: ProfiledColumn) -> str:
     return f"`{column.name}` holds {listed(column.levels(), MOST_OUTCOME_VALUES)}"

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
+from decursus.columns.kinds import Kind
 from decursus.drafting.draft import Draft
 from decursus.drafting.profiling import (
     ADMITTED,
@@ -16,8 +17,8 @@ from decursus.drafting.profiling import (
     MOST_OUTCOME_VALUES,
     PATIENT,
     STAY,
-    Column,
-    Profile,
+    ProfiledColumn,
+    ProfiledTable,
     describe_values,
     find_patient,
     find_row_id,
@@ -41,20 +42,20 @@ _MOST_BASELINE_LEVELS = 200
 class _Series:
     """The roles of the columns in one table of measurements."""
 
-    table: Profile
-    id: Column | None
+    table: ProfiledTable
+    id: ProfiledColumn | None
     id_key: str
-    time: Column | None
-    variable: Column | None
-    value: Column | None
-    constant: list[Column]  # the same in all of a subject's rows
+    time: ProfiledColumn | None
+    variable: ProfiledColumn | None
+    value: ProfiledColumn | None
+    constant: list[ProfiledColumn]  # the same in all of a subject's rows
 
     @property
-    def varying(self) -> list[Column]:
+    def varying(self) -> list[ProfiledColumn]:
         return self.table.others(self.id, self.time, self.variable, self.value, *self.constant)
 
 
-def draft_risk(draft: Draft, tables: list[Profile]) -> None:
+def draft_risk(draft: Draft, tables: list[ProfiledTable]) -> None:
     subjects = _find_subjects(tables)
     row_id = find_row_id(subjects) if subjects else None
     patient = find_patient(subjects, row_id) if subjects else None
@@ -62,7 +63,7 @@ def draft_risk(draft: Draft, tables: list[Profile]) -> None:
     first = all_series[0]
     facts = subjects.others(row_id, patient) if subjects else first.constant
     if subjects is None:
-        patient = first_saying((c for c in facts if c.could_be_id and c.distinct > 2), rf"^{PATIENT}( id)?$")
+        patient = next((column for column in facts if column.kind == Kind.PATIENT), None)
     outcome = _find_outcome(facts) or _find_outcome(first.varying)
     is_dated = first.time is not None and first.time.is_date
     moments = [column for column in facts if column is not outcome and _is_time(column, is_dated)]
@@ -110,7 +111,7 @@ def draft_risk(draft: Draft, tables: list[Profile]) -> None:
         draft.leave_open("at", "48 hours", 'when to predict: a time after the start, or "every visit"')
 
 
-def _find_subjects(tables: list[Profile]) -> Profile | None:
+def _find_subjects(tables: list[ProfiledTable]) -> ProfiledTable | None:
     """Of the tables with one row for each id, the one that has an outcome, or else the shortest."""
     if len(tables) == 1:
         return None
@@ -123,7 +124,7 @@ def _find_subjects(tables: list[Profile]) -> Profile | None:
     return next(iter(ranked), None)
 
 
-def _repeated_id(table: Profile) -> Column | None:
+def _repeated_id(table: ProfiledTable) -> ProfiledColumn | None:
     candidates = [column for column in table.columns if column.could_be_id and not column.is_unique]
     named = (
         rf"^{STAY}$",
@@ -135,7 +136,7 @@ def _repeated_id(table: Profile) -> Column | None:
     return first_saying(candidates, *named)
 
 
-def _shared_id(table: Profile, known: Column | None) -> Column | None:
+def _shared_id(table: ProfiledTable, known: ProfiledColumn | None) -> ProfiledColumn | None:
     """The column that has the name of the subjects' column, or else is full of its values."""
     if known is None:
         return None
@@ -149,7 +150,7 @@ def _shared_id(table: Profile, known: Column | None) -> Column | None:
     return next(iter(same_name + same_values), None)
 
 
-def _roles(table: Profile, row_id: Column | None, patient: Column | None) -> _Series:
+def _roles(table: ProfiledTable, row_id: ProfiledColumn | None, patient: ProfiledColumn | None) -> _Series:
     key, subject = "id", _shared_id(table, row_id)
     if subject is None and (subject := _shared_id(table, patient)):
         key = "patient"
@@ -168,7 +169,7 @@ def _roles(table: Profile, row_id: Column | None, patient: Column | None) -> _Se
     return _Series(table, subject, key, time, variable, value if variable else None, constant)
 
 
-def _constant_within(table: Profile, subject: Column) -> list[Column]:
+def _constant_within(table: ProfiledTable, subject: ProfiledColumn) -> list[ProfiledColumn]:
     try:
         ids = table.rows.ids(subject.name)
     except InputError:
@@ -185,30 +186,32 @@ def _constant_within(table: Profile, subject: Column) -> list[Column]:
     ]
 
 
-def _is_stated_throughout(column: Column, subject: Column, ids: pl.Series) -> bool:
+def _is_stated_throughout(column: ProfiledColumn, subject: ProfiledColumn, ids: pl.Series) -> bool:
     stated = column.text.is_not_null()
     in_rows_of_those_stated = ids.is_in(ids.filter(stated).unique().implode())
     only_beside_the_id = subject.text.has_nulls() and not (stated & subject.text.is_null()).any()
     return only_beside_the_id or stated.sum() >= 0.9 * int(in_rows_of_those_stated.sum())
 
 
-def _find_outcome(columns: list[Column]) -> Column | None:
+def _find_outcome(columns: list[ProfiledColumn]) -> ProfiledColumn | None:
     few = [c for c in columns if 2 <= c.distinct <= MOST_OUTCOME_VALUES and not c.is_date]
     few = [column for column in few if not column.says(r"marital|smok|insur|employ|time|\bdays?\b")]
     return first_saying(few, *_OUTCOME) or next((c for c in few if not c.is_number and c.levels(DEAD)), None)
 
 
-def _is_time(column: Column, is_dated: bool) -> bool:
+def _is_time(column: ProfiledColumn, is_dated: bool) -> bool:
     return column.is_date if is_dated else column.is_number and column.distinct > 2
 
 
-def _never_blank(end: Column | None, moments: list[Column], start: Column | None) -> Column | None:
+def _never_blank(
+    end: ProfiledColumn | None, moments: list[ProfiledColumn], start: ProfiledColumn | None
+) -> ProfiledColumn | None:
     """A date of death is blank for survivors, whose follow-up ends too."""
     complete = [c for c in moments if c is not start and c.text.null_count() * 4 < len(c.text)]
     return end if end in complete else first_saying(complete, FOLLOW_UP) or end
 
 
-def _unfit_for_baseline(column: Column) -> str | None:
+def _unfit_for_baseline(column: ProfiledColumn) -> str | None:
     if column.is_date:
         return "it is a date"
     if column.distinct <= 1 and column.text.null_count() in (0, len(column.text)):
@@ -219,7 +222,7 @@ def _unfit_for_baseline(column: Column) -> str | None:
 
 
 def _draft_series(
-    draft: Draft, series: _Series, outcome: Column | None, unused: dict[str, str] | None
+    draft: Draft, series: _Series, outcome: ProfiledColumn | None, unused: dict[str, str] | None
 ) -> None:
     series.table.introduce(draft)
     if series.id:
@@ -244,7 +247,7 @@ def _draft_series(
     draft.propose_each("exclude", excluded | unused)
 
 
-def _draft_outcome(draft: Draft, outcome: Column | None, end: Column | None) -> None:
+def _draft_outcome(draft: Draft, outcome: ProfiledColumn | None, end: ProfiledColumn | None) -> None:
     if outcome is None:
         draft.leave_open("column", "status", "the column that says what happened; `query` can derive one")
         return

@@ -5,6 +5,7 @@ from itertools import permutations
 import numpy as np
 import polars as pl
 
+from decursus.columns.leaks.stay import screen_columns
 from decursus.drafting.draft import Draft
 from decursus.drafting.profiling import (
     ADMITTED,
@@ -13,8 +14,8 @@ from decursus.drafting.profiling import (
     DISCHARGED,
     ENDING,
     MOST_OUTCOME_VALUES,
-    Column,
-    Profile,
+    ProfiledColumn,
+    ProfiledTable,
     describe_values,
     find_patient,
     find_row_id,
@@ -22,7 +23,6 @@ from decursus.drafting.profiling import (
     late_by_name,
     propose_codes,
 )
-from decursus.stay.leaks.screening import screen_columns
 
 _LENGTH = (
     r"\b([a-z]?los|length of stay|stay length|(time|days) in hospital|(hospital|bed) days|perm(anencia)?)\b",
@@ -31,7 +31,7 @@ _LENGTH = (
 _STILL_IN = r"\b(still|inpatient|in hospital|ongoing|current|open|transf\w*|internado)\b"
 
 
-def draft_stay(draft: Draft, table: Profile) -> None:
+def draft_stay(draft: Draft, table: ProfiledTable) -> None:
     row_id = find_row_id(table)
     patient = find_patient(table, row_id)
     admitted, discharged = _find_dates(table)
@@ -66,7 +66,7 @@ def draft_stay(draft: Draft, table: Profile) -> None:
     _draft_status(draft, status)
 
 
-def _find_dates(table: Profile) -> tuple[Column | None, Column | None]:
+def _find_dates(table: ProfiledTable) -> tuple[ProfiledColumn | None, ProfiledColumn | None]:
     dates = [column for column in table.columns if column.is_date and not column.says(r"birth|dob|nasc")]
     admitted = first_saying(dates, ADMITTED)
     discharged = first_saying((column for column in dates if column is not admitted), DISCHARGED)
@@ -84,15 +84,17 @@ def _find_dates(table: Profile) -> tuple[Column | None, Column | None]:
     return admitted, None
 
 
-def _days(length: Column | None, admitted: Column | None, discharged: Column | None) -> pl.Series | None:
+def _days(
+    length: ProfiledColumn | None, admitted: ProfiledColumn | None, discharged: ProfiledColumn | None
+) -> pl.Series | None:
     if length:
         return length.values
-    if admitted and discharged and not admitted.unclear and admitted.values.dtype == discharged.values.dtype:
+    if admitted and discharged and not admitted.error and admitted.values.dtype == discharged.values.dtype:
         return (discharged.values - admitted.values).dt.total_seconds() / 86_400
     return None
 
 
-def _find_status(columns: list[Column]) -> Column | None:
+def _find_status(columns: list[ProfiledColumn]) -> ProfiledColumn | None:
     few = [column for column in columns if 2 <= column.distinct <= MOST_OUTCOME_VALUES and not column.is_date]
     telling = [c for c in few if c.levels(DEAD) and not c.is_number]
     flags = [column for column in few if column.is_flag]
@@ -103,23 +105,28 @@ def _find_status(columns: list[Column]) -> Column | None:
     )
 
 
-def _late_by_values(columns: list[Column], days: pl.Series | None, admitted: Column | None) -> dict[str, str]:
-    readable = [column.values.alias(column.name) for column in columns if not column.unclear]
+def _late_by_values(
+    columns: list[ProfiledColumn], days: pl.Series | None, admitted: ProfiledColumn | None
+) -> dict[str, str]:
+    readable = [column.values.alias(column.name) for column in columns if not column.error]
     if days is None or not readable or not (known := (days >= 0).fill_null(False)).any():
         return {}
     rows = known.arg_true().shuffle(seed=0)
     ended = np.ones(len(rows), dtype=bool)
-    start = None if admitted is None or admitted.unclear else admitted.values.gather(rows)
+    start = None if admitted is None or admitted.error else admitted.values.gather(rows)
     screening = screen_columns(
         pl.DataFrame(readable)[rows], days.gather(rows).to_numpy(), ended, ~ended, start
     )
     varying = {column.name for column in columns if column.distinct > 1}
-    reasons = screening.suspects | screening.left_out
-    return {name: reason.partition(". ")[0] for name, reason in reasons.items() if name in varying}
+    reasons = screening.suspects | {name: finding.reason for name, finding in screening.findings.items()}
+    return {name: reason for name, reason in reasons.items() if name in varying}
 
 
 def _draft_length(
-    draft: Draft, length: Column | None, admitted: Column | None, discharged: Column | None
+    draft: Draft,
+    length: ProfiledColumn | None,
+    admitted: ProfiledColumn | None,
+    discharged: ProfiledColumn | None,
 ) -> None:
     if admitted and discharged:
         draft.propose_outcome("admitted", admitted.name, "the date that seems to open the stay")
@@ -141,7 +148,7 @@ def _draft_length(
         draft.propose("admitted", admitted.name, "by its name")
 
 
-def _draft_status(draft: Draft, status: Column | None) -> None:
+def _draft_status(draft: Draft, status: ProfiledColumn | None) -> None:
     if status is None:
         draft.comment("No column seems to say how a stay ended. Without one, a death counts as a discharge.")
         draft.offer("status", "how_left", "with `died` and `censored`, each a list of its values")

@@ -12,6 +12,7 @@ from sklearn.utils import Tags, check_array, check_consistent_length
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from decursus.arrays import Flags, Floats
+from decursus.columns.kinds import holds_codes
 from decursus.errors import InputError, did_you_mean
 from decursus.estimators.frames import as_frame
 from decursus.phylogram.coding import is_text
@@ -20,6 +21,7 @@ from decursus.stay.data.row_order import row_hashes, stay_order
 from decursus.stay.data.stays import Stays, frame_of
 from decursus.stay.selection.recipes import select
 from decursus.study.schema import Selection
+from decursus.tables.text import as_text
 
 
 class FSOPA(SelectorMixin, BaseEstimator):
@@ -117,7 +119,8 @@ def _typed(column: pl.Series) -> pl.Series:
     if column.dtype in (pl.Date, pl.Datetime):
         return column.cast(pl.Datetime("us"))
     numbers = (column.to_physical() if column.dtype.is_temporal() else column).cast(pl.Float64)
-    return numbers.set(~numbers.is_finite().fill_null(True), None)
+    numbers = numbers.set(~numbers.is_finite().fill_null(True), None)
+    return as_text(numbers) if holds_codes(numbers) else numbers
 
 
 def _outcome(y: Any, event: Any) -> tuple[Floats, Flags]:

@@ -1,5 +1,7 @@
 """A table whose columns are typed one at a time, as the study uses them. The others are never parsed."""
 
+from collections.abc import Callable
+
 import polars as pl
 
 from decursus.notices import notice
@@ -51,7 +53,9 @@ class Rows(NumberColumns):
         )
         return self._despite_stray(column, dates, as_text(values), "date", lenient=False)
 
-    def predictor(self, column: str, categorical: bool = False) -> pl.Series:
+    def predictor(
+        self, column: str, categorical: bool = False, are_codes: Callable[[pl.Series], bool] | None = None
+    ) -> pl.Series:
         """Numbers, dates or categories: what an earlier reading found, or else what the cells look like."""
         with self._reading(column) as known:
             kind = "category" if categorical else known.get("kind")
@@ -62,6 +66,8 @@ class Rows(NumberColumns):
             elif kind != "category":
                 values, text = self._numbers(column, lenient=True, guessing=kind is None)
                 is_number = kind or text is None or not text.count() or mostly_numbers(text, values)
+                if kind is None and is_number and are_codes is not None:
+                    is_number = not are_codes(values.alias(column))
                 kind = "number" if is_number else "category"
                 values = self._despite_stray(column, values, text if is_number else None, "number", True)
             if kind == "category":

@@ -6,12 +6,12 @@ import numpy as np
 import polars as pl
 
 from decursus.arrays import Flags, Floats
-from decursus.cohort.choosing.leaks import Truth, baseline_leak, date_leak
 from decursus.cohort.points import Points
 from decursus.cohort.reading.clock import HOUR, times_of
 from decursus.cohort.reading.roles import id_names, outcome_names
 from decursus.cohort.reading.sources import Sources, SubjectValues
 from decursus.cohort.vocabulary import BaselineColumn
+from decursus.columns.leaks.risk import Truth, baseline_leak, date_leak
 from decursus.errors import InputError
 from decursus.notices import notice
 from decursus.study.durations import HOURS_PER
@@ -75,10 +75,12 @@ def choose_baseline(
             reason = None
         elif found.kind == "date":
             elapsed = sources.clock.elapsed(column.as_times(), np.arange(len(values)))
-            reason = date_leak(elapsed[training], first_prediction[training])
+            leak = date_leak(elapsed[training], first_prediction[training])
+            reason = leak.reason if leak else None
         else:
             numbers = _numbers(sources, found, values)[truth.subjects]
-            reason = baseline_leak(name, numbers, found.kind == "category", truth)
+            leak = baseline_leak(values.gather(truth.subjects).alias(name), numbers, truth)
+            reason = leak.reason if leak else None
         if reason is None:
             chosen.append(found)
         else:

@@ -6,21 +6,23 @@ import numpy as np
 import polars as pl
 
 from decursus.arrays import Flags, Floats, Ints
-from decursus.cohort.choosing.leaks import FEWEST, RESTATES, History, Truth, copies_labels, variable_leak
 from decursus.cohort.labels import FollowUp
 from decursus.cohort.points import Points
 from decursus.cohort.reading.clock import HOUR
 from decursus.cohort.reading.codes import Codes
 from decursus.cohort.reading.records import Records, Spool, joined
+from decursus.columns.leaks.findings import Finding
+from decursus.columns.leaks.outcome import FEWEST_SUBJECTS
+from decursus.columns.leaks.risk import ANY_DATES, RESTATES, History, Truth, copies_labels, variable_leak
 from decursus.evaluation.privacy import MIN_PATIENTS
 from decursus.follow_up import EVENT
 
 _SAMPLED_RECORDS = 150_000  # of each outcome
-_NO_NUMBER = 0.123  # no float32 is a whole number plus this, so texts and numbers stay apart
+_NO_NUMBER = 0.123  # added to a text's code, so that it cannot equal a measured (float32) value
 
 
 class Leaks(NamedTuple):
-    reasons: dict[int, str]  # by code
+    findings: dict[int, Finding]  # by code
     common: set[int]  # those that enough patients have for a report to name them
 
 
@@ -87,29 +89,29 @@ def find_variable_leaks(
     def history(rows: Ints | slice) -> History:
         return History(*(column[rows] for column in columns))
 
-    leaks: dict[int, str] = {}
+    leaks: dict[int, Finding] = {}
     for key, texts in codes.by_variable().items():
         name = codes.names[key]
         if key in codes.kept:
             continue
         if key in codes.dates:
-            leaks |= dict.fromkeys(texts.values(), "it holds dates, which may lie after the prediction")
+            leaks |= dict.fromkeys(texts.values(), ANY_DATES)
             continue
         if key in copies:
             leaks |= dict.fromkeys(texts.values(), RESTATES)
             continue
         spans = {text: slice(starts[number], starts[number + 1]) for text, number in texts.items()}
         for text, rows in spans.items():
-            if rows.stop - rows.start >= FEWEST and (
-                reason := variable_leak(name, history(rows), text is not None, truth)
+            if rows.stop - rows.start >= FEWEST_SUBJECTS and (
+                finding := variable_leak(name, history(rows), text is not None, truth)
             ):
-                leaks[texts[text]] = reason
+                leaks[texts[text]] = finding
         worded = [np.arange(rows.start, rows.stop) for text, rows in spans.items() if text]
-        if len(worded) > 1 and len(together := np.concatenate(worded)) >= FEWEST:
+        if len(worded) > 1 and len(together := np.concatenate(worded)) >= FEWEST_SUBJECTS:
             whole = history(together)._replace(values=numbers[together])
             one_result_each = len(np.unique(whole.subjects)) == len(together)
-            if one_result_each and (reason := variable_leak(name, whole, True, truth)):
-                leaks |= dict.fromkeys(texts.values(), reason)
+            if one_result_each and (finding := variable_leak(name, whole, True, truth)):
+                leaks |= dict.fromkeys(texts.values(), finding)
     sampled = patients[truth.subjects[columns[0]]]
     common = {one for one in leaks if len(set(sampled[starts[one] : starts[one + 1]])) >= MIN_PATIENTS}
     return Leaks(leaks, common)

@@ -64,11 +64,11 @@ def choose_series(codes: Codes, covered: Coverage, leaks: Leaks, most: int) -> S
     unnamed_leaks = 0
     for key, numbers in codes.by_variable().items():
         name = codes.names[key]
-        barred = {text: number for text, number in numbers.items() if number in leaks.reasons}
+        barred = {text: number for text, number in numbers.items() if number in leaks.findings}
         usable = {text: n for text, n in numbers.items() if text not in barred and covered.records[n]}
         for text, number in barred.items():
             if number in leaks.common or (key in codes.columns and not (text and usable)):
-                left_out[f"{name} = {text}" if text and usable else name] = leaks.reasons[number]
+                left_out[f"{name} = {text}" if text and usable else name] = leaks.findings[number].reason
             else:
                 unnamed_leaks += 1
         found = _series_of(key, name, usable, covered, whole=not barred)

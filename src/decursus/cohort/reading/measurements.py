@@ -14,6 +14,7 @@ from decursus.cohort.reading.codes import NO_VALUE, Codes, is_named
 from decursus.cohort.reading.records import Records, Spool, joined, translated
 from decursus.cohort.reading.subject_columns import SubjectColumn, SubjectColumns
 from decursus.cohort.vocabulary import MeasurementFormat
+from decursus.columns.kinds import read_predictor
 from decursus.columns.patients import look_for_patients
 from decursus.errors import InputError, did_you_mean
 from decursus.study.schema import Measurements, Predictors
@@ -150,7 +151,7 @@ class MeasurementTable:
                 codes.kept.add(key)
             if modelled is not None and key not in modelled:
                 continue
-            cells = rows.predictor(column, column in categorical)
+            cells = read_predictor(rows, column, column in categorical)
             if cells.dtype == pl.String:
                 places, texts = encoded(cells)
                 at = np.flatnonzero(dated & (places >= 0))

@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from decursus.arrays import Floats, Ints
+from decursus.columns.kinds import read_predictor
 from decursus.errors import InputError, did_you_mean
 from decursus.study.schema import Predictors, Subjects
 from decursus.tables.rows import Rows
@@ -62,7 +63,7 @@ class SubjectColumn:
             self.spellings |= rows.spellings(self.name)
         if self.role in ("outcome", "split"):
             return rows.categories(self.name)
-        return rows.predictor(self.name, self.categorical)
+        return read_predictor(rows, self.name, self.categorical)
 
     def note(self, rows: Rows, ids: pl.Series, times: Floats) -> None:
         """Notes the values in some measurement rows. An undated row counts as the earliest."""

@@ -10,6 +10,7 @@ import polars as pl
 
 from decursus.arrays import Flags, Ints
 from decursus.columns.flow import Flow, FlowStep
+from decursus.columns.kinds import read_predictor
 from decursus.columns.outcomes import OutcomeValue
 from decursus.columns.patients import look_for_patients, naming_patients
 from decursus.errors import InputError
@@ -47,7 +48,7 @@ class Admissions:
         name = self.table.find(name)
         if name in self.stays.columns:
             return self.stays.columns[name]
-        return self.table.predictor(name).gather(self.places)
+        return read_predictor(self.table, name).gather(self.places)
 
 
 @naming_patients
@@ -105,7 +106,7 @@ def read_ids(table: Rows, column: str | None) -> pl.Series:
 
 def read_predictors(table: Rows, names: Sequence[str]) -> pl.DataFrame:
     """A saved model's columns, under its names for them, each of the kind that the table's formats recall."""
-    return frame_of([table.predictor(name).alias(name) for name in names], table.height)
+    return frame_of([read_predictor(table, name).alias(name) for name in names], table.height)
 
 
 def _study_predictors(
@@ -116,7 +117,7 @@ def _study_predictors(
     left_out = {name: "The study excludes it." for name in table.columns if name not in names}
     for name in sorted(names, key=fold_name):
         try:
-            columns.append(table.predictor(name, name in categories).alias(name))
+            columns.append(read_predictor(table, name, name in categories).alias(name))
         except TooManyLevels:
             if name in table.matching(settings.keep):
                 raise

@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from decursus.arrays import Array, Ints
+from decursus.columns.leaks.stay import Screening, screen_columns
 from decursus.columns.splitting import cutoff_of, make_splits, settle_validation
 from decursus.columns.subgroups import subgroup_columns
 from decursus.errors import InputError
@@ -17,7 +18,6 @@ from decursus.stay.data.admissions import Admissions, read_admissions
 from decursus.stay.data.outcomes import days_per_unit, days_until
 from decursus.stay.data.row_order import row_hashes, stay_order
 from decursus.stay.data.stays import Stays
-from decursus.stay.leaks.screening import Screening, screen_columns
 from decursus.study.schema import Selection, StayStudy
 from decursus.tables.text import fold_name
 

@@ -7,13 +7,9 @@ import numpy as np
 import polars as pl
 
 from decursus.arrays import Floats, Ints
-from decursus.stay.leaks.length import (
-    FEWEST,
-    NEAR_COPY,
-    groups_by_value,
-    rank_correlation,
-    share_equal,
-)
+from decursus.columns.leaks.association import FEWEST_ROWS, NEAR_COPY, groups_by_value, rank_correlation
+from decursus.columns.leaks.findings import Cause, Finding, Findings
+from decursus.columns.leaks.length import share_equal
 from decursus.tables.text import fold_name
 
 _DAY = 86_400e6  # microseconds
@@ -43,38 +39,42 @@ def admission_dates(columns: pl.DataFrame, days: Floats, admitted: pl.Series | N
     return None if found is None else columns[found]
 
 
-def unplaced_dates(columns: pl.DataFrame) -> dict[str, str]:
+def unplaced_dates(columns: pl.DataFrame) -> Findings:
     """With no admission date to go by, a date of discharge looks exactly like one of admission."""
-    reason = (
-        "It is a date that may be later than admission. Give the admission date as `admitted` under "
-        "[outcome], or list this one under `keep` if it is known by then."
+    finding = Finding(
+        Cause.UNPLACED,
+        "It is a date that may be later than admission.",
+        "Give the admission date as `admitted` under [outcome], or list this one under `keep` if it is known "
+        "by then.",
     )
-    return {c.name: reason for c in columns if c.dtype.is_temporal() and not _is_named(c.name, _BIRTH)}
+    return {c.name: finding for c in columns if c.dtype.is_temporal() and not _is_named(c.name, _BIRTH)}
 
 
-def late_dates(columns: pl.DataFrame, admitted: pl.Series) -> dict[str, str]:
+def late_dates(columns: pl.DataFrame, admitted: pl.Series) -> Findings:
     dates, start = dates_in_days(columns), admitted.dt.epoch("us").to_numpy() / _DAY
     if not np.nansum(start % 1):  # only the day is known, and any time on that day may be the admission's
         start = start + 1 - 1e-6
-    reasons = {}
+    findings = {}
     for name, moments in dates.items():
         known = ~np.isnan(moments + start)
         # A few later dates are typing errors.
         if known.any() and (share := (moments > start)[known].mean()) > 0.02:
-            reasons[name] = f"It is a date later than admission in {share:.0%} of its rows."
-    return reasons
+            findings[name] = Finding(
+                Cause.LATE, f"It is a date later than admission in {share:.0%} of its rows."
+            )
+    return findings
 
 
 def discharge_times(
     numbers: dict[str, Floats], texts: list[pl.Series], days: Floats, admitted: pl.Series
-) -> dict[str, str]:
+) -> Findings:
     """The columns that are a part of the discharge date or, where times are numbers, that time itself."""
     if not admitted.dtype.is_temporal():
         since = {name: values - admitted.to_numpy() for name, values in numbers.items()}
         late = [name for name in numbers if rank_correlation(since[name], days) >= NEAR_COPY]
-        return dict.fromkeys(late, "It is the time of discharge, or near it.")
+        return dict.fromkeys(late, Finding(Cause.LATE, "It is the time of discharge, or near it."))
     left = admitted + pl.Series(days * _DAY).round().cast(pl.Int64).cast(pl.Duration("us"))
-    reasons: dict[str, str] = {}
+    findings: Findings = {}
     named = {column.name: groups_by_value(column) for column in texts if column.n_unique() <= len(days) / 5}
     for part, pattern in _PARTS.items():
         before, after = (
@@ -82,14 +82,14 @@ def discharge_times(
         )
         for name, values in numbers.items():
             telling = (before != after) & ~np.isnan(values + before)
-            if telling.sum() >= FEWEST and (values == after)[telling].mean() > 0.7:
-                reasons.setdefault(name, f"It is the {part} of discharge.")
+            if telling.sum() >= FEWEST_ROWS and (values == after)[telling].mean() > 0.7:
+                findings.setdefault(name, Finding(Cause.LATE, f"It is the {part} of discharge."))
         for name, groups in named.items():
             known = (groups > 0) & ~np.isnan(before)
             misses = _misses(groups[known], after[known])
-            if 10 * misses + FEWEST <= _misses(groups[known], before[known]):
-                reasons.setdefault(name, f"It names the {part} of discharge.")
-    return reasons
+            if 10 * misses + FEWEST_ROWS <= _misses(groups[known], before[known]):
+                findings.setdefault(name, Finding(Cause.LATE, f"It names the {part} of discharge."))
+    return findings
 
 
 def _misses(groups: Ints, values: Floats) -> int:

@@ -2,8 +2,8 @@ import numpy as np
 import polars as pl
 import pytest
 
+from decursus.columns.leaks.stay import screen_columns
 from decursus.stay.data.preparation import prepare
-from decursus.stay.leaks.screening import screen_columns
 from decursus.study.load import load_study
 
 N = 2000

@@ -6,9 +6,12 @@ import pytest
 from small_studies import build, ward, with_rows
 
 from decursus.cohort.build import build_cohort
-from decursus.cohort.choosing.leaks import AT_THE_END, DURATION, IDENTIFIER, RESTATES
+from decursus.columns.leaks import risk
 from decursus.study.load import load_study
 
+AT_THE_END, DURATION, IDENTIFIER, RESTATES = (
+    finding.reason for finding in (risk.AT_THE_END, risk.DURATION, risk.IDENTIFIER, risk.RESTATES)
+)
 LABS, STAYS = ward(300)
 RANDOM = np.random.default_rng(0)
 DIED = pl.col("status") == "died"

@@ -1,1 +1,0 @@
-"""Columns that cannot be known at admission."""
