@@ -65,8 +65,8 @@ def test_what_a_csv_writer_saves_is_read_back(cells, separator, encoding, ending
     csv.writer(text, delimiter=separator, lineterminator=ending, quoting=quoting).writerows(
         [("x", "id", "y"), *rows]
     )
-    block = read_delimited("a.csv", text.getvalue().encode(encoding), Table(), ["id"])
-    assert [[(cell or "").strip() for cell in row] for row in block.cells.rows()] == [
+    part = read_delimited("a.csv", text.getvalue().encode(encoding), Table(), ["id"])
+    assert [[(cell or "").strip() for cell in row] for row in part.frame.rows()] == [
         [cell.strip() for cell in row] for row in rows
     ]
 
@@ -75,10 +75,8 @@ def test_what_a_csv_writer_saves_is_read_back(cells, separator, encoding, ending
 @given(st.lists(st.tuples(*[glued("5", '"', " ", most=3)] * 2), min_size=1, max_size=8))
 def test_unquoted_inch_marks_never_swallow_a_row(cells):
     lines = [f"{at},5{left},5{right}\n" for at, (left, right) in enumerate(cells)]
-    block = read_delimited("a.csv", ("id,x,y\n" + "".join(lines)).encode(), Table(), ["id"])
-    assert block.cells.rows() == [
-        (str(at), f"5{left}", f"5{right}") for at, (left, right) in enumerate(cells)
-    ]
+    part = read_delimited("a.csv", ("id,x,y\n" + "".join(lines)).encode(), Table(), ["id"])
+    assert part.frame.rows() == [(str(at), f"5{left}", f"5{right}") for at, (left, right) in enumerate(cells)]
 
 
 @seeded
@@ -93,8 +91,8 @@ def test_a_number_is_read_rightly_or_not_at_all(values, marks):
     assert column_of(cells, decimal=marks[1]).numbers("x").to_list() == expected
     content = "id;x\n" + "".join(f"a;{cell}\n" for cell in cells)
     with suppress(InputError):
-        block = read_delimited("a.csv", content.encode(), Table(), ["id"])
-        assert Rows("a.csv", [block], Table(), {}).numbers("x").to_list() == expected
+        part = read_delimited("a.csv", content.encode(), Table(), ["id"])
+        assert Rows("a.csv", [part], Table(), {}).numbers("x").to_list() == expected
 
 
 @seeded
@@ -163,5 +161,5 @@ def test_no_cell_crashes_the_typing(cells, decimal, date_format, missing):
 def test_no_bytes_crash_the_reader(text, encoding, separator):
     table = Table(encoding=encoding, separator=separator)
     with suppress(InputError):
-        block = read_delimited("a.csv", text.encode("latin-1"), table, ["id"])
-        use_in_every_way(Rows("a.csv", [block], table, {}))
+        part = read_delimited("a.csv", text.encode("latin-1"), table, ["id"])
+        use_in_every_way(Rows("a.csv", [part], table, {}))

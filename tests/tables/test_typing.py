@@ -6,6 +6,7 @@ import pytest
 
 from decursus.errors import DataWarning, InputError
 from decursus.notices import collecting
+from decursus.tables.formats import restored_formats, saved_formats
 
 
 @pytest.mark.parametrize(
@@ -155,7 +156,7 @@ def test_one_new_patient_is_read_as_the_training_file_was(read):
     fitted = read("day;dose;ward\n24/03/2021;0,5;A\n25/03/2021;2;7\n")
     for name in fitted.columns:
         fitted.predictor(name)
-    formats = json.loads(json.dumps(fitted.formats))
+    formats = restored_formats(json.loads(json.dumps(saved_formats(fitted.formats))))
     new = read("Day;Dose;Ward\n03/04/2021;1,234;7\n", formats=formats)
     assert [new.predictor(name)[0] for name in new.columns] == [datetime(2021, 4, 3), 1.234, "7"]
     other_style = read("day,dose\n03/24/2021,1.234\n", formats=formats)

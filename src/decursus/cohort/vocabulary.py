@@ -7,7 +7,7 @@ from pydantic import TypeAdapter
 
 from decursus.cohort.reading.clock import TimeKind
 from decursus.columns.drift import Distribution
-from decursus.tables.rows import Formats
+from decursus.tables.formats import Formats
 
 
 class Series(NamedTuple):

@@ -13,6 +13,7 @@ from decursus.cox.design import Block, Design
 from decursus.errors import InputError, did_you_mean
 from decursus.limits import MAX_COX_TERMS
 from decursus.notices import warn
+from decursus.tables.sources.frames import from_pandas
 
 
 def listed(names: str | Sequence[str] | None) -> list[str]:
@@ -44,15 +45,7 @@ class Frame:
         if not isinstance(column, pl.Series):
             if isinstance(column.dtype, np.dtype) and column.dtype.kind in "biuf":
                 return column.to_numpy()
-            if column.dtype == "category":
-                order = pl.Enum([str(level) for level in column.cat.categories])
-                return pl.Series([*order.categories, None], dtype=order).gather(
-                    column.cat.codes.to_numpy(np.int64)
-                )
-            try:
-                column = pl.from_pandas(column)
-            except (TypeError, ValueError) as error:
-                raise InputError(f"`{name}` mixes numbers and text. Give it one type.") from error
+            column = from_pandas(str(name), column, may_be_mixed=False)
         if column.dtype.is_numeric() or column.dtype == pl.Boolean:
             plain = not column.has_nulls() and not column.dtype.is_decimal()
             return (column if plain else column.cast(pl.Float64)).to_numpy()

@@ -7,8 +7,7 @@ import numpy as np
 import polars as pl
 
 from decursus.errors import InputError
-from decursus.tables.sources.frames import from_pandas as from_pandas
-from decursus.tables.sources.frames import series_of
+from decursus.tables.sources.frames import pandas_columns, series_of
 
 
 def as_frame(data: Any) -> pl.DataFrame:
@@ -28,7 +27,7 @@ def _converted(data: Any) -> pl.DataFrame:
     if isinstance(data, pl.DataFrame | pl.LazyFrame):
         return data.lazy().collect()
     if hasattr(data, "iloc"):
-        return pl.DataFrame([from_pandas(str(name), column) for name, column in data.items()])
+        return pl.DataFrame(pandas_columns(data))
     if not isinstance(data, Mapping):
         if (array := np.asarray(data)).ndim != 2:
             raise ValueError(f"it has {array.ndim} dimensions, not 2")

@@ -21,6 +21,7 @@ from decursus.stay.explain.findings import model_results
 from decursus.stay.hazards.model import StayModel
 from decursus.stay.selection.findings import selection_results
 from decursus.stay.selection.recipes import Selected, select
+from decursus.tables.formats import saved_formats
 from decursus.tables.text import fold_name
 from decursus.task.protocol import Fitted
 
@@ -151,9 +152,9 @@ def _state(data: StayData, model: StayModel) -> State:
     read_again = {fold_name(name) for name in (*model.columns, study.admissions.id or "")}
     return {
         "model": saved,
-        "formats": {
-            name: known for name, known in data.admissions.table.formats.items() if name in read_again
-        },
+        "formats": saved_formats(
+            {name: known for name, known in data.admissions.table.formats.items() if name in read_again}
+        ),
         "distributions": {name: list(distribution_of(training.columns[name])) for name in model.kinds},
         "usual": usual_stay(training),
     }, arrays

@@ -18,6 +18,7 @@ from decursus.stay.data.preparation import StayData, prepare, subgroups_of
 from decursus.stay.data.spelling import Spelling
 from decursus.stay.data.stays import Stays
 from decursus.study.schema import StayStudy
+from decursus.tables.formats import restored_formats
 from decursus.tables.read import read_table
 from decursus.task.protocol import Fitted
 
@@ -37,6 +38,7 @@ class Predictor:
         from decursus.stay.hazards.model import StayModel
 
         self._saved, arrays = state
+        self._formats = restored_formats(self._saved["formats"])
         self.model = StayModel.restore((self._saved["model"], arrays))
         self._distributions = {name: Distribution(*one) for name, one in self._saved["distributions"].items()}
 
@@ -44,7 +46,7 @@ class Predictor:
         """The ids and the model's columns, in the table's order, and how the table writes their levels."""
         settings = study.admissions
         needs: list[str | None] = [*self.model.columns] or [settings.id]
-        table = read_table(settings, needs, "admissions", self._formats())
+        table = read_table(settings, needs, "admissions", self._formats)
         named = settings.id if settings.id is not None and table.has(settings.id) else None
         if named != settings.id:
             notice(f"{table.name} has no column `{settings.id}`, so `id` is the row number.")
@@ -64,7 +66,7 @@ class Predictor:
         """The results on another cohort, and the stays they come from: all that have an outcome."""
         from decursus.stay.evaluate import Tested, describe_cohort, evaluate, held_out_predictions
 
-        admissions = read_admissions(study, self.model.columns, self._formats())
+        admissions = read_admissions(study, self.model.columns, self._formats)
         stays = replace(admissions.stays, columns=self.model.encoding.respelt(admissions.stays.columns))
         subgroups = subgroups_of(study, admissions)
         tested = [Tested(self.model, np.arange(len(stays)), self._saved["usual"])]
@@ -77,7 +79,3 @@ class Predictor:
         )
         results |= evaluate(stays, tested, held_out_predictions(stays, tested), subgroups, seed)
         return plain(results), stays
-
-    def _formats(self) -> dict[str, Any]:
-        """A copy, since reading adds to it."""
-        return {name: dict(known) for name, known in self._saved["formats"].items()}

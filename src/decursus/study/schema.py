@@ -90,7 +90,7 @@ class Subjects(Predictors):
 
 
 class Layout(Section):
-    format: Literal["physionet2012", "physionet2019", "mimic3-benchmark", "meds"]
+    format: str  # one of cohort.layouts.LAYOUTS
     path: str
     labels: str | None = None
 

@@ -10,12 +10,12 @@ from decursus.notices import notice
 from decursus.study.schema import Table
 from decursus.tables.parsing.numbers import BOUND
 from decursus.tables.rows import Rows
-from decursus.tables.sources.block import Block, named_block
+from decursus.tables.sources.cells import Cells, named_cells
 from decursus.tables.sources.sql import only_reading
 from decursus.tables.text import fold_name, shown, trimmed
 
 
-def run_query(rows: Rows, table: Table) -> Block:
+def run_query(rows: Rows, table: Table) -> Cells:
     import duckdb
 
     query = table.query or ""
@@ -51,7 +51,7 @@ def run_query(rows: Rows, table: Table) -> Block:
             cause = " ".join(str(error).split())[:400]
             raise InputError(f"`query` failed on {rows.name}, which it must call `data`. {cause}") from None
     notice(f"{rows.name}: the query took in {rows.height:,} rows and gave {result.height:,}.")
-    return named_block(f"the query's result on {rows.name}", result.get_columns())
+    return named_cells(f"the query's result on {rows.name}", result.get_columns())
 
 
 def _typed(rows: Rows, column: str, is_id: bool) -> pl.Series:

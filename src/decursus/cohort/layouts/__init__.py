@@ -7,25 +7,26 @@ from typing import TypeVar
 
 import polars as pl
 
+from decursus.cohort.layouts.layout import StandardLayout
 from decursus.cohort.layouts.meds import read_meds
 from decursus.cohort.layouts.mimic3 import read_mimic3
-from decursus.cohort.layouts.parts import members
 from decursus.cohort.layouts.physionet import read_physionet2012, read_physionet2019
+from decursus.cohort.layouts.small_files import members
 from decursus.errors import InputError
 from decursus.study.schema import Layout, Predictors, RiskStudy
-from decursus.tables.text import fold_name
+from decursus.tables.text import fold_name, listed
 
-_READERS = {
-    "physionet2012": read_physionet2012,
-    "physionet2019": read_physionet2019,
-    "mimic3-benchmark": read_mimic3,
-    "meds": read_meds,
-}
-_SIGNS = {
-    "meds": r"metadata/(dataset\.json|codes\.parquet|subject_splits\.parquet)|data/.+\.parquet",
-    "mimic3-benchmark": r"listfile\.csv",
-    "physionet2019": r"p\d+\.psv",
-    "physionet2012": r"Outcomes-\w\.txt|set-\w/\d+\.txt",
+# By `format`, in the order in which `init` looks for their signs. A new layout needs only a line here.
+LAYOUTS = {
+    "meds": StandardLayout(
+        read_meds,
+        r"metadata/(dataset\.json|codes\.parquet|subject_splits\.parquet)|data/.+\.parquet",
+        in_hours=False,
+        sparse_baseline=True,
+    ),
+    "mimic3-benchmark": StandardLayout(read_mimic3, r"listfile\.csv"),
+    "physionet2019": StandardLayout(read_physionet2019, r"p\d+\.psv"),
+    "physionet2012": StandardLayout(read_physionet2012, r"Outcomes-\w\.txt|set-\w/\d+\.txt"),
 }
 AnyTable = TypeVar("AnyTable", bound=Predictors)
 
@@ -44,15 +45,17 @@ def expand(study: RiskStudy, outcomes: bool = True, baseline: Sequence[str] = ()
     """
     if study.data is None:
         return Expanded(study)
-    parts = _READERS[study.data.format](study.data, study, outcomes)
+    if (layout := LAYOUTS.get(study.data.format)) is None:
+        raise InputError(f"`format` under [data] must be one of {listed(list(LAYOUTS))}.")
+    parts = layout.read(study.data, study, outcomes)
     if parts.points is not None and (study.outcome is None) != (study.prediction is None):
         raise InputError(
             f"This {study.data.format} folder lists its own prediction times and labels. To replace them, "
             "give both [outcome] and [prediction]."
         )
-    if study.data.format != "meds" and study.time_unit not in (None, "hours"):
+    if layout.in_hours and study.time_unit not in (None, "hours"):
         raise InputError(f"The times of the {study.data.format} layout are in hours. Remove `time_unit`.")
-    if study.data.format == "meds":  # a code that none of these subjects has makes no column
+    if layout.sparse_baseline:
         frame = parts.subjects.path
         present = set(map(fold_name, frame.columns))
         frame = frame.with_columns(
@@ -85,11 +88,11 @@ def _over(standard: AnyTable, own: AnyTable | None) -> AnyTable:
 
 
 def detect_format(folder: Path) -> str:
-    for name, pattern in _SIGNS.items():
-        if next(members(folder, pattern), None):
+    for name, layout in LAYOUTS.items():
+        if next(members(folder, layout.sign), None):
             return name
     raise InputError(
-        f"{folder} is in none of the standard layouts ({', '.join(_SIGNS)}). Name its files instead."
+        f"{folder} is in none of the standard layouts ({', '.join(LAYOUTS)}). Name its files instead."
     )
 
 

@@ -5,7 +5,8 @@ from pathlib import Path
 
 import polars as pl
 
-from decursus.cohort.layouts.parts import Parts, members, nothing_found
+from decursus.cohort.layouts.layout import LayoutSections
+from decursus.cohort.layouts.small_files import members, nothing_found
 from decursus.errors import InputError
 from decursus.notices import notice
 from decursus.study.durations import EVERY_VISIT
@@ -21,7 +22,7 @@ _MOST_STATIC_COLUMNS = 200
 _SHARDS = r"data/.+\.parquet"
 
 
-def read_meds(layout: Layout, study: RiskStudy, outcomes: bool) -> Parts:
+def read_meds(layout: Layout, study: RiskStudy, outcomes: bool) -> LayoutSections:
     own_outcome = study.outcome is not None
     points = None if own_outcome else _labels(layout, outcomes)
     shards = _frames(layout.path, _SHARDS, _EVENTS, _VALUES)
@@ -46,7 +47,7 @@ def read_meds(layout: Layout, study: RiskStudy, outcomes: bool) -> Parts:
     subjects = subjects.join(births, on="subject_id", how="left").with_columns(age=age).drop("born")
     subjects = _with_static(subjects, static.join(subjects, on="subject_id", how="semi"))
     events = events.join(subjects, on="subject_id", how="semi")
-    return Parts(
+    return LayoutSections(
         Measurements(path=_long(events), id="subject_id", time="time", variable="code", value="value"),
         Subjects(path=subjects, id="subject_id", start="start", baseline=subjects.columns[2:]),
         RiskOutcome(column="boolean_value"),

@@ -5,10 +5,10 @@ from pathlib import Path
 
 import polars as pl
 
-from decursus.cohort.layouts.parts import (
+from decursus.cohort.layouts.layout import LayoutSections
+from decursus.cohort.layouts.small_files import (
     FILE,
     ROW,
-    Parts,
     base_name,
     members,
     nothing_found,
@@ -49,7 +49,7 @@ _COMA_SCALE = {
 }
 
 
-def read_mimic3(layout: Layout, study: RiskStudy, outcomes: bool) -> Parts:
+def read_mimic3(layout: Layout, study: RiskStudy, outcomes: bool) -> LayoutSections:
     folder = _task_folder(Path(layout.path))
     files = dict(members(folder, rf"(val_)?listfile\.csv|{_SERIES}"))
     lists = {path: files.pop(path) for path in list(files) if path.endswith("listfile.csv")}
@@ -74,7 +74,7 @@ def read_mimic3(layout: Layout, study: RiskStudy, outcomes: bool) -> Parts:
     baseline = []
     if (demographics := _demographics(folder)) is not None:
         subjects, baseline = subjects.join(demographics, on="stay", how="left"), _DEMOGRAPHICS
-    return Parts(
+    return LayoutSections(
         Measurements(path=series.drop(FILE, ROW), id="stay", time="Hours"),
         Subjects(path=subjects, id="stay", patient="subject", baseline=baseline, categorical=baseline[:2]),
         RiskOutcome(column="y_true"),

@@ -4,9 +4,9 @@ import re
 
 import polars as pl
 
-from decursus.cohort.layouts.parts import (
+from decursus.cohort.layouts.layout import LayoutSections
+from decursus.cohort.layouts.small_files import (
     FILE,
-    Parts,
     base_name,
     members,
     nothing_found,
@@ -29,7 +29,7 @@ _UNKNOWN = -1
 _FILES_AT_ONCE = 2_000
 
 
-def read_physionet2012(layout: Layout, study: RiskStudy, outcomes: bool) -> Parts:
+def read_physionet2012(layout: Layout, study: RiskStudy, outcomes: bool) -> LayoutSections:
     files = without_copies(dict(members(layout.path, r"\d+\.txt|Outcomes-\w+\.txt")))
     tables = {path: files.pop(path) for path in list(files) if base_name(path).startswith("Outcomes")}
     if not files:
@@ -59,7 +59,7 @@ def read_physionet2012(layout: Layout, study: RiskStudy, outcomes: bool) -> Part
         subjects = subjects.join(_outcomes(tables, study.outcome or outcome), on="RecordID", how="left")
     elif outcomes and study.outcome is None:
         raise nothing_found(layout.path, "outcomes such as Outcomes-a.txt")
-    return Parts(
+    return LayoutSections(
         Measurements(
             path=records.select(ids.alias("RecordID"), "Time", "Parameter", "Value"),
             id="RecordID",
@@ -99,7 +99,7 @@ def _outcomes(tables: dict[str, bytes], outcome: RiskOutcome) -> pl.DataFrame:
     return pl.DataFrame([table["RecordID"], *known])
 
 
-def read_physionet2019(layout: Layout, study: RiskStudy, outcomes: bool) -> Parts:
+def read_physionet2019(layout: Layout, study: RiskStudy, outcomes: bool) -> LayoutSections:
     files = without_copies(dict(members(layout.path, r"[^/]+\.psv")))
     if not files:
         raise nothing_found(layout.path, "records such as training_setA/p000001.psv")
@@ -118,7 +118,7 @@ def read_physionet2019(layout: Layout, study: RiskStudy, outcomes: bool) -> Part
         hours = hours.drop("SepsisLabel", strict=False)
     baseline = hours.group_by("id").agg(pl.col(_BASELINE_2019).first())
     subjects = subjects.drop(FILE).join(baseline, on="id", how="left", maintain_order="left")
-    return Parts(
+    return LayoutSections(
         Measurements(path=hours.drop(_BASELINE_2019), id="id", time="ICULOS"),
         Subjects(path=subjects, id="id", baseline=_BASELINE_2019),
         RiskOutcome(column="SepsisLabel"),

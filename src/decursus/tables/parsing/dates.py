@@ -8,6 +8,7 @@ import polars as pl
 
 from decursus.errors import InputError
 from decursus.tables.factorizing import on_all_cores
+from decursus.tables.formats import ColumnFormat
 from decursus.tables.text import CellFault, blanked, blanks, first_true, shown, spread
 
 LOCAL, INSTANT = pl.Datetime("us"), pl.Datetime("us", "UTC")
@@ -116,7 +117,7 @@ def _order_of(date_format: str) -> str:
     return fields if fields in _ORDERS else "named"
 
 
-def read_dates(text: pl.Series, *, date_format: str | None, known: dict[str, Any]) -> pl.Series:
+def read_dates(text: pl.Series, *, date_format: str | None, known: ColumnFormat) -> pl.Series:
     """Null where a cell is no date. `known` is what earlier readings of the column found, and is updated."""
     sample = spread(text)
     orders = list(dict.fromkeys(order for cell in sample for order in formats_of(cell))) or ["ymd"]
@@ -132,12 +133,12 @@ def read_dates(text: pl.Series, *, date_format: str | None, known: dict[str, Any
     readings = {order: _read_in_order(text, order, None) for order in fitting}
     most = max(times.count() for times in readings.values())
     best = [order for order, times in readings.items() if times.count() == most]
-    order = known["order"] if known.get("order") in best else best[0]
+    order = known.date_order if known.date_order in best else best[0]
     times = readings[order]
     if most < text.count():
         _refuse_mixed_orders(text, order, times)
     rival = next((other for other in best if not readings[other].equals(times)), None)
-    if rival is not None and known.get("order") != order:
+    if rival is not None and known.date_order != order:
         row = first_true(readings[rival].ne_missing(times)) or 0
         forms = formats_of(text[row])
         settings = " or ".join(f'`date_format = "{forms[one]}"`' for one in best if one in forms)
@@ -147,7 +148,7 @@ def read_dates(text: pl.Series, *, date_format: str | None, known: dict[str, Any
             "date_format",
         )
     if len(orders) > len(best) == 1:
-        known["order"] = order
+        known.date_order = order
     return times
 
 

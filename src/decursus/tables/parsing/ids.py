@@ -1,20 +1,17 @@
 """Cells to identifiers, which are text: `007` is not `7`."""
 
-from typing import Any
-
 import polars as pl
 
 from decursus.notices import notice
 from decursus.tables.factorizing import FEW, on_all_cores, per_distinct
+from decursus.tables.formats import ColumnFormat
 from decursus.tables.text import CellFault, as_text, first_true, shown, trimmed
 
 _NO_ID = ("", "?", "NA", "N/A", "NULL", "NaN", "nan", "null", "#N/A", r"\N")
 _ROUNDED = r"^\d[.,]\d{1,5}E\+\d\d$"
 
 
-def read_ids(
-    cells: pl.Series, *, may_be_merged: bool, may_be_blank: bool, known: dict[str, Any]
-) -> pl.Series:
+def read_ids(cells: pl.Series, *, may_be_merged: bool, may_be_blank: bool, known: ColumnFormat) -> pl.Series:
     if cells.dtype.is_float():
         exact_below = 2**24 if cells.dtype == pl.Float32 else 2**53
         if (row := first_true(cells.fill_nan(None).abs() >= exact_below)) is not None:
@@ -30,7 +27,7 @@ def read_ids(
     if not ids.has_nulls():
         return ids
     written = ids.drop_nulls()
-    looks_merged = known.get("merged") or ids.null_count() > len(written)
+    looks_merged = known.merged_ids or ids.null_count() > len(written)
     if not (may_be_merged and looks_merged and ids[0] is not None and written.is_unique().all()):
         if may_be_blank:
             notice(f"{ids.null_count():,} rows have no {shown(ids.name)}. None is taken to share another's.")
@@ -38,7 +35,7 @@ def read_ids(
         raise CellFault(
             first_true(ids.is_null()), "is no id. Give every row its id, or delete a row of units or notes."
         )
-    known["merged"] = True
+    known.merged_ids = True
     notice(
         f"Most rows have no {shown(ids.name)}, as with merged cells, so each id applies to the rows below it."
     )

@@ -1,12 +1,12 @@
 """Text to numbers, by the one format that fits the column."""
 
 import math
-from typing import Any
 
 import numpy as np
 import polars as pl
 
 from decursus.tables.factorizing import Factorized, factorized, on_all_cores, per_distinct
+from decursus.tables.formats import ColumnFormat
 from decursus.tables.text import CellFault, blanked, first_true, fold_name, shown
 
 _OTHER_MARK = {".": ",", ",": "."}
@@ -40,7 +40,7 @@ def finite(values: pl.Series) -> pl.Series:
 
 
 def read_numbers(
-    text: pl.Series, *, lenient: bool, decimal: str | None, doubt_points: bool, known: dict[str, Any]
+    text: pl.Series, *, lenient: bool, decimal: str | None, doubt_points: bool, known: ColumnFormat
 ) -> pl.Series:
     """Null where a cell is no number. `known` is what earlier readings of the column found, and is updated.
 
@@ -55,15 +55,15 @@ def read_numbers(
         written = factorized(text)
         if decimal == "," or _decimal_mark(text, written, lenient, doubt_points, known) == ",":
             return finite(written.by_cell(_read(_bare(written.distinct, lenient), ",")))
-    if "decimal" not in known and (plain != plain.floor()).any():
-        known["decimal"] = "."
+    if known.decimal is None and (plain != plain.floor()).any():
+        known.decimal = "."
     if rest.count():
         plain = plain.fill_null(per_distinct(rest, lambda cells: _read(_bare(cells, lenient), ".")))
     return finite(plain)
 
 
 def _decimal_mark(
-    text: pl.Series, written: Factorized, lenient: bool, doubt_points: bool, known: dict[str, Any]
+    text: pl.Series, written: Factorized, lenient: bool, doubt_points: bool, known: ColumnFormat
 ) -> str:
     has_mark = written.distinct.str.contains("[.,]")
     cells, counts = written.distinct.filter(has_mark), pl.Series(written.counts).filter(has_mark)
@@ -87,16 +87,16 @@ def _decimal_mark(
             "decimal",
         )
     if votes[mark]:
-        known["decimal"] = mark
+        known.decimal = mark
         if (fits[mark] & bare.str.contains(other, literal=True)).any():
-            known["thousands"] = other
+            known.thousands = other
         return mark
 
     seen = [mark for mark in ".," if (either & bare.str.contains(mark, literal=True)).any()]
     if not seen or (seen == ["."] and not doubt_points):
         return "."
-    if "thousands" in known or seen == [known.get("decimal")]:
-        return known["decimal"]
+    if known.decimal and (known.thousands or seen == [known.decimal]):
+        return known.decimal
     raise CellFault(
         first_row(either),
         'could have a decimal mark or a thousands mark, and no other cell tells. Set `decimal = "."` or '
@@ -105,22 +105,22 @@ def _decimal_mark(
     )
 
 
-def _without_unit(text: pl.Series, known: dict[str, Any]) -> pl.Series:
+def _without_unit(text: pl.Series, known: ColumnFormat) -> pl.Series:
     """`72 kg` is 72 where most cells carry that unit and none carries another."""
-    if "unit" not in known:
+    if known.unit is None:
         start = text.drop_nulls().head(20)
         if not start.str.contains(_WITH_UNIT).any() or start.str.contains(r"^[+-]?[\d.,]+$").all():
             return text
         units = per_distinct(text, units_of).drop_nulls()
         if units.n_unique() != 1 or len(units) * 2 <= text.count():
             return text
-        known["unit"] = units[0]
-    unit = known["unit"]
+        known.unit = units[0]
+    unit = known.unit
     return text.str.strip_prefix(unit).str.strip_suffix(unit).str.strip_chars()
 
 
 def without_own_units(
-    text: pl.Series, units: pl.Series, variables: pl.Series, known: dict[str, Any], learn: bool
+    text: pl.Series, units: pl.Series, variables: pl.Series, known: ColumnFormat, learn: bool
 ) -> pl.Series:
     """As `_without_unit`, for each variable of a long table. Null where a cell lacks its variable's unit."""
     keys = per_distinct(
@@ -130,8 +130,8 @@ def without_own_units(
     if learn:
         is_shared = (unit.drop_nulls().n_unique() == 1) & (unit.count() * 2 > pl.col("text").count())
         shared = cells.group_by("key").agg(unit.max(), is_shared=is_shared).filter("is_shared").sort("key")
-        known["units"] = dict(zip(shared["key"], shared["unit"], strict=True)) | known.get("units", {})
-    own = pl.col("key").replace_strict(known.get("units", {}), default=None, return_dtype=pl.String)
+        known.units = dict(zip(shared["key"], shared["unit"], strict=True)) | known.units
+    own = pl.col("key").replace_strict(known.units, default=None, return_dtype=pl.String)
     bare = pl.col("text").str.strip_prefix(unit).str.strip_suffix(unit).str.strip_chars()
     return cells.select(pl.when(unit == own).then(bare)).to_series()
 

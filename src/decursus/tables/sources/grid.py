@@ -8,7 +8,7 @@ import polars as pl
 
 from decursus.errors import InputError
 from decursus.notices import notice
-from decursus.tables.sources.block import Block, named_block
+from decursus.tables.sources.cells import Cells, named_cells
 from decursus.tables.text import first_true, fold_name, shown, trimmed
 
 TOP_ROWS = 100
@@ -40,7 +40,7 @@ def doubts_points(rows: Sequence[Row], by_default: bool) -> bool:
 
 def under_header(
     name: str, header: Row, body: pl.DataFrame, first_line: int, typed_numbers: pl.DataFrame | None = None
-) -> Block:
+) -> Cells:
     """`body` is the grid below the header, whose first row has the number `first_line`."""
     headings = [(cell or "").strip() for cell in header] + [""] * (body.width - len(header))
     if not any(headings):
@@ -59,14 +59,14 @@ def under_header(
             "around cells that contain the separator."
         )
 
-    def table_of(grid: pl.DataFrame) -> Block:
+    def table_of(grid: pl.DataFrame) -> Cells:
         named = [column.alias(heading) for column, heading in zip(grid, headings, strict=True) if heading]
-        block = named_block(name, named, first_line)
+        cells = named_cells(name, named, first_line)
         if is_data.all():
-            return block
-        return replace(block, cells=block.cells.filter(is_data), lines=is_data.arg_true() + first_line)
+            return cells
+        return replace(cells, frame=cells.frame.filter(is_data), lines=is_data.arg_true() + first_line)
 
-    numbers = None if typed_numbers is None else table_of(typed_numbers).cells
+    numbers = None if typed_numbers is None else table_of(typed_numbers).frame
     return replace(table_of(body), typed_numbers=numbers)
 
 

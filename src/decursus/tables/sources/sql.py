@@ -11,7 +11,7 @@ from urllib.parse import quote, quote_plus
 import polars as pl
 
 from decursus.errors import InputError
-from decursus.tables.sources.block import Block, check_width, named_block
+from decursus.tables.sources.cells import Cells, check_width, named_cells
 from decursus.tables.sources.frames import series_of
 
 if TYPE_CHECKING:
@@ -74,7 +74,7 @@ def _engine(url: "URL") -> "Engine":
     return create_engine(url, poolclass=NullPool, execution_options=options)
 
 
-def read_sql(name: str, url: str, query: str | None, piece_cells: int | None) -> Iterator[Block]:
+def read_sql(name: str, url: str, query: str | None, piece_cells: int | None) -> Iterator[Cells]:
     from sqlalchemy import exc
 
     if query is None:
@@ -111,20 +111,22 @@ def _scrubbed(text: str, url: "URL") -> str:
     return text
 
 
-def _fetch(name: str, url: "URL", query: str, piece_cells: int | None) -> Iterator[Block]:
+def _fetch(name: str, url: "URL", query: str, piece_cells: int | None) -> Iterator[Cells]:
     """Nothing is committed, so whatever a database lets through is rolled back."""
     with _engine(url).connect() as connection:
         if isinstance(driver := connection.connection.driver_connection, sqlite3.Connection):
-            driver.set_authorizer(lambda action, *_: sqlite3.SQLITE_DENY * (action not in _SQLITE_READS))
+            driver.set_authorizer(
+                lambda action, *_: sqlite3.SQLITE_OK if action in _SQLITE_READS else sqlite3.SQLITE_DENY
+            )
         result = connection.execution_options(stream_results=True, no_parameters=True).exec_driver_sql(query)
         headings = list(result.keys())
         check_width(name, len(headings))
         batches: list[pl.DataFrame] = []
         first_line, cells = 1, 0
 
-        def piece() -> Block:
+        def piece() -> Cells:
             frame = pl.concat(batches, how="vertical_relaxed", rechunk=True)
-            return named_block(name, list(map(pl.Series.alias, frame, headings)), first_line)
+            return named_cells(name, list(map(pl.Series.alias, frame, headings)), first_line)
 
         while rows := result.fetchmany(_FETCH_CELLS // len(headings)):
             if piece_cells and cells >= piece_cells:

@@ -14,15 +14,13 @@ from decursus import limits
 from decursus.errors import InputError
 from decursus.notices import notice
 from decursus.study.schema import Table
-from decursus.tables.sources.block import Block, check_width
+from decursus.tables.sources.cells import Cells, check_width
 from decursus.tables.sources.files import check_unpacked_size, reading
 from decursus.tables.sources.grid import TOP_ROWS, doubts_points, find_header, under_header
 from decursus.tables.text import blanked, listed, shown
 
-WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 
-
-def read_workbook(path: Path, table: Table, needs: Sequence[str]) -> Block:
+def read_workbook(path: Path, table: Table, needs: Sequence[str]) -> Cells:
     with reading(path):
         _check_size(path)
         try:
@@ -43,8 +41,8 @@ def read_workbook(path: Path, table: Table, needs: Sequence[str]) -> Block:
     pairs = zip(numbers, text, strict=True)
     numbers = pl.DataFrame(blanked(one, cell.is_in(["true", "false"])) for one, cell in pairs)
     header = top[at] if top else []
-    block = under_header(path.name, header, text.slice(at + 1), at + 2, numbers.slice(at + 1))
-    return replace(block, doubt_points=has_commas and doubts_points(top, by_default=False))
+    cells = under_header(path.name, header, text.slice(at + 1), at + 2, numbers.slice(at + 1))
+    return replace(cells, doubt_points=has_commas and doubts_points(top, by_default=False))
 
 
 def _cells(book: fastexcel.ExcelReader, sheet: str, kind: Any) -> pl.DataFrame:

@@ -14,11 +14,12 @@ _PATTERN = re.compile(r"\*|\^.*\$")  # headings that polars would take for patte
 
 
 @dataclass(frozen=True, eq=False)
-class Block:
+class Cells:
     name: str
-    cells: pl.DataFrame  # text, or the source's own types
+    frame: pl.DataFrame  # text, or the source's own types
     lines: pl.Series | range  # each row's number in its source
     typed_numbers: pl.DataFrame | None = None  # a workbook's number cells, exactly; null at other cells
+    encoding: str | None = None  # of a text file
     doubt_points: bool = False  # `1.234` may be a thousand
     repeated: frozenset[str] = field(default_factory=frozenset)  # names that head more than one column
 
@@ -31,7 +32,7 @@ def check_width(name: str, columns: int) -> None:
         )
 
 
-def named_block(name: str, columns: Sequence[pl.Series], first_line: int = 1) -> Block:
+def named_cells(name: str, columns: Sequence[pl.Series], first_line: int = 1) -> Cells:
     """Of columns that share a name the first is kept, and using it is an error."""
     check_width(name, len(columns))
     firsts: dict[str, pl.Series] = {}
@@ -46,7 +47,7 @@ def named_block(name: str, columns: Sequence[pl.Series], first_line: int = 1) ->
             firsts[heading] = column if heading == column.name else column.alias(heading)
     # From a list, which is the quicker, polars would name a blank heading itself.
     cells = pl.DataFrame(firsts if "" in firsts else list(firsts.values()))
-    return Block(name, cells, range(first_line, first_line + cells.height), repeated=frozenset(repeated))
+    return Cells(name, cells, range(first_line, first_line + cells.height), repeated=frozenset(repeated))
 
 
 def no_such_column(table: str, name: str, columns: Sequence[str]) -> InputError:
@@ -54,8 +55,8 @@ def no_such_column(table: str, name: str, columns: Sequence[str]) -> InputError:
     return InputError(f"{table} has no column {shown(name)}.{hint}")
 
 
-def require(block: Block, needs: Sequence[str]) -> None:
-    present = set(map(fold_name, block.cells.columns))
+def require(cells: Cells, needs: Sequence[str]) -> None:
+    present = set(map(fold_name, cells.frame.columns))
     for name in needs:
         if fold_name(name) not in present:
-            raise no_such_column(block.name, name, block.cells.columns)
+            raise no_such_column(cells.name, name, cells.frame.columns)

@@ -4,29 +4,18 @@ import os
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 
 from decursus.errors import InputError
-from decursus.study.schema import Measurements, Prediction, RiskOutcome, Subjects
-from decursus.tables.sources.block import check_width, no_such_column
+from decursus.tables.sources.cells import no_such_column
+from decursus.tables.sources.csv_text import as_utf8, grid_of, with_standard_quotes
 from decursus.tables.sources.files import ARCHIVES, archive_members, file_bytes
 from decursus.tables.text import NO_VALUE, first_true, shown, trimmed
 
 FILE, ROW = "(file)", "(row)"
-
-
-@dataclass(frozen=True, eq=False)
-class Parts:
-    measurements: Measurements
-    subjects: Subjects
-    outcome: RiskOutcome
-    prediction: Prediction
-    points: pl.DataFrame | None = None
-    split: pl.DataFrame | None = None
 
 
 def members(root: str | Path, pattern: str) -> Iterator[tuple[str, bytes]]:
@@ -72,7 +61,9 @@ def stacked(files: Mapping[str, bytes], needs: Sequence[str], separator: str = "
     paths = pl.Enum(list(files))
     by_header: dict[bytes, dict[str, bytes]] = defaultdict(dict)
     for path, content in files.items():
-        header, _, body = content.removeprefix(b"\xef\xbb\xbf").partition(b"\n")
+        # Quotes are mended file by file, so that an unclosed one is traced to its own.
+        text = with_standard_quotes(path, as_utf8(path, content, None)[0], separator)
+        header, _, body = text.partition(b"\n")
         by_header[header.strip()][path] = body.rstrip()
     frames = [_parsed(header, bodies, paths, needs, separator) for header, bodies in by_header.items()]
     return pl.concat(frames, how="diagonal")
@@ -87,20 +78,22 @@ def _parsed(
     header: bytes, bodies: dict[str, bytes], paths: pl.Enum, needs: Sequence[str], separator: str
 ) -> pl.DataFrame:
     first = next(iter(bodies))
-    check_width(first, header.count(separator.encode()) + 1)
     counts = np.array([body.count(b"\n") + bool(body) for body in bodies.values()], np.uint32)
     files = np.repeat(np.arange(len(bodies), dtype=np.uint32), counts)
     starts = np.repeat(np.cumsum(counts, dtype=np.uint32) - counts, counts)
     rows = np.arange(2, len(files) + 2, dtype=np.uint32) - starts
     places = [pl.Series(FILE, list(bodies), paths).gather(files), pl.Series(ROW, rows)]
-    try:
-        content = b"\n".join([header, *filter(None, bodies.values()), b""])
-        frame = pl.read_csv(content, separator=separator, infer_schema=False).hstack(places)
-    except pl.exceptions.PolarsError as error:
-        if len(bodies) > 1:
-            for path, body in bodies.items():
-                _parsed(header, {path: body}, paths, needs, separator)
-        raise InputError(f"{first} cannot be read: {str(error).splitlines()[0]}.") from None
+    names = [name or "" for name in grid_of(first, header, separator, 1).row(0)] if header else []
+    grid = grid_of(first, b"\n".join([header, *filter(None, bodies.values()), b""]), separator, len(names))
+    if len(set(names)) < len(names) or grid.height != len(rows) + 1:
+        raise InputError(f"{first} cannot be read: it needs distinct column names, and one line a record.")
+    grid = grid.slice(1)
+    frame = pl.DataFrame([*map(pl.Series.alias, grid, names), *places])
+    for extra in grid.get_columns()[len(names) :]:
+        if (at := first_true(extra.is_not_null())) is not None:
+            raise InputError(
+                f"{frame[FILE][at]}, row {rows[at]} cannot be read: it has more cells than names."
+            )
     for name in needs:
         if name not in frame.columns:
             raise no_such_column(first, name, frame.columns[:-2])
