@@ -54,6 +54,10 @@ class FollowUp:
         """Whether anything is known of the time after entry."""
         return (self.ended & ~(self.duration <= 0)) | ((self.cause == CENSORED) & (self.duration > 0))
 
+    def without(self, rows: Flags) -> Self:
+        """As if nothing were known of these rows."""
+        return replace(self, cause=np.where(rows, UNKNOWN, self.cause))
+
     def known_by(self, cutoffs: Floats) -> Self:
         """As it stood at each cutoff: whoever was still followed is censored there. NaN changes nothing."""
         running = (np.where(np.isnan(self.exit), self.entry, self.exit) > cutoffs) & (self.cause != UNKNOWN)

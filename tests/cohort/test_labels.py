@@ -5,13 +5,12 @@ import polars as pl
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from small_studies import build, changed, labels_of, ward
+from small_studies import build, changed, labels_of, ward, with_rows
 
 import decursus as dc
 from decursus.cohort.build import build_cohort
-from decursus.cohort.labels import FollowUp
 from decursus.evaluation.splits import DROPPED, TRAIN
-from decursus.follow_up import CENSORED, COMPETING, EVENT, UNKNOWN
+from decursus.follow_up import CENSORED, COMPETING, EVENT, UNKNOWN, FollowUp
 from decursus.study.load import load_study
 
 LABS, STAYS = ward()
@@ -33,26 +32,26 @@ def by_walking_through_time(time, status, ended, horizon):
 hours, statuses = st.integers(0, 12), st.sampled_from([UNKNOWN, COMPETING, EVENT, CENSORED])
 
 
-def follow_up(time, status, ended, horizon):
-    return FollowUp(np.array([time], float), np.array([status]), np.array([ended], float), horizon)
+def follow_up(time, status, ended):
+    return FollowUp(np.array([time], float), np.array([ended], float), np.array([status]))
 
 
 @settings(derandomize=True, max_examples=300, deadline=None)
 @given(hours, statuses, hours, st.integers(1, 6))
 def test_labels_agree_with_walking_through_time(time, status, ended, horizon):
-    (label,), reasons = follow_up(time, status, ended, horizon).labels()
+    (label,) = follow_up(time, status, ended).labels(horizon)
     assert (None if np.isnan(label) else label) == by_walking_through_time(time, status, ended, horizon)
-    assert sum(applies[0] for applies in reasons.values()) == np.isnan(label)
+    assert follow_up(time, status, ended).is_followed[0] == (status != UNKNOWN and ended > time)
 
 
 @settings(derandomize=True, max_examples=300, deadline=None)
-@given(hours, statuses, hours, st.none() | st.integers(1, 6), hours)
+@given(hours, statuses, hours, st.just(np.inf) | st.integers(1, 6), hours)
 def test_a_cutoff_hides_what_came_later_and_invents_nothing(time, status, ended, horizon, cutoff):
     def label_by_cutoff(status, ended):
-        return follow_up(time, status, ended, horizon).known_by(np.array([cutoff], float)).labels()[0][0]
+        return follow_up(time, status, ended).known_by(np.array([cutoff], float)).labels(horizon)[0]
 
     label = label_by_cutoff(status, ended)
-    assert np.isnan(label) or label == follow_up(time, status, ended, horizon).labels()[0][0]
+    assert np.isnan(label) or label == follow_up(time, status, ended).labels(horizon)[0]
     if ended > cutoff and status in (EVENT, COMPETING):
         np.testing.assert_equal(label, label_by_cutoff(EVENT + COMPETING - status, ended + 3))
 
@@ -78,14 +77,42 @@ def test_the_edges_of_a_horizon(status, ended, label):
     data = build(LABS, stays, outcome={"within": "1 day", "censored": ["lost"], "no_event": ["home"]})
     assert labels_of(data.cohort, "s001") == [label]
     assert [step for step in data.flow if step.unit == "predictions"][-1].remaining == len(
-        data.cohort.labelled
+        data.cohort.followed
     )
 
 
-def test_losing_over_a_tenth_of_the_labels_is_a_warning():
+def test_those_who_had_left_by_the_prediction_time_are_counted():
     stays = STAYS.with_columns(ended=pl.when(pl.int_range(pl.len()) < 13).then(10.0).otherwise("ended"))
-    with pytest.warns(dc.DataWarning, match="13 of 120 predictions"):
-        build(LABS, stays)
+    removed = {step.step: step.removed for step in build(LABS, stays).flow}
+    assert removed["Outcome at or before the prediction time"] == 13
+
+
+def test_someone_still_in_with_no_end_is_censored_at_their_last_record():
+    labs = with_rows(LABS, [("s001", 70.0, "creatinine", 1.0)])
+    stays = changed(STAYS, "s001", status="inpatient", ended=None)
+    follow_up = build(labs, stays, outcome={"censored": ["inpatient"]}).cohort.follow_up
+    assert (follow_up.entry[1], follow_up.exit[1], follow_up.cause[1]) == (48, 70, CENSORED)
+
+
+LOST = pl.when(pl.int_range(pl.len()) % 4 == 1).then(pl.lit("lost")).otherwise("status").alias("status")
+HORIZON = {"within": "10 days", "censored": ["lost"], "no_event": ["home"]}
+
+
+@pytest.mark.parametrize(
+    ("ended", "outcome", "message"),
+    [
+        (pl.col("ended"), {"time": None, "censored": ["lost"]}, "30 of 120 predictions are censored.*`time`"),
+        (pl.when(pl.col("age") < 70).then("ended"), HORIZON, "with the event have no outcome time"),
+        (pl.when(pl.col("status") == "died").then("ended"), HORIZON, "blank for everyone without the event"),
+        (pl.col("ended"), {"censored": ["lost", "home"], "within": "1 year"}, "still at risk.*Shorten"),
+        (pl.col("ended"), {"censored": ["lost", "home"]}, "still at risk.*Give a horizon"),
+        (pl.col("ended"), HORIZON | {"within": ["1 day", "24 hours"]}, "all different"),
+    ],
+)
+def test_follow_up_that_cannot_give_a_true_risk_stops(ended, outcome, message):
+    later = ended + 600 * (pl.col("status") == "home")
+    with pytest.raises(dc.InputError, match=message):
+        build(LABS, STAYS.with_columns(LOST, ended=later), outcome=outcome)
 
 
 @pytest.mark.parametrize(
@@ -149,12 +176,14 @@ def test_a_split_in_time_drops_earlier_stays_and_censors_training():
     )
     validation = {"test": None, "after": date(2023, 1, 1)}
     data = build(LABS, stays, subjects={"start": "admitted", "patient": "mrn"}, validation=validation)
-    expected = [TRAIN] * 91 + [DROPPED] * 9 + [0] * 20  # s090 ends on the date; s091 to s099 were still in
+    expected = [TRAIN] * 98 + [DROPPED] * 2 + [0] * 20  # s098 and s099 had not been in for 48 hours
     expected[5] = DROPPED
     assert data.splits.fold.tolist() == expected
     removed = {step.step: step.removed for step in data.flow}
     assert removed["Other stays of held-out patients"] == 1
-    assert removed["Training outcome not yet known at the split date"] == 9
+    assert removed["Training predictions that fall after the split date"] == 2
+    still_in = data.cohort.follow_up.take(np.arange(91, 98))  # s090 ends on the date
+    assert still_in.exit.tolist() == list(range(216, 48, -24)) and (still_in.cause == CENSORED).all()
 
 
 def test_a_split_by_site_and_by_year():

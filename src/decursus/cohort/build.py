@@ -12,18 +12,18 @@ from decursus.cohort.choosing.series import choose_series, coverage
 from decursus.cohort.cohort import Cohort
 from decursus.cohort.completeness import tell_of_unmeasured
 from decursus.cohort.drift import distributions_of, recorded_variables, tell_of_constants, tell_of_drift
-from decursus.cohort.labelling import Labelled, label_points, split_points
+from decursus.cohort.labelling import Labelled, label_points, unlabelled
 from decursus.cohort.layouts import expand
 from decursus.cohort.points import Points, find_points
-from decursus.cohort.reading.clock import HOUR, NUMBERS
+from decursus.cohort.reading.clock import NUMBERS
 from decursus.cohort.reading.sources import Sources, SubjectValues
 from decursus.cohort.risk_data import RiskData
+from decursus.cohort.splitting import split_points
 from decursus.cohort.vocabulary import Vocabulary
 from decursus.columns.flow import Flow
 from decursus.columns.patients import naming_patients
 from decursus.errors import InputError
 from decursus.evaluation.splits import DROPPED, Splits
-from decursus.follow_up import FollowUp
 from decursus.study.schema import RiskStudy
 from decursus.tables.text import fold_name
 
@@ -72,22 +72,19 @@ def read_for_model(study: RiskStudy, vocabulary: Vocabulary, labelled: bool) -> 
     expanded, flow = expand(study, outcomes=labelled, baseline=baseline), Flow()
     sources = Sources(expanded.study, vocabulary, labelled, expanded.points)
     points = find_points(sources, expanded.points, flow)
-    labels, outcome_values = np.full(len(points.times), np.nan, np.float32), []
-    if labelled:
-        found = label_points(sources, points, flow)
-        labels, outcome_values = found.labels, found.outcome_values
-    elif points.given_labels is not None:
-        labels = points.given_labels
+    found = label_points(sources, points, flow) if labelled else unlabelled(sources, points)
     recorded = recorded_variables(sources.records, sources.codes)
-    cohort = _cohort(sources, points, labels, known_in_time(sources, points), vocabulary, flow)
+    cohort = _cohort(sources, points, found, known_in_time(sources, points), vocabulary, flow)
     distributions = distributions_of(
         cohort, np.bincount(points.subjects, minlength=len(sources.ids)) > 0, vocabulary.distributions
     )
     tell_of_drift(vocabulary, distributions, sources.codes, recorded)
     if labelled:
-        tell_of_unmeasured(cohort, cohort.labelled)
-    splits = Splits("test", np.where(np.isnan(labels), DROPPED, 0))
-    return RiskData(study, sources, cohort, vocabulary, splits, distributions, flow.steps, {}, outcome_values)
+        tell_of_unmeasured(cohort, cohort.followed)
+    splits = Splits("test", np.where(cohort.follow_up.is_followed, 0, DROPPED))
+    return RiskData(
+        study, sources, cohort, vocabulary, splits, distributions, flow.steps, {}, found.outcome_values
+    )
 
 
 def _learn(
@@ -99,11 +96,10 @@ def _learn(
     baseline = known_in_time(sources, points)
     seen_until = points.last(len(sources.ids), training)
     vocabulary, left_out = _choose(sources, points, labelled, baseline, seen_until)
-    labels = labelled.labels if labelled else np.full(len(points.times), np.nan, np.float32)
-    cohort = _cohort(sources, points, labels, baseline, vocabulary, flow)
+    cohort = _cohort(sources, points, labelled or unlabelled(sources, points), baseline, vocabulary, flow)
     vocabulary = replace(vocabulary, distributions=distributions_of(cohort, seen_until > -np.inf))
     tell_of_constants(cohort, vocabulary)
-    tell_of_unmeasured(cohort, cohort.labelled)
+    tell_of_unmeasured(cohort, cohort.followed)
     return replace(cohort, vocabulary=vocabulary), vocabulary, left_out
 
 
@@ -120,7 +116,7 @@ def _choose(
         truth, leaks, covered = None, Leaks({}, set()), covered._replace(fewest=1)
     else:
         records_each = covered.records.sum() / training.sum()
-        truth, sample = sample_training(sources.records, points, labelled.follow_up, training, records_each)
+        truth, sample = sample_training(sources.records, points, labelled.recorded, training, records_each)
         copies = label_copies(codes, sample, truth, points, labelled.labels) if sources.every_visit else set()
         leaks = find_variable_leaks(codes, sample, truth, sources.patients, copies)
     choice = choose_series(codes, covered, leaks, sources.study.model.max_variables)
@@ -150,7 +146,7 @@ def _choose(
 def _cohort(
     sources: Sources,
     points: Points,
-    labels: Floats,
+    labelled: Labelled,
     baseline: list[SubjectValues],
     vocabulary: Vocabulary,
     flow: Flow,
@@ -182,6 +178,7 @@ def _cohort(
         baseline_levels=tuple(column.levels for column in vocabulary.baseline),
         baseline=baseline_matrix(sources, points, baseline, vocabulary.baseline),
         point_subjects=points.subjects,
-        follow_up=FollowUp.of_labels(points.times / HOUR, labels),
+        follow_up=labelled.follow_up,
+        horizons=labelled.horizons,
         vocabulary=vocabulary,
     )

@@ -67,6 +67,6 @@ class RiskData:
         digest = hashlib.sha256(json.dumps(names).encode())
         for array in (cohort.values, cohort.times, cohort.offsets, cohort.patients, cohort.point_subjects):
             digest.update(np.ascontiguousarray(array).data)
-        for array in (cohort.point_times, cohort.baseline, cohort.labels, self.splits.fold):
+        for array in (*vars(cohort.follow_up).values(), cohort.baseline, self.splits.fold):
             digest.update(np.nan_to_num(array, nan=-np.inf).tobytes())
         return digest.hexdigest()

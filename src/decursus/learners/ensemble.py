@@ -41,6 +41,7 @@ class RiskModel:
 
     def fit(self, cohort: Cohort, rows: Ints, seed: int, runner: Runner, tuning: Ints | None = None) -> Self:
         """Learns from these labelled rows alone. `tuning` rows, if a layout names any, stop and calibrate."""
+        rows = rows[~np.isnan(cohort.labels[rows])]
         splits = self._inner_splits(cohort, rows, seed, tuning)
         learners, cores = {kind: learner_of(kind) for kind in self.kinds}, min(runner.cores, _MOST_CORES_EACH)
         jobs = {

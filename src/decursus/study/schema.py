@@ -24,6 +24,13 @@ def _duration(text: str) -> str:
     return text
 
 
+def _horizons(within: str | list[str]) -> str | list[str]:
+    hours = [hours_in(one) for one in _listed(within)]
+    if not hours or len({0, *hours}) <= len(hours):
+        raise ValueError("give one or more horizons, all different and above zero")
+    return within
+
+
 def _prediction_time(text: str) -> str:
     return EVERY_VISIT if " ".join(text.lower().split()) == EVERY_VISIT else _duration(text)
 
@@ -99,9 +106,13 @@ class RiskOutcome(Section):
     column: str
     event: Values | None = None
     time: str | None = None
-    within: Duration | None = None
+    within: Annotated[str | list[str], AfterValidator(_horizons)] | None = None
     censored: Values | None = None
     no_event: Values | None = None
+
+    @property
+    def horizons(self) -> list[str]:
+        return _listed(self.within or [])
 
     @model_validator(mode="after")
     def _horizon(self) -> Self:

@@ -6,7 +6,6 @@ import numpy as np
 import polars as pl
 
 from decursus.arrays import Flags, Floats, Ints
-from decursus.cohort.labels import FollowUp
 from decursus.cohort.points import Points
 from decursus.cohort.reading.clock import HOUR
 from decursus.cohort.reading.codes import Codes
@@ -15,7 +14,7 @@ from decursus.columns.leaks.findings import Finding
 from decursus.columns.leaks.outcome import FEWEST_SUBJECTS
 from decursus.columns.leaks.risk import ANY_DATES, RESTATES, History, Truth, copies_labels, variable_leak
 from decursus.evaluation.privacy import MIN_PATIENTS
-from decursus.follow_up import EVENT
+from decursus.follow_up import EVENT, FollowUp
 
 _SAMPLED_RECORDS = 150_000  # of each outcome
 _NO_NUMBER = 0.123  # added to a text's code, so that it cannot equal a measured (float32) value
@@ -32,8 +31,8 @@ def sample_training(
     """Subjects evenly spaced among those with the event and those without, and their records by place."""
     count = len(training)
     events, ended = np.zeros(count, bool), np.full(count, np.nan)
-    events[points.subjects[follow_up.status == EVENT]] = True
-    ended[points.subjects] = follow_up.ended
+    events[points.subjects[follow_up.cause == EVENT]] = True
+    ended[points.subjects] = follow_up.exit
     most = int(np.clip(_SAMPLED_RECORDS / max(records_each, 1), 200, 2_000))
     weights = np.zeros(count)
     for group in (np.flatnonzero(training & events), np.flatnonzero(training & ~events)):
@@ -46,7 +45,7 @@ def sample_training(
     first, last = np.full((2, len(subjects)), np.nan)
     np.fmin.at(first, sample.owners, sample.times)
     np.fmax.at(last, sample.owners, sample.times)
-    return Truth(subjects, events[subjects], weights[subjects], ended[subjects] / HOUR, first, last), sample
+    return Truth(subjects, events[subjects], weights[subjects], ended[subjects], first, last), sample
 
 
 def label_copies(codes: Codes, sample: Records, truth: Truth, points: Points, labels: Floats) -> set[str]:

@@ -11,7 +11,7 @@ from decursus.study.schema import RiskStudy
 def time_unit(study: RiskStudy, kind: TimeKind | None, fitted: Vocabulary | None) -> str | None:
     """Plain numbers may go without a unit where nothing else is measured against them."""
     unit = study.time_unit
-    spans = (study.prediction and study.prediction.at, study.outcome and study.outcome.within)
+    spans = (study.prediction and study.prediction.at, *(study.outcome.horizons if study.outcome else ()))
     durations = [one for one in spans if one and one != EVERY_VISIT]
     if unit is None and kind == NUMBERS:
         if durations or (study.subjects and study.subjects.start):
