@@ -1,3 +1,5 @@
+from datetime import timedelta
+
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -117,6 +119,57 @@ def test_a_stay_of_zero_days_is_valid():
 def test_times_that_differ_only_by_rounding_are_tied():
     frame = FIRST.with_columns(time=pl.Series([0.1, 0.1, 0.1 + 0.2, 0.3, 0.8, 0.9]))
     assert CoxPH().fit(frame, "time", "event").coef_[0] == pytest.approx(1.676857, abs=1e-6)
+
+
+@pytest.mark.parametrize("far", [1e9, 1e300])
+def test_how_far_off_the_last_censored_time_is_does_not_matter(far):
+    frame = simulated()
+    near, distant = (
+        CoxPH().fit(pl.concat([frame, frame[:1].with_columns(time=last, event=False)]), "time", "event")
+        for last in (1000.0, far)
+    )
+    assert_allclose(distant.coef_, near.coef_, rtol=1e-9)
+    assert len(distant.times_) == frame["event"].sum()
+
+
+def test_times_in_seconds_since_1970_stay_distinct():
+    frame = simulated()
+    moved = frame.with_columns(time=1.7e9 + 60 * pl.col("time"))
+    assert_allclose(CoxPH().fit(moved, "time", "event").coef_, CoxPH().fit(frame, "time", "event").coef_)
+
+
+def test_a_very_short_interval_is_fitted_unless_it_is_only_rounding():
+    def fitted(start, stop):
+        rows = {"start": [start, 0, 0, 0.5, 0], "stop": [stop, 1.0, 2, 4, 3], "x": [1.0, 0, 1, 0, 0]}
+        return CoxPH().fit(pl.DataFrame(rows), "stop", start="start").coef_
+
+    assert_allclose(fitted(1e-10, 2e-10), fitted(0.1, 0.2))
+    with pytest.raises(InputError, match=r"`start` differs from `stop` only by rounding.*row 1"):
+        fitted(0.3, 0.1 + 0.2)
+    with pytest.raises(InputError, match="`start` is not before `stop`"):
+        fitted(0.3, 0.3)
+
+
+@pytest.mark.parametrize("kind", ["ms", "ns", "pandas", "objects"])
+def test_durations_are_read_as_days(kind):
+    spans = SECOND.with_columns(pl.duration(hours=6 * pl.col(name)).alias(name) for name in ("start", "time"))
+    if kind in ("ms", "ns"):
+        spans = spans.with_columns(pl.col("start").cast(pl.Duration(kind)))
+    else:
+        spans = spans.to_pandas().astype({"time": object} if kind == "objects" else {})
+    model = CoxPH().fit(spans, "time", "event", start="start")
+    plain = CoxPH().fit(SECOND, "time", "event", start="start")
+    assert_allclose(model.coef_, plain.coef_)
+    assert_allclose(model.times_, plain.times_ / 4)
+    for times in ([1.5], [timedelta(hours=36)], pd.Timedelta("36h"), pd.to_timedelta(["36h"])):
+        assert_allclose(model.predict_survival(spans, times), plain.predict_survival(SECOND, [6]))
+
+
+def test_durations_do_not_mix_with_numbers_of_no_known_unit():
+    with pytest.raises(InputError, match="Only one of `start` and `time`"):
+        CoxPH().fit(SECOND.with_columns(time=pl.duration(days="time")), "time", "event", start="start")
+    with pytest.raises(InputError, match="fitted on plain numbers"):
+        CoxPH().fit(FIRST, "time", "event").predict_survival(FIRST, [timedelta(days=1)])
 
 
 @pytest.mark.parametrize(

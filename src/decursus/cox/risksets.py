@@ -9,7 +9,7 @@ from decursus.arrays import Flags, Floats, Ints
 from decursus.running.compiling import njit
 
 Ties = Literal["efron", "breslow"]
-_SAME_TIME = np.finfo(float).eps ** 0.5  # R's tolerance: 0.1 + 0.2 and 0.3 are a tie
+_SAME_TIME, _LAST_DIGITS = np.finfo(float).eps ** 0.5, 1e-14  # the first is R's tolerance
 
 
 @dataclass(frozen=True)
@@ -120,13 +120,17 @@ class RiskSets:
 
 
 def distinct_times(times: Floats) -> tuple[Floats, Ints]:
-    """The distinct times, and each time's place among them."""
+    """The distinct times, and each time's place among them. 0.1 + 0.2 and 0.3 are one time."""
     whole = times.astype(np.int64) if len(times) and 0 <= times.min() <= times.max() < len(times) else None
     if whole is not None and (whole == times).all():  # whole days need no sorting
         present = np.bincount(whole) > 0
         return np.flatnonzero(present).astype(float), (present.cumsum() - 1)[whole]
     distinct, places = np.unique(times, return_inverse=True)
-    new = np.diff(distinct, prepend=-np.inf) > _SAME_TIME * np.abs(distinct).sum() / max(len(distinct), 1)
+    # A gap is rounding if it is tiny beside both the time and the usual spread of times, or is in the last
+    # digits of either. So neither one far-off time nor a large offset ties times that differ.
+    size, spread = np.abs(distinct), np.ptp(np.quantile(distinct, [0.25, 0.75])) if len(distinct) else 0
+    rounding = np.maximum(_SAME_TIME * np.minimum(size, spread), _LAST_DIGITS * np.maximum(size, spread))
+    new = np.diff(distinct, prepend=-np.inf) > rounding
     return distinct[new], (new.cumsum() - 1)[places]
 
 

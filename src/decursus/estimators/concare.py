@@ -22,6 +22,14 @@ class ConCare(ClassifierMixin, BaseEstimator):
     """ConCare, with the settings of a study's [model]. One left as None is set by the recipe.
 
     After `fit`, `networks_` holds each member's torch module, `network_` the first, and `training_` the log.
+
+    >>> import decursus as dc
+    >>> from decursus.simulate.measurements import hospital
+    >>> training = dc.Cohort.from_study(hospital(patients=100).study())  # simulated
+    >>> new = dc.Cohort.from_study(hospital(patients=20, seed=1).study(), like=training)
+    >>> model = ConCare("paper", hidden=8, epochs=1, jobs=1).fit(training)
+    >>> model.predict_proba(new).shape == (len(new), 2)
+    True
     """
 
     def __init__(

@@ -10,6 +10,7 @@ import polars as pl
 
 from decursus.arrays import Array, Flags, Floats, Ints
 from decursus.cox.design import Block, Design
+from decursus.cox.risksets import distinct_times
 from decursus.errors import InputError, did_you_mean
 from decursus.limits import MAX_COX_TERMS
 from decursus.notices import warn
@@ -28,12 +29,13 @@ class Frame:
             raise InputError(f"Give a pandas or polars DataFrame, not {type(frame).__name__}.")
         self._frame, self.names, self.rows = frame, list(frame.columns), frame.shape[0]
         self._known, self._read = set(self.names), dict[str, Array | pl.Series]()
+        self.in_days = set[str]()  # the columns read so far that held durations
         if len(self._known) < len(self.names):
             twice = next(name for name in self.names if self.names.count(name) > 1)
             raise InputError(f"Two columns are named `{twice}`. Rename one.")
 
     def column(self, name: str) -> Array | pl.Series:
-        """An array if the column holds numbers, and otherwise a series."""
+        """An array if the column holds numbers or durations (in days), and otherwise a series."""
         if name not in self._read:
             self._read[name] = self._converted(name)
         return self._read[name]
@@ -46,6 +48,9 @@ class Frame:
             if isinstance(column.dtype, np.dtype) and column.dtype.kind in "biuf":
                 return column.to_numpy()
             column = from_pandas(str(name), column, may_be_mixed=False)
+        if column.dtype == pl.Duration:
+            self.in_days.add(name)
+            return column.dt.total_days(fractional=True).to_numpy()
         if column.dtype.is_numeric() or column.dtype == pl.Boolean:
             plain = not column.has_nulls() and not column.dtype.is_decimal()
             return (column if plain else column.cast(pl.Float64)).to_numpy()
@@ -58,7 +63,7 @@ class Frame:
     def numbers(self, name: str) -> Floats:
         column = self.column(name)
         if isinstance(column, pl.Series):
-            raise InputError(f"`{name}` must hold numbers, but holds text.")
+            raise InputError(f"`{name}` must hold numbers or durations, but holds text.")
         return _finite(name, column)
 
     def levels(self, name: str) -> tuple[list[str], Ints]:
@@ -105,9 +110,13 @@ class Frame:
             _refuse(duration, time < 0, "is negative")
         else:
             outcome["start"] = self.numbers(start)
-            _refuse(
-                start, time - outcome["start"] <= 3e-8 * np.abs(time).mean(), f"is not before `{duration}`"
-            )
+            if (start in self.in_days) != (duration in self.in_days):
+                raise InputError(
+                    f"Only one of `{start}` and `{duration}` holds durations. Give both one type."
+                )
+            _refuse(start, outcome["start"] >= time, f"is not before `{duration}`")
+            entered, left = distinct_times(np.append(outcome["start"], time))[1].reshape(2, -1)
+            _refuse(start, entered == left, f"differs from `{duration}` only by rounding")
         if weights is not None:
             outcome["weights"] = self.numbers(weights)
             _refuse(weights, outcome["weights"] < 0, "is negative")

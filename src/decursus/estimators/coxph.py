@@ -1,13 +1,14 @@
 """Cox regression on a pandas or polars frame."""
 
 from collections.abc import Sequence
+from datetime import timedelta
 from typing import Any, Self
 
 import numpy as np
 import polars as pl
 from sklearn.base import BaseEstimator
 
-from decursus.arrays import Floats
+from decursus.arrays import Array, Floats
 from decursus.cox.concordance import concordance
 from decursus.cox.design import Design
 from decursus.cox.fit import fit_cox
@@ -67,6 +68,7 @@ class CoxPH(BaseEstimator):
             raise InputError(f"`{clash[0]}` is the outcome, so it cannot also be in `columns`.")
         self._strata, stratum = table.groups(self._strata_columns)
         sets = RiskSets(**table.outcome(duration, event, start, weights), strata=stratum, ties=self.ties)
+        self._in_days = duration in table.in_days
         if not sets.count:
             raise InputError(f"There are no events in `{event or duration}`, so there is nothing to fit.")
         terms, design = Terms.fit(table, names, listed(categorical), pack=self.select is None)
@@ -125,7 +127,7 @@ class CoxPH(BaseEstimator):
 
     def predict_survival(self, frame: Any, times: Any = None) -> Floats:
         """The chance of no event by each of `times` (by default `times_`): a row for each row of `frame`."""
-        times = self.times_ if times is None else np.atleast_1d(np.asarray(times, dtype=float))
+        times = self.times_ if times is None else self._as_numbers(np.atleast_1d(times))
         if np.isnan(times).any():
             raise InputError("`times` holds an empty value.")
         predictor = self.predict(frame)
@@ -157,6 +159,15 @@ class CoxPH(BaseEstimator):
     def times_(self) -> Floats:
         """The distinct event times of the training rows."""
         return np.unique(self._fit.likelihood.sets.times)
+
+    def _as_numbers(self, times: Array) -> Floats:
+        if times.dtype.kind != "m" and not any(isinstance(time, timedelta) for time in times):
+            return times.astype(float)
+        if not self._in_days:
+            raise InputError(
+                "The model was fitted on plain numbers, so give `times` as numbers in their unit."
+            )
+        return times.astype("timedelta64[us]") / np.timedelta64(1, "D")
 
     def _by_stratum(self, frame: Any) -> list[tuple[Any, Floats, Floats]]:
         seen, stratum = Frame(frame).groups(self._strata_columns)
