@@ -20,8 +20,11 @@ class Record(BaseModel):
     @classmethod
     def extending(cls, *parts: "Record", **fields: Any) -> Self:
         """A record with the fields of `parts`, and these. Later ones replace earlier ones."""
-        inherited = {name: getattr(part, name) for part in parts for name in part.model_fields_set}
-        return cls(**(inherited | fields))
+        return cls(**({name: value for part in parts for name, value in part.given().items()} | fields))
+
+    def given(self) -> dict[str, Any]:
+        """The fields that were not left at their defaults."""
+        return {name: value for name, value in self if name in self.model_fields_set}
 
     def to_json(self) -> dict[str, Any]:
         return self.model_dump(mode="json", exclude_unset=True)

@@ -7,8 +7,8 @@ import pytest
 from awkward import NAME, RARE
 
 import decursus as dc
-from decursus.report.view import Report
 from decursus.report.words import numbers
+from decursus.tasks.catalogue import task_named
 
 REPORTS = [f"{task} {kind}" for task in ("risk", "stay") for kind in ("report", "validation")]
 
@@ -17,8 +17,13 @@ def visible(html):
     return re.sub(r"<script.*?</script>|<style>.*?</style>", "", html, flags=re.S)
 
 
+def report_of(results):
+    task = task_named(results["task"])
+    return task.report(task.results(results))
+
+
 def answer(results):
-    return " ".join(str(Report(results)).split())
+    return " ".join(str(report_of(results)).split())
 
 
 @pytest.mark.parametrize("name", REPORTS)
@@ -37,7 +42,7 @@ def test_a_report_can_be_shared(pages, name):
 @pytest.mark.parametrize("name", REPORTS)
 def test_results_json_alone_gives_the_same_page(pages, name):
     saved = json.loads(json.dumps(pages[name].results))
-    assert Report(saved).html == pages[name].html
+    assert report_of(saved).html == pages[name].html
     assert saved == pages[name].results
 
 
@@ -91,7 +96,7 @@ def test_a_report_of_thousands_of_columns_is_under_3_mb(runs, task):
             results["front"][0] | {"columns": names[:size], "size": size} for size in range(1000)
         ]
         results["lists"] = [line | {"columns": names, "model": names[:1000]} for line in results["lists"]]
-    assert len(Report(results).html.encode()) < 3_000_000
+    assert len(report_of(results).html.encode()) < 3_000_000
 
 
 @pytest.mark.parametrize(

@@ -54,10 +54,10 @@ def hourly():
 
 def test_reliance_of_a_known_formula(hourly):
     found = reliance(hourly, [(Formula(), hourly.labelled)], 0, Runner(1))
-    moved = {line["name"]: line["risk_moved"].value for line in found["importance"]}
+    moved = {line.name: line.risk_moved.value for line in found.importance}
     assert list(moved)[:2] == ["fast", "slow"]
     assert moved["noise"] == pytest.approx(0, abs=1e-6) and moved["slow at baseline"] == 0
-    hours = {line["name"]: line["hours"] for line in found["look_back"]}
+    hours = {line.name: line.hours for line in found.look_back}
     assert hours["slow"] == pytest.approx(HOURS / 2, abs=1.5)
     assert hours["fast"] < 3
 
@@ -74,7 +74,7 @@ def test_each_model_is_asked_only_about_its_own_rows(hourly):
     models = [Watched(np.arange(0, 60, 2)), Watched(np.arange(1, 60, 2))]
     found = reliance(hourly, [(model, model.own) for model in models], 0, Runner(2))
     assert [model.asked for model in models] == [set(model.own) for model in models]
-    assert found["explained_patients"] == 60
+    assert found.explained_patients == 60
 
 
 def test_one_subjects_effects_by_hand(hourly):

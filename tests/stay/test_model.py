@@ -70,9 +70,9 @@ def test_predictions_match_the_closed_forms(model):
 
 
 def test_a_death_is_not_a_fast_discharge(model, stays):
-    coma = hazard_ratios(model, stays)["rows"][0]
-    assert coma["column"] == "coma" and coma["low"] < 0.5 < coma["high"] < 1
-    assert coma["days"] < -5
+    coma = hazard_ratios(model, stays).hazard_ratios[0]
+    assert coma.column == "coma" and coma.low < 0.5 < coma.high < 1
+    assert coma.days < -5
 
 
 def test_hazard_ratios_are_those_of_a_cox_fit_on_held_out_stays(fit, stays):
@@ -80,9 +80,13 @@ def test_hazard_ratios_are_those_of_a_cox_fit_on_held_out_stays(fit, stays):
         fit(stays, ["age", "ward"]),
         replace(hospital(2000, seed=2)[0], patients=np.arange(2000) // 2),
     )
-    found = hazard_ratios(model, stays, held_out)
-    assert (found["source"], found["ignores_selection"]) == ("held-out", False)
-    assert [row["term"] for row in found["rows"]] == ["per 10", "surgical vs medical", "burns vs medical"]
+    found = hazard_ratios(model, stays, held_out).to_json()
+    assert found["hazard_ratio_source"] == "held_out"
+    assert [row["term"] for row in found["hazard_ratios"]] == [
+        "per 10",
+        "surgical vs medical",
+        "burns vs medical",
+    ]
     frame = held_out.columns.select(
         pl.col("age") / 10,
         pl.col("ward").cast(pl.Enum(["medical", "surgical", "burns"])),
@@ -91,19 +95,19 @@ def test_hazard_ratios_are_those_of_a_cox_fit_on_held_out_stays(fit, stays):
         patient=held_out.patients,
     )
     expected = CoxPH().fit(frame, "days", "left", cluster="patient").summary()["hazard_ratio", "low", "high"]
-    assert_allclose(pl.DataFrame(found["rows"])[expected.columns], expected, rtol=1e-5)
-    assert hazard_ratios(model, stays, held_out.take(np.arange(20)))["ignores_selection"]
+    assert_allclose(pl.DataFrame(found["hazard_ratios"])[expected.columns], expected, rtol=1e-5)
+    assert hazard_ratios(model, stays, held_out.take(np.arange(20))).hazard_ratio_source == "training"
 
 
 def test_no_level_of_few_patients_is_named(fit, stays):
     frequent_visitor = replace(stays, patients=np.where(stays.columns["ward"] == "burns", -1, stays.patients))
     model = fit(frequent_visitor, ["ward"])
-    told = json.dumps([hazard_ratios(model, frequent_visitor), effects_in_days(model, frequent_visitor)])
+    told = repr([hazard_ratios(model, frequent_visitor), effects_in_days(model, frequent_visitor)])
     assert "surgical" in told and "burns" not in told
 
 
 def test_shapes_follow_the_truth(model, stays):
-    effects = {effect["column"]: effect for effect in effects_in_days(model, stays)}
+    effects = {effect.column: effect.to_json() for effect in effects_in_days(model, stays)}
     age = pl.DataFrame(effects["age"]["points"])
     assert_allclose(age["hazard_ratio"], np.exp(-0.02 * (age["value"] - 60)), rtol=0.15)
     assert age["days"].is_sorted() and age["stays"].sum() == len(stays)
@@ -156,14 +160,14 @@ def test_a_separating_column_leaves_predictions_finite(fit):
     model = fit(stays, ["x"])
     days = model.predict(stays.columns)["expected_days"]
     assert 1 <= days[0] < days[5] <= 6
-    assert hazard_ratios(model, stays)["rows"][0]["hazard_ratio"] is None
+    assert hazard_ratios(model, stays).hazard_ratios[0].hazard_ratio is None
 
 
 def test_no_columns_give_everyone_the_mean_stay(fit, stays):
     model = fit(stays, [])
     expected = model.predict(stays.select([]).columns)["expected_days"]
     assert_allclose(expected, np.minimum(stays.days, model.horizon).mean(), rtol=0.01)
-    assert hazard_ratios(model, stays)["rows"] == effects_in_days(model, stays) == []
+    assert hazard_ratios(model, stays).hazard_ratios == effects_in_days(model, stays) == []
     assert explain(model, stays.columns.head(1))["effects"] == []
 
 

@@ -8,14 +8,15 @@ import decursus as dc
 from decursus.cli import main
 from decursus.learners import catalogue
 from decursus.learners.search import grid
-from decursus.report.comparison import Comparison
-from decursus.report.words.comparison import MODELS
+from decursus.report.risk.comparison import RiskComparison
+from decursus.results.comparison import ComparisonResults
 from decursus.risk import compare as compare_risk
 from decursus.simulate.admissions import planted_stays
 from decursus.simulate.measurements import hospital
 from decursus.stay.boosted import boosted_guesses, ranks_of
 from decursus.stay.data.stays import Stays
 from decursus.study.schema import ModelSettings
+from decursus.tasks.catalogue import task_named
 
 QUICK = {"hidden": 8, "heads": 2, "members": 1, "epochs": 2}
 
@@ -39,7 +40,7 @@ def figures(comparison):
 
 
 def test_every_model_is_offered():
-    assert set(MODELS["risk"]) == set(catalogue.MODELS)
+    assert set(task_named("risk").models()) == set(catalogue.MODELS)
 
 
 def test_the_concare_row_is_what_fit_gives_and_differences_are_from_it(study, compared):
@@ -69,7 +70,7 @@ def test_users_text_stays_text(compared):
     results = compared[0].results | {
         "validation": {"kind": "held_out", "description": r"<b>A&E_1 5% \input{x}"}
     }
-    comparison = Comparison(results)
+    comparison = RiskComparison(ComparisonResults(**results))
     assert r"\textless{}b\textgreater{}A\&E\_1 5\% \textbackslash{}input\{x\}" in comparison.latex
     assert r"\<b\>A\&E\_1" in comparison.markdown
     assert "<b>A" not in comparison.html

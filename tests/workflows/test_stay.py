@@ -8,7 +8,6 @@ import pytest
 import decursus as dc
 from decursus.simulate import admissions as simulated
 from decursus.simulate.admissions import hospital_admissions, planted_stays
-from decursus.study.load import load_study
 
 pytestmark = pytest.mark.filterwarnings("ignore::decursus.errors.DataWarning")
 
@@ -130,8 +129,8 @@ def test_changed_units_and_lost_columns_are_named(run, hospital):
 
 
 def test_a_saved_model_is_measured_on_another_cohort(run):
-    other = load_study(hospital_study(hospital_admissions(1500, seed=1)))
-    results, _ = run.predictor.validate(other, seed=0)
+    other = hospital_study(hospital_admissions(1500, seed=1))
+    results = dc.validate(run, other).results
     assert results["cohort"]["stays"] == 1500
     assert figures(results["metrics"])["c_index"] == pytest.approx(figures(run.metrics)["c_index"], abs=0.03)
     assert not any(line["shifted"] for line in results["drift"])

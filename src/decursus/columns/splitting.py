@@ -1,6 +1,7 @@
 """From a study's [validation] section to splits, for both tasks."""
 
 from datetime import UTC, date, datetime
+from typing import Literal
 
 import numpy as np
 import polars as pl
@@ -8,11 +9,17 @@ import polars as pl
 from decursus.arrays import Array, Flags
 from decursus.errors import InputError
 from decursus.evaluation.splits import TRAIN, Splits, split_by_flag, split_by_folds, split_by_share
+from decursus.records import Record
 from decursus.study.schema import Validation
 from decursus.tables.text import fold
 
 ENOUGH_TEST_EVENTS = 100
 DEFAULT_FOLDS = 5
+
+
+class ValidationUsed(Record):
+    kind: Literal["test", "folds", "after", "held_out", "none", "external"]
+    description: str
 
 
 def is_chosen(validation: Validation) -> bool:
@@ -62,8 +69,7 @@ def make_splits(validation: Validation, patients: Array, events: Array, values: 
     return splits.spread(known, len(patients))
 
 
-def describe_validation(validation: Validation, splits: Splits) -> dict[str, str]:
-    """The `validation` entry of a run's results."""
+def describe_validation(validation: Validation, splits: Splits) -> ValidationUsed:
     descriptions = {
         "test": f"a random {100 * (validation.test or 0):g}% of patients, held out",
         "folds": f"{splits.count}-fold cross-validation by patient",
@@ -72,8 +78,9 @@ def describe_validation(validation: Validation, splits: Splits) -> dict[str, str
         "layout": "the data set's own test patients, held out",
         "none": "no held-out patients",
     }
-    kind = "held_out" if splits.kind == "layout" else splits.kind
-    return {"kind": kind, "description": descriptions[splits.kind]}
+    return ValidationUsed(
+        kind="held_out" if splits.kind == "layout" else splits.kind, description=descriptions[splits.kind]
+    )
 
 
 def _on_or_after(values: pl.Series, cutoff: datetime | float) -> Flags:

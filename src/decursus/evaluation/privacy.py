@@ -1,13 +1,8 @@
 """What keeps results shareable: no group of fewer than ten patients is ever described."""
 
-import math
-from dataclasses import is_dataclass
-from typing import Any
-
 import numpy as np
 
 from decursus.arrays import Array, Ints
-from decursus.records import Record
 
 MIN_PATIENTS = 10
 POOLED = "(other)"
@@ -40,18 +35,3 @@ def pool_levels(values: Array, patients: Ints, most: int) -> tuple[list[str], In
     return [names[level] for level in named] + ([POOLED] if len(named) < len(names) else []), renumbered[
         codes
     ]
-
-
-def plain(value: Any) -> Any:
-    """JSON values only: arrays become lists, and a number that is not finite becomes None."""
-    if isinstance(value, Record):
-        return value.to_json()
-    if isinstance(value, np.ndarray | np.generic):
-        value = value.tolist()
-    if is_dataclass(value):
-        value = vars(value)
-    if isinstance(value, dict):
-        return {str(key): plain(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [plain(item) for item in value]
-    return None if isinstance(value, float) and not math.isfinite(value) else value

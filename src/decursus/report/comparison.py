@@ -2,7 +2,7 @@
 
 from functools import cached_property, partial
 from textwrap import fill
-from typing import Any
+from typing import Any, ClassVar
 
 from decursus.report.charts.chart import BLUE, GREY, RED, Chart
 from decursus.report.charts.marks import guide, keyed, number, tips, whiskers
@@ -11,6 +11,7 @@ from decursus.report.view import Page
 from decursus.report.words import comparison as words
 from decursus.report.words.metrics import METRICS
 from decursus.report.words.numbers import MINUS, NONE, fixed, interval
+from decursus.results.comparison import ComparisonResults
 
 Table = list[list[str]]  # the first row is the header
 
@@ -25,8 +26,15 @@ _MARKDOWN = str.maketrans({char: f"\\{char}" for char in "\\*_[]<>|&`"} | {"\n":
 class Comparison(Page):
     """Several models on the same splits. `models` maps each name to its metrics, differences and time."""
 
-    def __init__(self, results: dict[str, Any]) -> None:
-        self.results, self._shown = results, words.SHOWN[results["task"]]
+    terms: ClassVar[words.Terms]
+
+    def __init__(self, record: ComparisonResults) -> None:
+        self.record = record
+
+    @cached_property
+    def results(self) -> dict[str, Any]:
+        """As results.json has them. `record` has the same as typed attributes."""
+        return self.record.to_json()
 
     @property
     def models(self) -> dict[str, Any]:
@@ -35,20 +43,21 @@ class Comparison(Page):
     @cached_property
     def tables(self) -> dict[str, Table]:
         """By caption: the metrics and, if there are several models, their differences."""
-        reference, labels = self.results["reference"], [METRICS[name].label for name in self._shown]
-        extra = ["Columns" if self.results["task"] == "stay" else "Search, s", "Fit, s"]
-        metrics, differences = [["Model", *labels, *extra]], [["Model", *labels]]
-        for name in words.ranked(self.results):
-            model = self.models[name]
-            own = [interval(model["metrics"][each], METRICS[each].style) for each in self._shown]
-            size = fixed(model["columns"] if "columns" in model else model["search_seconds"] or None, 0)
-            metrics.append([name, *own, size, fixed(model["fit_seconds"], 1)])
-            if name != reference:
+        record, terms = self.record, self.terms
+        labels = [METRICS[name].label for name in terms.shown]
+        metrics, differences = [["Model", *labels, terms.extra_heading, "Fit, s"]], [["Model", *labels]]
+        for name in words.ranked(record, terms.main):
+            model = record.models[name]
+            own = [interval(model.metrics[each], METRICS[each].style) for each in terms.shown]
+            metrics.append([name, *own, fixed(terms.extra(model), 0), fixed(model.fit_seconds, 1)])
+            if name != record.reference:
                 differences.append(
-                    [name, *(interval(model["difference"][each], words.change) for each in self._shown)]
+                    [name, *(interval(model.difference[each], words.change) for each in terms.shown)]
                 )
-        paired = f"Each model less {reference}, on the same resamples of patients."
-        return {words.caption(self.results): metrics} | ({paired: differences} if differences[1:] else {})
+        paired = f"Each model less {record.reference}, on the same resamples of patients."
+        return {words.caption(record, terms.row): metrics} | (
+            {paired: differences} if differences[1:] else {}
+        )
 
     @property
     def markdown(self) -> str:
@@ -76,11 +85,11 @@ class Comparison(Page):
 
     @cached_property
     def charts(self) -> dict[str, Chart]:
-        main, reference = words.MAIN[self.results["task"]], self.results["reference"]
+        main, reference, models = self.terms.main, self.record.reference, self.record.models
         rows = [
-            estimate | {"name": name, "verdict": words.verdict(self.models[name], main)}
-            for name in words.ranked(self.results)
-            if (estimate := self.models[name]["difference"].get(main)) and estimate["value"] is not None
+            estimate.to_json() | {"name": name, "verdict": words.verdict(models[name], main)}
+            for name in words.ranked(self.record, main)
+            if (estimate := models[name].difference.get(main)) and estimate.value is not None
         ]
         if not rows:
             return {}
@@ -100,12 +109,14 @@ class Comparison(Page):
 
     @cached_property
     def html(self) -> str:
-        return render("comparison.html", self.charts, r=self.results, words=words, shown=self._shown)
+        return render("templates/comparison.html", self.charts, r=self.record, words=words, terms=self.terms)
 
     def __repr__(self) -> str:
-        blocks = [fill(words.headline(self.results).replace("`", ""), 100, break_on_hyphens=False)]
+        blocks = [
+            fill(words.headline(self.record, self.terms.main).replace("`", ""), 100, break_on_hyphens=False)
+        ]
         for caption, table in self.tables.items():
             first, *widths = (max(map(len, column)) for column in zip(*table, strict=True))
             lines = ("  ".join([name.ljust(first), *map(str.rjust, cells, widths)]) for name, *cells in table)
             blocks.append("\n".join([fill(caption, 100), *lines]))
-        return "\n\n".join(blocks + [fill(text, 100) for text in words.cautions(self.results)])
+        return "\n\n".join(blocks + [fill(text, 100) for text in words.cautions(self.record)])

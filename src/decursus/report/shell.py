@@ -31,7 +31,7 @@ FILTERS = (
 
 
 def render(template: str, charts: Mapping[str, Chart], **context: Any) -> str:
-    """`template` extends `shell.html`, and places each chart with the `figure` macro of `parts.html`."""
+    """`template` is a path in this folder. It extends shell.html, and places charts with parts.html."""
     script = page_script()
     digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
     page = _environment().get_template(template)
@@ -46,7 +46,7 @@ def _with_code(text: str) -> Markup:
 @cache
 def _environment() -> Environment:
     environment = Environment(
-        loader=PackageLoader("decursus.report"),
+        loader=PackageLoader("decursus", "report"),
         autoescape=True,
         extensions=["jinja2.ext.do"],
         undefined=StrictUndefined,

@@ -1,16 +1,20 @@
 """Results as Python objects that print as text, show in a notebook and save their charts."""
 
+import tomllib
 from abc import ABC, abstractmethod
 from functools import cached_property
 from html import escape
+from importlib.resources import files
 from pathlib import Path
 from textwrap import fill
 from typing import Any, Literal
 
 from decursus.report.charts.chart import Chart
-from decursus.report.pages import charts_of, report_page, summary_of
+from decursus.report.shell import render
 from decursus.report.words.metrics import METRICS
 from decursus.report.words.numbers import interval
+from decursus.report.words.summary import Summary
+from decursus.results.common import External, Results
 
 
 class Page(ABC):
@@ -37,30 +41,45 @@ class Page(ABC):
 class Report(Page):
     """The results of a fit or of a validation."""
 
-    def __init__(self, results: dict[str, Any]) -> None:
-        self.results = results
+    def __init__(self, record: Results) -> None:
+        self.record = record
+
+    @property
+    @abstractmethod
+    def summary(self) -> Summary: ...
+
+    @cached_property
+    def results(self) -> dict[str, Any]:
+        """As results.json has them. `record` has the same as typed attributes."""
+        return self.record.to_json()
 
     @property
     def metrics(self) -> dict[str, Any]:
         return self.results["metrics"]
 
-    @cached_property
-    def html(self) -> str:
-        return report_page(self.results)
-
-    @cached_property
-    def charts(self) -> dict[str, Chart]:
-        return charts_of(self.results)
+    def _page(self, template: str, **context: object) -> str:
+        """`template` extends `templates/report.html`."""
+        tripod = tomllib.loads((files(__package__) / "templates" / "tripod.toml").read_text(encoding="utf-8"))
+        external = isinstance(self.record, External)
+        return render(
+            template,
+            self.charts,
+            r=self.record,
+            summary=self.summary,
+            external=external,
+            tripod=tripod,
+            **context,
+        )
 
     def __repr__(self) -> str:
-        summary = summary_of(self.results)
-        simulated = " The data are simulated." * self.results["simulated"]
+        summary, metrics = self.summary, self.record.metrics
+        simulated = " The data are simulated." if self.record.simulated else ""
         blocks = [fill(f"{summary.question}{simulated} {summary.headline}", 100)]
-        if self.metrics:
+        if metrics:
             figures = [
-                f"  {metric.label:<26}{interval(self.metrics[name], metric.style)}"
+                f"  {metric.label:<26}{interval(metrics[name], metric.style)}"
                 for name, metric in METRICS.items()
-                if name in self.metrics
+                if name in metrics
             ]
             blocks.append("\n".join(["On held-out patients, with 95% intervals", *figures]))
         for heading, sentences in summary.parts.items():

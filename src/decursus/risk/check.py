@@ -9,8 +9,8 @@ from decursus.arrays import Ints
 from decursus.cohort.risk_data import RiskData
 from decursus.columns.drift import Distribution
 from decursus.columns.splitting import describe_validation
+from decursus.results.check_table import CheckTable
 from decursus.tables.text import listed
-from decursus.task.protocol import Section
 
 Row = tuple[object, ...]
 _KINDS = {
@@ -25,7 +25,7 @@ _MOST_LISTED = 100
 _SPREAD = ("with a value", "5%", "median", "95%")
 
 
-def describe(data: RiskData) -> list[Section]:
+def describe(data: RiskData) -> list[CheckTable]:
     vocabulary, sources = data.vocabulary, data.sources
     distributions = iter(vocabulary.distributions)
     variables = [(one.name, _KINDS[one.kind], *_spread(next(distributions))) for one in vocabulary.series]
@@ -35,21 +35,22 @@ def describe(data: RiskData) -> list[Section]:
     ]
     passed_over = (sources.codes.names.get(key) for key in vocabulary.passed_over)
     unlisted = [name for name in passed_over if name and name not in data.left_out]
-    unlisted[_MOST_LISTED:] = [f"and {len(unlisted) - _MOST_LISTED:,} more"] * (len(unlisted) > _MOST_LISTED)
+    if len(unlisted) > _MOST_LISTED:
+        unlisted[_MOST_LISTED:] = [f"and {len(unlisted) - _MOST_LISTED:,} more"]
     flow: list[Row] = [(one.step, one.removed, one.remaining, one.unit) for one in data.flow]
-    validation = describe_validation(data.study.validation, data.splits)["description"]
+    validation = describe_validation(data.study.validation, data.splits).description
     return [
-        Section("Tables", ("table", "holds", "rows", "times"), list(_tables(data))),
-        Section("Outcome", ("value", "meaning", "count"), [*map(astuple, data.outcome_values)]),
-        Section("Cohort", ("step", "left out", "remaining", ""), flow),
-        Section(
+        CheckTable("Tables", ("table", "holds", "rows", "times"), list(_tables(data))),
+        CheckTable("Outcome", ("value", "meaning", "count"), [*map(astuple, data.outcome_values)]),
+        CheckTable("Cohort", ("step", "left out", "remaining", ""), flow),
+        CheckTable(
             f"Validation: {validation}", ("part", "patients", "predictions", "positive"), list(_parts(data))
         ),
-        Section("Variables, among training subjects", ("name", "read as", *_SPREAD), variables),
-        Section("Baseline columns", ("name", "read as", *_SPREAD, "levels"), baseline),
-        Section("Left out", ("name", "reason"), list(data.left_out.items())),
-        Section("Codes left out and only counted above", (), [(name,) for name in unlisted]),
-        Section(
+        CheckTable("Variables, among training subjects", ("name", "read as", *_SPREAD), variables),
+        CheckTable("Baseline columns", ("name", "read as", *_SPREAD, "levels"), baseline),
+        CheckTable("Left out", ("name", "reason"), list(data.left_out.items())),
+        CheckTable("Codes left out and only counted above", (), [(name,) for name in unlisted]),
+        CheckTable(
             "Cells that count as missing",
             ("column", "count", "example"),
             [(name, *found) for name, found in sources.stray.items()],

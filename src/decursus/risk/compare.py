@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from functools import partial
-from typing import Any
 
 import numpy as np
 from scipy.special import expit
@@ -17,14 +16,13 @@ from decursus.evaluation.sample_size import enough_events
 from decursus.evaluation.splits import Splits
 from decursus.learners.ensemble import make_model
 from decursus.learners.search import SEARCHED, grid, trial
+from decursus.results.comparing import figures, timed
+from decursus.results.comparison import Compared, ComparedModel, HeldOutSize
 from decursus.running.jobs import Runner, seed_for
 from decursus.study.schema import ModelSettings, RiskStudy
-from decursus.task.comparing import figures, timed
 
 
-def compare_models(
-    data: RiskData, written: RiskStudy, names: Sequence[str], runner: Runner
-) -> dict[str, Any]:
+def compare_models(data: RiskData, written: RiskStudy, names: Sequence[str], runner: Runner) -> Compared:
     """`written` is the study before its defaults were filled in."""
     cohort, splits, seed = data.cohort, data.splits, data.study.validation.seed
     grids = {name: grid(written.model.model_copy(update={"name": name})) for name in names}
@@ -49,17 +47,18 @@ def compare_models(
     labels, patients = cohort.labels[splits.held_out], cohort.patients_of(splits.held_out)
     models = figures(fits, partial(_scorer, labels), patients, splits, seed, runner)
     for name, points in searched.items():
-        models[name] |= {
-            "search_seconds": sum(trials[_key(point, fold)]["seconds"] for point in points for fold in folds),
-            "grid": [point.model_dump(include=set(SEARCHED)) for point in points],
-            "chosen": [best(name, fold).model_dump(include=set(SEARCHED)) for fold in folds],
-        }
+        models[name] = ComparedModel.extending(
+            models[name],
+            search_seconds=sum(trials[_key(point, fold)]["seconds"] for point in points for fold in folds),
+            grid=[point.model_dump(include=set(SEARCHED)) for point in points],
+            chosen=[best(name, fold).model_dump(include=set(SEARCHED)) for fold in folds],
+        )
     rarer = min(count_patients(patients[labels == label]) for label in (0, 1))
-    return {
-        "models": models,
-        "tested": {"patients": count_patients(patients), "rows": len(labels)},
-        "events": enough_events(None, 0, rarer),
-    }
+    return Compared(
+        models=models,
+        tested=HeldOutSize(patients=count_patients(patients), rows=len(labels)),
+        events=enough_events(None, 0, rarer),
+    )
 
 
 def _key(settings: ModelSettings, fold: int) -> str:

@@ -7,28 +7,23 @@ from scipy.special import expit
 from decursus.arrays import Ints, State
 from decursus.cohort.cohort import Cohort
 from decursus.cohort.risk_data import RiskData
-from decursus.columns.splitting import describe_validation
 from decursus.learners.ensemble import RiskModel, make_model
 from decursus.notices import notice
-from decursus.risk.evaluate import Tested, evaluate
-from decursus.risk.task import state_of
+from decursus.results.common import Fitted
+from decursus.risk.evaluate import FoldLogits, evaluate
+from decursus.risk.predictor import state_of
 from decursus.running.jobs import Runner, seed_for
 from decursus.study.schema import ModelSettings
-from decursus.task.protocol import Fitted
 
 _HELD_OUT = "held-out logits"
 
 
 def fit_risk(data: RiskData, runner: Runner) -> Fitted:
-    study, splits = data.study, data.splits
+    splits = data.splits
     tested, final = fit_models(data, runner)
     if why_training_stopped := final.training.summary:
         notice(why_training_stopped)
-    results = evaluate(data.cohort, tested, final, data.subgroups, study.validation.seed, runner) | {
-        "validation": describe_validation(study.validation, splits),
-        "flow": data.flow,
-        "left_out": data.left_out,
-    }
+    findings = evaluate(data, tested, final, runner)
     risks = np.full(len(splits.fold), np.nan)
     for fold in tested:
         risks[fold.test] = expit(fold.logits.astype(np.float64))
@@ -36,10 +31,10 @@ def fit_risk(data: RiskData, runner: Runner) -> Fitted:
     predictions = data.table(rows, risks[rows]).with_columns(
         outcome=pl.Series(data.cohort.labels[rows].astype(np.int64)), fold=pl.Series(splits.fold[rows] + 1)
     )
-    return Fitted(results, predictions, state_of(final, data.vocabulary))
+    return Fitted(findings, predictions, state_of(final, data.vocabulary))
 
 
-def fit_models(data: RiskData, runner: Runner) -> tuple[list[Tested], RiskModel]:
+def fit_models(data: RiskData, runner: Runner) -> tuple[list[FoldLogits], RiskModel]:
     """The model of each fold with its held-out log odds, and the model to save."""
     settings, seed, splits = data.study.model, data.study.validation.seed, data.splits
     parts = {"final": (splits.final, splits.held_out[:0] if splits.kind == "folds" else splits.held_out)}
@@ -56,7 +51,7 @@ def fit_models(data: RiskData, runner: Runner) -> tuple[list[Tested], RiskModel]
     fitted = {}
     for key, (plain, arrays) in states.items():
         logits = arrays.pop(_HELD_OUT)
-        fitted[key] = Tested(make_model(settings).restore((plain, arrays)), *parts[key], logits)
+        fitted[key] = FoldLogits(make_model(settings).restore((plain, arrays)), *parts[key], logits)
     return [part for part in fitted.values() if len(part.test)], fitted["final"].model
 
 

@@ -1,7 +1,6 @@
 """How good a set of held-out risks is: overall, at each threshold and in each subgroup."""
 
 from collections.abc import Callable, Mapping
-from typing import Any
 
 import numpy as np
 
@@ -14,6 +13,7 @@ from decursus.evaluation.calibration import calibration_groups
 from decursus.evaluation.results import Estimates, Subgroup
 from decursus.evaluation.subgroups import by_subgroup
 from decursus.risk.population import counts
+from decursus.risk.results import Curves, FirstVisits, HeldOutCounts, Performance, RiskReference
 
 
 def performance(
@@ -23,7 +23,7 @@ def performance(
     subgroups: Mapping[str, Array],
     seed: int,
     folds: Ints | None = None,
-) -> dict[str, Any]:
+) -> Performance:
     """`rows` are labelled and ascend. A subgroup column has one value for each subject."""
     labels, patients, subjects = cohort.labels[rows], cohort.patients_of(rows), cohort.point_subjects[rows]
 
@@ -31,20 +31,24 @@ def performance(
         return risk_metrics(labels[chosen], risks[chosen], patients[chosen], seed)
 
     first = np.unique(subjects, return_index=True)[1]
-    return {
-        "tested": counts(cohort, rows) | {"mean_risk": float(risks.mean())},
-        "metrics": risk_metrics(labels, risks, patients, seed, folds),
-        "first_visits": (
-            counts(cohort, rows[first]) | {"metrics": among(first)} if len(first) < len(rows) else None
+    return Performance(
+        references={},
+        tested=HeldOutCounts.extending(counts(cohort, rows), mean_risk=risks.mean()),
+        metrics=risk_metrics(labels, risks, patients, seed, folds),
+        first_visits=(
+            FirstVisits.extending(counts(cohort, rows[first]), metrics=among(first))
+            if len(first) < len(rows)
+            else None
         ),
-        "subgroups": _by_subgroup(cohort, rows, subgroups, among),
-        "calibration": calibration_groups(labels, risks, patients),
-        "thresholds": thresholds.threshold_table(labels, risks, patients),
-        "curves": _curves(labels, risks),
-    }
+        subgroups=_by_subgroup(cohort, rows, subgroups, among),
+        calibration=calibration_groups(labels, risks, patients),
+        thresholds=thresholds.threshold_table(labels, risks, patients),
+        curves=_curves(labels, risks),
+    )
 
 
 def reference_performance(
+    label: str,
     cohort: Cohort,
     rows: Ints,
     risks: Floats,
@@ -52,21 +56,22 @@ def reference_performance(
     subgroups: Mapping[str, Array],
     seed: int,
     folds: Ints,
-) -> dict[str, Any]:
+) -> RiskReference:
     """A simple model's figures on the same rows, and by how much the model differs on the same resamples."""
     labels, patients = cohort.labels[rows], cohort.patients_of(rows)
 
     def among(chosen: Ints) -> Estimates:
         return intervals(statistic(labels[chosen], risks[chosen]), patients[chosen], seed)
 
-    return {
-        "metrics": risk_metrics(labels, risks, patients, seed, folds),
-        "subgroups": _by_subgroup(cohort, rows, subgroups, among),
-        "model_less_reference": difference(
+    return RiskReference(
+        label=label,
+        metrics=risk_metrics(labels, risks, patients, seed, folds),
+        subgroups=_by_subgroup(cohort, rows, subgroups, among),
+        model_less_reference=difference(
             statistic(labels, model_risks), statistic(labels, risks), patients, seed
         ),
-        "curves": _curves(labels, risks),
-    }
+        curves=_curves(labels, risks),
+    )
 
 
 def _by_subgroup(
@@ -76,11 +81,11 @@ def _by_subgroup(
     return by_subgroup(columns, cohort.patients_of(rows), cohort.labels[rows] == 1, measure)
 
 
-def _curves(labels: Floats, risks: Floats) -> dict[str, Any] | None:
+def _curves(labels: Floats, risks: Floats) -> Curves | None:
     if labels.min() == labels.max():
         return None
-    return {
-        "roc": thresholds.roc_curve(labels, risks),
-        "precision": thresholds.precision_curve(labels, risks),
-        "decision": thresholds.decision_curve(labels, risks),
-    }
+    return Curves(
+        roc=thresholds.roc_curve(labels, risks),
+        precision=thresholds.precision_curve(labels, risks),
+        decision=thresholds.decision_curve(labels, risks),
+    )

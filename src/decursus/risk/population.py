@@ -1,7 +1,6 @@
 """Who is in a cohort, in figures that can be shared."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
@@ -10,24 +9,28 @@ from decursus.cohort.cohort import Cohort
 from decursus.evaluation.characteristics import characteristics
 from decursus.evaluation.privacy import MIN_PATIENTS, count_patients
 from decursus.evaluation.results import Characteristics
+from decursus.risk.results import Counts, RiskCohort
 
 
-def counts(cohort: Cohort, rows: Ints) -> dict[str, Any]:
+def counts(cohort: Cohort, rows: Ints) -> Counts:
     event, patients = cohort.labels[rows] == 1, cohort.patients_of(rows)
-    return {
-        "patients": count_patients(patients),
-        "subjects": len(np.unique(cohort.point_subjects[rows])),
-        "predictions": len(rows),
-        "events": int(event.sum()),
-        "event_rate": float(event.mean()),
-        "patients_with_event": count_patients(patients[event]),
-        "patients_with_rarer_outcome": min(count_patients(patients[event]), count_patients(patients[~event])),
-    }
+    return Counts(
+        patients=count_patients(patients),
+        subjects=len(np.unique(cohort.point_subjects[rows])),
+        predictions=len(rows),
+        events=int(event.sum()),
+        event_rate=float(event.mean()),
+        patients_with_event=count_patients(patients[event]),
+        patients_with_rarer_outcome=min(count_patients(patients[event]), count_patients(patients[~event])),
+    )
 
 
-def whole_cohort(cohort: Cohort) -> dict[str, Any]:
-    inputs = {"variables": len(cohort.variables), "baseline_columns": len(cohort.baseline_names)}
-    return counts(cohort, cohort.labelled) | inputs
+def whole_cohort(cohort: Cohort) -> RiskCohort:
+    return RiskCohort.extending(
+        counts(cohort, cohort.labelled),
+        variables=len(cohort.variables),
+        baseline_columns=len(cohort.baseline_names),
+    )
 
 
 def input_names(cohort: Cohort) -> tuple[str, ...]:

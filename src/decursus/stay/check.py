@@ -8,12 +8,12 @@ import polars as pl
 from decursus.columns.splitting import describe_validation
 from decursus.evaluation.privacy import count_patients
 from decursus.evaluation.splits import DROPPED
+from decursus.results.check_table import CheckTable
 from decursus.stay.data.preparation import StayData
 from decursus.stay.data.stays import PLACEHOLDER
-from decursus.task.protocol import Section
 
 
-def describe(data: StayData) -> list[Section]:
+def describe(data: StayData) -> list[CheckTable]:
     admissions, table = data.admissions, data.admissions.table
     flow = [(step.step, step.removed or "", step.remaining) for step in admissions.flow]
     predictors = [
@@ -21,15 +21,15 @@ def describe(data: StayData) -> list[Section]:
         for column in map(admissions.column, data.final.stays.columns.drop(PLACEHOLDER, strict=False).columns)
     ]
     sections = [
-        Section(f"Admissions in {table.name}", ("Step", "Left out", "Remaining"), [*flow]),
-        Section("Stays", ("", ""), _stays(data)),
-        Section("Outcome values", ("Value", "Meaning", "Rows"), [*map(astuple, admissions.statuses)]),
-        Section(
+        CheckTable(f"Admissions in {table.name}", ("Step", "Left out", "Remaining"), [*flow]),
+        CheckTable("Stays", ("", ""), _stays(data)),
+        CheckTable("Outcome values", ("Value", "Meaning", "Rows"), [*map(astuple, admissions.statuses)]),
+        CheckTable(
             "Predictors: is each known at admission?",
             ("Column", "Type", "Missing", "Values", "Note"),
             [*predictors],
         ),
-        Section(
+        CheckTable(
             "Columns left out (`keep` overrides the leak checks)", ("Column", "Why"), [*data.left_out.items()]
         ),
     ]
@@ -48,7 +48,7 @@ def _stays(data: StayData) -> list[tuple[object, ...]]:
     ]
     if admitted is not None:
         lines.append(("Admitted", _described(admitted)[2]))
-    lines.append(("Validation", describe_validation(data.study.validation, splits)["description"]))
+    lines.append(("Validation", describe_validation(data.study.validation, splits).description))
     lines.append(("Held-out stays", len(splits.held_out)))
     if dropped := int((splits.fold == DROPPED).sum()):
         lines.append(("Neither trained on nor held out", dropped))

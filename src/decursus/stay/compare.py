@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any
 
 import numpy as np
 
@@ -11,6 +10,8 @@ from decursus.arrays import Flags, Floats, Ints, State
 from decursus.evaluation.bootstrap import Statistic
 from decursus.evaluation.privacy import count_patients
 from decursus.evaluation.sample_size import enough_events
+from decursus.results.comparing import figures, timed
+from decursus.results.comparison import Compared, ComparedModel, HeldOutSize
 from decursus.running.jobs import Runner, seed_for
 from decursus.stay import evaluate
 from decursus.stay.boosted import boosted_guesses
@@ -19,13 +20,9 @@ from decursus.stay.fitting import fit_fold, tell_leaks
 from decursus.stay.hazards.column_fits import ColumnFits
 from decursus.stay.hazards.linear import fit_linear
 from decursus.stay.hazards.model import StayModel
-from decursus.study.schema import StayStudy
-from decursus.task.comparing import figures, timed
 
 
-def compare_models(
-    data: StayData, written: StayStudy, names: Sequence[str], runner: Runner
-) -> dict[str, Any]:
+def compare_models(data: StayData, names: Sequence[str], runner: Runner) -> Compared:
     splits, folds = data.splits, range(data.splits.count)
     tell_leaks(data)
     jobs = {f"{name}-{fold}": (name, fold) for name in names for fold in folds}
@@ -35,12 +32,13 @@ def compare_models(
     scorer = partial(_scorer, held.days, held.ended)
     models = figures(fits, scorer, held.patients, splits, data.study.validation.seed, runner)
     for name, by_fold in fits.items():
-        models[name]["columns"] = np.mean([facts["columns"] for facts, _ in by_fold])
-    return {
-        "models": models,
-        "tested": {"patients": count_patients(held.patients), "rows": len(held)},
-        "events": enough_events(None, 0, count_patients(held.patients[held.ended])),
-    }
+        columns = np.mean([facts["columns"] for facts, _ in by_fold])
+        models[name] = ComparedModel.extending(models[name], columns=columns)
+    return Compared(
+        models=models,
+        tested=HeldOutSize(patients=count_patients(held.patients), rows=len(held)),
+        events=enough_events(None, 0, count_patients(held.patients[held.ended])),
+    )
 
 
 def _fit(data: StayData, name: str, fold: int) -> State:

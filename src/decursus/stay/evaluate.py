@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import polars as pl
@@ -14,9 +13,18 @@ from decursus.evaluation.characteristics import characteristics
 from decursus.evaluation.privacy import MIN_PATIENTS, count_patients
 from decursus.evaluation.results import Estimates
 from decursus.evaluation.subgroups import by_subgroup, groups_of
+from decursus.results.common import Scores
 from decursus.stay.data.spelling import Spelling
 from decursus.stay.data.stays import Stays
 from decursus.stay.hazards.model import StayModel
+from decursus.stay.results import (
+    DaysCalibration,
+    DescribedStays,
+    DischargeCurve,
+    StayCohort,
+    StayPerformance,
+    StayReference,
+)
 
 _MISS = 10  # the interval score's price of a day outside an 80% range: 2 / 0.2
 _CURVE_POINTS, _CURVE_ROWS = 100, 2_000
@@ -24,7 +32,7 @@ _DESCRIBED = 60  # columns in the table of characteristics, besides the chosen o
 
 
 @dataclass(frozen=True)
-class Tested:
+class FoldModel:
     """One split's model, and the rows that it was kept from."""
 
     model: StayModel
@@ -37,7 +45,7 @@ def usual_stay(training: Stays) -> list[float]:
     return np.quantile(training.days[training.ended], [0.1, 0.5, 0.9], method="inverted_cdf").tolist()
 
 
-def held_out_predictions(stays: Stays, tested: Sequence[Tested]) -> pl.DataFrame:
+def held_out_predictions(stays: Stays, tested: Sequence[FoldModel]) -> pl.DataFrame:
     """Fold after fold. `row` is the place in `stays`."""
     return pl.concat(
         each.model.predict(stays.columns[each.rows]).with_columns(row=each.rows, fold=pl.lit(fold, pl.Int64))
@@ -47,13 +55,13 @@ def held_out_predictions(stays: Stays, tested: Sequence[Tested]) -> pl.DataFrame
 
 def evaluate(
     stays: Stays,
-    tested: Sequence[Tested],
+    tested: Sequence[FoldModel],
     predictions: pl.DataFrame,
     subgroups: Mapping[str, Array],
     seed: int,
-) -> dict[str, Any]:
+) -> StayPerformance:
     if predictions.is_empty():
-        return {"metrics": {}, "references": {}, "subgroups": [], "curves": [], "calibration": []}
+        return StayPerformance(metrics={}, references={}, subgroups=[], curves=[], calibration=[])
     rows, folds = predictions["row"].to_numpy(), predictions["fold"].to_numpy()
     held, horizons = stays.take(rows), np.array([each.model.horizon for each in tested])
     guesses = predictions.select("expected_days", "low_days", "median_days", "high_days").to_numpy()
@@ -64,21 +72,23 @@ def evaluate(
     bare = held.select([])
     by_row = {name: values[rows] for name, values in subgroups.items()}
 
-    def scored(days: Floats) -> dict[str, Any]:
+    def scored(days: Floats) -> Scores:
         def of_subgroup(chosen: Ints) -> Estimates:
             return metrics(bare.take(chosen), days[chosen], seed)
 
-        return {
-            "metrics": metrics(bare, days, seed, folds),
-            "subgroups": by_subgroup(by_row, bare.patients, bare.ended, of_subgroup),
-        }
+        return Scores(
+            metrics=metrics(bare, days, seed, folds),
+            subgroups=by_subgroup(by_row, bare.patients, bare.ended, of_subgroup),
+        )
 
-    return {
-        **scored(guesses),
-        "references": {"median_stay": {"label": "The median stay for everyone", **scored(usual)}},
-        "curves": list(_curves(held, guesses[:, 0], folds, tested)),
-        "calibration": _calibration(bare, guesses[:, 0], horizons.mean()),
-    }
+    return StayPerformance.extending(
+        scored(guesses),
+        references={
+            "median_stay": StayReference.extending(scored(usual), label="The median stay for everyone")
+        },
+        curves=list(_curves(held, guesses[:, 0], folds, tested)),
+        calibration=_calibration(bare, guesses[:, 0], horizons.mean()),
+    )
 
 
 def metrics(stays: Stays, guesses: Floats, seed: int, folds: Ints | None = None) -> Estimates:
@@ -119,7 +129,7 @@ def still_in(stays: Stays, at: Floats) -> Floats:
 
 def describe_cohort(
     stays: Stays, chosen: Sequence[str], clustered: bool, spelling: Spelling
-) -> dict[str, Any]:
+) -> DescribedStays:
     """The chosen columns come first in the table of characteristics."""
     times, patients = np.unique(stays.days), count_patients(stays.patients)
     # The tolerance keeps a share of exactly one half from being lost to rounding.
@@ -133,17 +143,19 @@ def describe_cohort(
     ]
     endings = {"Discharged": stays.discharged, "Died": stays.died, "Censored": ~stays.ended}
     groups = {name: rows for name, rows in endings.items() if not rows.all()}
-    return {
-        "cohort": {
-            "stays": len(stays),
-            "patients": patients,
-            **{name.lower(): int(rows.sum()) for name, rows in endings.items()},
-            "median_days": median,
-            "quartile_days": [lower, upper],
-            "clustered": clustered,
-        },
-        "characteristics": characteristics({c.name: c.to_numpy() for c in columns}, stays.patients, groups),
-    }
+    return DescribedStays(
+        cohort=StayCohort(
+            stays=len(stays),
+            patients=patients,
+            discharged=int(stays.discharged.sum()),
+            died=int(stays.died.sum()),
+            censored=int((~stays.ended).sum()),
+            median_days=median,
+            quartile_days=[lower, upper],
+            clustered=clustered,
+        ),
+        characteristics=characteristics({c.name: c.to_numpy() for c in columns}, stays.patients, groups),
+    )
 
 
 def _groups(held: Stays, expected: Floats, parts: int) -> dict[str, Ints]:
@@ -155,7 +167,9 @@ def _groups(held: Stays, expected: Floats, parts: int) -> dict[str, Ints]:
     }
 
 
-def _curves(held: Stays, expected: Floats, folds: Ints, tested: Sequence[Tested]) -> Iterator[dict[str, Any]]:
+def _curves(
+    held: Stays, expected: Floats, folds: Ints, tested: Sequence[FoldModel]
+) -> Iterator[DischargeCurve]:
     horizon, whole_days = min(each.model.horizon for each in tested), not (held.days % 1).any()
     step = np.ceil(horizon / (_CURVE_POINTS - 1)) if whole_days else horizon / (_CURVE_POINTS - 1)
     grid = np.unique(np.minimum(step * np.arange(_CURVE_POINTS), horizon))
@@ -167,25 +181,25 @@ def _curves(held: Stays, expected: Floats, folds: Ints, tested: Sequence[Tested]
             model, own = tested[fold].model, sample[folds[sample] == fold]
             total = model.still_in(model.predictors_of(held.columns[own])).sum(axis=0)
             predicted += np.append(len(own), total)[np.searchsorted(model.times, days, side="right")]
-        yield {
-            "group": f"Expected days: {name}",
-            "stays": len(rows),
-            "days": days.round(3),
-            "predicted": (predicted / len(sample)).round(4),
-            "observed": still_in(held.take(rows), days).round(4),
-        }
+        yield DischargeCurve(
+            group=f"Expected days: {name}",
+            stays=len(rows),
+            days=days.round(3).tolist(),
+            predicted=(predicted / len(sample)).round(4).tolist(),
+            observed=still_in(held.take(rows), days).round(4).tolist(),
+        )
 
 
-def _calibration(held: Stays, expected: Floats, horizon: float) -> list[dict[str, float]]:
+def _calibration(held: Stays, expected: Floats, horizon: float) -> list[DaysCalibration]:
     def restricted_mean(stays: Stays) -> float:
         times = np.union1d([0, horizon], stays.days[stays.days < horizon])
         return float(still_in(stays, times[:-1]) @ np.diff(times))
 
     return [
-        {
-            "stays": len(rows),
-            "predicted_days": expected[rows].mean(),
-            "observed_days": restricted_mean(held.take(rows)),
-        }
+        DaysCalibration(
+            stays=len(rows),
+            predicted_days=expected[rows].mean(),
+            observed_days=restricted_mean(held.take(rows)),
+        )
         for rows in _groups(held, expected, int(np.clip(len(held) // 30, 2, 10))).values()
     ]

@@ -1,7 +1,5 @@
 """Fits, validates and explains a stay study."""
 
-from typing import Any
-
 import numpy as np
 import polars as pl
 
@@ -10,20 +8,22 @@ from decursus.columns.drift import distribution_of
 from decursus.columns.flow import Flow, FlowStep
 from decursus.columns.splitting import describe_validation
 from decursus.encoding.encoding import Encoding
-from decursus.evaluation.privacy import count_patients, plain
-from decursus.evaluation.results import Estimate
+from decursus.evaluation.privacy import count_patients
+from decursus.evaluation.results import EnoughEvents, Estimate
+from decursus.evaluation.sample_size import enough_events
 from decursus.evaluation.splits import DROPPED
 from decursus.notices import notice, warn
+from decursus.results.common import Fitted
 from decursus.running.jobs import Runner, seed_for
 from decursus.stay.data.preparation import StayData
-from decursus.stay.evaluate import Tested, describe_cohort, evaluate, held_out_predictions, usual_stay
-from decursus.stay.explain.findings import model_results
+from decursus.stay.evaluate import FoldModel, describe_cohort, evaluate, held_out_predictions, usual_stay
+from decursus.stay.explain.findings import column_effects
 from decursus.stay.hazards.model import StayModel
-from decursus.stay.selection.findings import selection_results
+from decursus.stay.results import StayFitFindings, StaySplit
+from decursus.stay.selection.findings import selection_findings
 from decursus.stay.selection.recipes import Selected, select
 from decursus.tables.formats import saved_formats
 from decursus.tables.text import fold_name
-from decursus.task.protocol import Fitted
 
 _POOLING_GAP, _TOO_GOOD = 0.02, 0.9
 
@@ -37,7 +37,7 @@ def fit_stays(data: StayData, runner: Runner) -> Fitted:
     model, tested = selected.model, tested_models(data, runner, selected.model)
     # With folds, no stay is new to the final model.
     new = stays.take(data.splits.held_out) if len(tested) == 1 else None
-    predictions = held_out_predictions(stays, tested or [Tested(model, data.splits.held_out, ())])
+    predictions = held_out_predictions(stays, tested or [FoldModel(model, data.splits.held_out, ())])
 
     unusable = {name: f"It cannot be used: {why}." for name, why in selected.lists.fits.unusable.items()}
     left_out = {
@@ -45,21 +45,24 @@ def fit_stays(data: StayData, runner: Runner) -> Fitted:
     }
     _tell(data, selected)
     described = stays.select(name for name in stays.columns.columns if name not in left_out)
-    results = {
-        "flow": _flow(data),
-        "validation": _validation(data),
-        "left_out": left_out,
-        **describe_cohort(described, selected.columns, data.study.admissions.patient is not None, spelling),
-        **evaluate(stays, tested, predictions, data.subgroups, data.study.validation.seed),
-        **selection_results(selected, training),
-        **model_results(model, training, new, stays.take(data.splits.held_out) if tested else None, spelling),
-    }
-    if results["metrics"]:
-        _tell_of_ranking(results["metrics"]["c_index"])
-    return Fitted(plain(results), _with_outcomes(data, predictions), _state(data, model))
+    effects = column_effects(model, training, new, spelling)
+    findings = StayFitFindings.extending(
+        describe_cohort(described, selected.columns, data.study.admissions.patient is not None, spelling),
+        evaluate(stays, tested, predictions, data.subgroups, data.study.validation.seed),
+        selection_findings(selected, training),
+        effects,
+        flow=_flow(data),
+        validation=_validation(data),
+        left_out=left_out,
+        horizon_days=model.horizon,
+        events=_events(data, len(effects.hazard_ratios)),
+    )
+    if findings.metrics:
+        _tell_of_ranking(findings.metrics["c_index"])
+    return Fitted(findings, _with_outcomes(data, predictions), _state(data, model))
 
 
-def tested_models(data: StayData, runner: Runner, final: StayModel | None = None) -> list[Tested]:
+def tested_models(data: StayData, runner: Runner, final: StayModel | None = None) -> list[FoldModel]:
     """Each split's model, from a selection of its own. Where there is one split, `final` is that model."""
     splits = data.splits
     if final is not None and splits.kind != "folds":
@@ -68,7 +71,7 @@ def tested_models(data: StayData, runner: Runner, final: StayModel | None = None
         jobs = {f"fold-{fold}": (fold,) for fold in range(splits.count)}
         models = list(map(StayModel.restore, runner.keep(fit_fold, jobs, "Folds", (data,)).values()))
     return [
-        Tested(model, splits.test(fold), usual_stay(data.known.take(splits.train(fold))))
+        FoldModel(model, splits.test(fold), usual_stay(data.known.take(splits.train(fold))))
         for fold, model in enumerate(models)
     ]
 
@@ -122,14 +125,21 @@ def _flow(data: StayData) -> list[FlowStep]:
     return flow.steps
 
 
-def _validation(data: StayData) -> dict[str, Any]:
+def _events(data: StayData, parameters: int) -> EnoughEvents:
+    training, tested = data.final.stays, data.admissions.stays.select([]).take(data.splits.held_out)
+    tested_events = count_patients(tested.patients[tested.ended]) if len(tested) else None
+    return enough_events(count_patients(training.patients[training.discharged]), parameters, tested_events)
+
+
+def _validation(data: StayData) -> StaySplit:
     splits = data.splits
-    return describe_validation(data.study.validation, splits) | {
-        "folds": splits.count,
-        "training_stays": len(splits.final),
-        "test_stays": len(splits.held_out),
-        "test_patients": count_patients(data.admissions.stays.patients[splits.held_out]),
-    }
+    return StaySplit.extending(
+        describe_validation(data.study.validation, splits),
+        folds=splits.count,
+        training_stays=len(splits.final),
+        test_stays=len(splits.held_out),
+        test_patients=count_patients(data.admissions.stays.patients[splits.held_out]),
+    )
 
 
 def _with_outcomes(data: StayData, predictions: pl.DataFrame) -> pl.DataFrame:

@@ -4,21 +4,16 @@ import hashlib
 import platform
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any
 
 from decursus import __version__
+from decursus.results.common import Provenance
 
 _LIBRARIES = ("numpy", "scipy", "polars", "numba", "torch", "lightgbm", "scikit-learn")
 
 
-def provenance(seed: int, fingerprint: str) -> dict[str, Any]:
-    facts = {
-        "version": __version__,
-        "seed": seed,
-        "fingerprint": fingerprint,
-        "python": platform.python_version(),
-    }
-    return facts | {library: version(library) for library in _LIBRARIES}
+def provenance(seed: int, fingerprint: str) -> Provenance:
+    versions = {"python": platform.python_version()} | {name: version(name) for name in _LIBRARIES}
+    return Provenance(version=__version__, seed=seed, fingerprint=fingerprint, **versions)
 
 
 def source_digest() -> str:

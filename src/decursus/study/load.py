@@ -4,9 +4,9 @@ import glob
 import os
 import re
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar, cast
 
 from pydantic import ValidationError
 
@@ -16,6 +16,7 @@ from decursus.study.messages import explained
 from decursus.study.schema import RiskStudy, Section, StayStudy, Study, Table
 
 StudySource = str | os.PathLike[str] | Mapping[str, Any] | Study
+AnyStudy = TypeVar("AnyStudy", bound=Study)
 TASKS: dict[str, type[Study]] = {"risk": RiskStudy, "stay": StayStudy}
 DATA_SECTIONS = ("data", "measurements", "subjects", "admissions")
 
@@ -60,15 +61,25 @@ def keys_of(study: Study) -> dict[str, Any]:
     return plain(study)
 
 
+def data_tables(keys: dict[str, Any]) -> Iterator[dict[str, Any]]:
+    for section in DATA_SECTIONS:
+        found = keys.get(section, [])
+        yield from found if isinstance(found, list) else [found]
+
+
 def checked(keys: dict[str, Any], name: str) -> Study:
     task = keys.get("task")
     if not isinstance(task, str) or task not in TASKS:
         found = "" if task is None else f", not `{task}`.{did_you_mean(str(task), TASKS)}"
         raise InputError(f'{name} must open with `task = "risk"` or `task = "stay"`{found or "."}')
+    return checked_as(TASKS[task], keys, name)
+
+
+def checked_as(kind: type[AnyStudy], keys: dict[str, Any], name: str) -> AnyStudy:
     try:
-        return TASKS[task].model_validate(keys)
+        return cast(AnyStudy, kind.model_validate(keys))
     except ValidationError as error:
-        raise InputError(explained(error, TASKS[task], name)) from None
+        raise InputError(explained(error, kind, name)) from None
 
 
 def _read_toml(path: Path) -> dict[str, Any]:

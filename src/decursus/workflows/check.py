@@ -5,15 +5,16 @@ from numbers import Integral, Real
 
 from decursus.notices import collecting
 from decursus.printable import printable
+from decursus.results.check_table import CheckTable
 from decursus.study.load import StudySource, load_study
-from decursus.task.protocol import Section, task_of
+from decursus.tasks.catalogue import task_named
 
 _WIDEST_PADDED = 48
 
 
 @dataclass(frozen=True, repr=False)
 class Checked:
-    sections: list[Section]
+    sections: list[CheckTable]
     notices: list[str]
     warnings: list[str]
 
@@ -24,13 +25,13 @@ class Checked:
 def check(study: StudySource) -> Checked:
     """Reads the data as `fit` would, and raises the same errors."""
     loaded = load_study(study)
-    task = task_of(loaded)
+    task = task_named(loaded.task)
     with collecting() as said:
         sections = task.describe(task.prepare(loaded))
     return Checked(sections, said.notices, said.warnings)
 
 
-def _table(section: Section) -> str:
+def _table(section: CheckTable) -> str:
     rows = [
         [_text(cell) for cell in row] for row in ([section.header] if section.header else []) + section.rows
     ]

@@ -1,19 +1,18 @@
 """`decursus compare`: every model on the same patients and splits, in one table."""
 
-import json
 from collections.abc import Sequence
-from importlib import import_module
 
 from decursus.columns.splitting import describe_validation
 from decursus.errors import InputError, did_you_mean
-from decursus.evaluation.privacy import plain
 from decursus.notices import collecting
 from decursus.report.comparison import Comparison
-from decursus.report.words.comparison import MODELS
+from decursus.results.comparison import ComparisonResults
 from decursus.store.folder import Destination, whole_folder
+from decursus.store.results_file import save_results
 from decursus.study.load import StudySource, load_study
-from decursus.task.protocol import task_of
-from decursus.workflows.fit import common_results, resuming_runner
+from decursus.tasks.catalogue import task_named
+from decursus.workflows.origin import origin
+from decursus.workflows.resuming import resuming_runner
 
 
 def compare(
@@ -31,23 +30,27 @@ def compare(
     With `out`, the tables are saved there, and an interrupted comparison goes on from its finished fits.
     """
     loaded = load_study(study)
-    names = _chosen(models, loaded.task)
+    task = task_named(loaded.task)
+    names = _chosen(models, task.models(), loaded.task)
     with whole_folder(out, force) as folder:
         with collecting() as said:
-            data = task_of(loaded).prepare(loaded)
+            data = task.prepare(loaded)
             if not len(data.splits.held_out):
                 raise InputError(
                     "A comparison needs held-out patients. Set `test` or `folds` in [validation]."
                 )
-            task = import_module(f"decursus.{loaded.task}.compare")
             with resuming_runner(folder, data, jobs, cluster) as runner:
-                found = task.compare_models(data, loaded, names, runner)
-        results = common_results(study, data.study, data.fingerprint, said) | found
-        validation = describe_validation(data.study.validation, data.splits)
-        comparison = Comparison(plain(results | {"validation": validation, "reference": names[0]}))
+                found = task.compare(data, loaded, names, runner)
+        results = ComparisonResults.extending(
+            origin(study, data.study, data.fingerprint, said),
+            found,
+            validation=describe_validation(data.study.validation, data.splits),
+            reference=names[0],
+        )
+        comparison = task.comparison(results)
         if out is not None:
+            save_results(folder.draft, results)
             for name, text in {
-                "results.json": json.dumps(comparison.results, indent=1),
                 "report.html": comparison.html,
                 "table.md": comparison.markdown,
                 "table.tex": comparison.latex,
@@ -56,9 +59,8 @@ def compare(
     return comparison
 
 
-def _chosen(models: str | Sequence[str] | None, task: str) -> list[str]:
+def _chosen(models: str | Sequence[str] | None, known: list[str], task: str) -> list[str]:
     """The reference comes first."""
-    known = list(MODELS[task])
     if models is None:
         return known
     asked = [name.strip().lower() for name in (models.split(",") if isinstance(models, str) else models)]

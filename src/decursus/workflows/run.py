@@ -1,7 +1,5 @@
 """A fitted run: its results, and its model applied to new data."""
 
-import json
-from datetime import date
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -10,18 +8,21 @@ import polars as pl
 
 from decursus.arrays import State
 from decursus.errors import InputError
+from decursus.results.common import Results
 from decursus.store.folder import Destination, whole_folder
 from decursus.store.model_files import damaged, load_model, save_model
+from decursus.store.results_file import load_results, save_results
 from decursus.store.study_text import study_text
 from decursus.study.load import StudySource
 from decursus.study.schema import Study
-from decursus.tables.write import write_meds, write_table
-from decursus.task.protocol import task_of
-from decursus.workflows.new_data import study_for
-from decursus.workflows.predict import is_meds, predict
+from decursus.tasks.catalogue import task_named
+from decursus.tasks.protocol import Now
+from decursus.workflows.predict import predict
 
 if TYPE_CHECKING:
     from decursus.report.charts.chart import Chart
+    from decursus.report.risk.explanation import RiskExplanation
+    from decursus.report.stay.explanation import StayExplanation
     from decursus.report.view import Report
 
 
@@ -32,23 +33,28 @@ class Run:
         self,
         study: Study,
         state: State,
-        results: dict[str, Any] | None = None,
+        record: Results | None = None,
         predictions: pl.DataFrame | None = None,
         folder: Path | None = None,
     ) -> None:
         self.study, self.state, self.folder = study, state, folder
-        self._results, self._predictions = results, predictions
+        self._task, self._record, self._predictions = task_named(study.task), record, predictions
 
     @property
-    def results(self) -> dict[str, Any]:
-        """Every figure in the report."""
-        if self._results is None:
+    def record(self) -> Results:
+        """`results`, as typed attributes."""
+        if self._record is None:
             assert self.folder is not None
             try:
-                self._results = json.loads((self.folder / "results.json").read_bytes())
-            except (OSError, ValueError):
+                self._record = self._task.results(load_results(self.folder))
+            except (OSError, ValueError, TypeError):
                 raise damaged(self.folder, "results.json cannot be read") from None
-        return self._results
+        return self._record
+
+    @cached_property
+    def results(self) -> dict[str, Any]:
+        """Every figure in the report, as results.json has it."""
+        return self.record.to_json()
 
     @property
     def metrics(self) -> dict[str, Any]:
@@ -73,17 +79,15 @@ class Run:
         return self._predictions
 
     @cached_property
-    def predictor(self) -> Any:
+    def predictor(self) -> object:
         try:
-            return task_of(self.study).Predictor(self.study, self.state)
+            return self._task.predictor(self.study, self.state)
         except (KeyError, TypeError, IndexError, RuntimeError) as error:
             raise damaged(self.folder, "its model lacks a part") from error
 
     @cached_property
     def report(self) -> "Report":
-        from decursus.report.view import Report
-
-        return Report(self.results)
+        return self._task.report(self.record)
 
     @property
     def charts(self) -> dict[str, "Chart"]:
@@ -99,7 +103,8 @@ class Run:
     ) -> Study:
         """The run's study with these paths or frames, or another `study`'s tables, in place of its own."""
         given = {"measurements": measurements, "subjects": subjects, "admissions": admissions, "data": data}
-        return study_for(self.study, study, given)
+        given = {section: source for section, source in given.items() if source is not None}
+        return self._task.with_new_data(self.study, study, given)
 
     def predict(
         self,
@@ -109,18 +114,21 @@ class Run:
         admissions: Any = None,
         data: Destination | None = None,
         study: StudySource | None = None,
-        now: str | float | date | None = None,
+        now: Now = None,
         out: Destination | None = None,
         force: bool = False,
     ) -> pl.DataFrame:
         """Scores new data, given as paths or frames. With `out`, also writes it as CSV or Parquet."""
-        return predict(self, self.study_for(measurements, subjects, admissions, data, study), now, out, force)
+        new = self.study_for(measurements, subjects, admissions, data, study)
+        return predict(self.predictor, new, now, out, force)
 
-    def explain(self, id: object, out: Destination | None = None, force: bool = False, **data: Any) -> Any:
+    def explain(
+        self, id: object, out: Destination | None = None, force: bool = False, now: Now = None, **data: Any
+    ) -> "RiskExplanation | StayExplanation":
         """What drove one prediction, as frames and a page. `data` is as for `predict`."""
         from decursus.workflows.explain import explain
 
-        return explain(self, id, out=out, force=force, **data)
+        return explain(self.predictor, self.record, self.study_for(**data), str(id).strip(), now, out, force)
 
     def save(self, out: Destination, force: bool = False) -> "Run":
         with whole_folder(out, force) as folder:
@@ -131,11 +139,9 @@ class Run:
     def write(self, folder: Path) -> None:
         """Writes the run's files into an empty folder."""
         (folder / "study.toml").write_text(study_text(self.study), encoding="utf-8")
-        (folder / "results.json").write_text(json.dumps(self.results, indent=1), encoding="utf-8")
+        save_results(folder, self.record)
         (folder / "report.html").write_text(self.report.html, encoding="utf-8")
-        write_table(self.predictions, folder / "predictions.csv")
-        if is_meds(self.study) and self.predictions.height:
-            write_meds(self.predictions.rename({"outcome": "label"}), folder / "predictions.parquet")
+        self._task.write_held_out(self.study, self.predictions, folder)
         save_model(folder / "model", self.study, self.state)
 
     def __repr__(self) -> str:

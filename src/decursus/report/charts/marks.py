@@ -6,9 +6,10 @@ Users' names go into data values only. Vega-Lite builds expressions from field n
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from decursus.report.charts.chart import BLUE, GREY, SERIES, Spec
+from decursus.report.charts.chart import BLUE, GREY, RED, SERIES, Spec
 
-HALF, FULL, ROW = 385, 660, 22
+HALF, FULL, WIDE, ROW = 385, 660, 860, 22
+MOST_EFFECTS = 12
 DASHES = ([1, 0], [6, 3], [2, 2], [8, 3, 2, 3])
 Row = Mapping[str, Any]
 
@@ -111,6 +112,18 @@ def whiskers(
 def bars(rows: Iterable[Row], x: Spec, told: list[Spec], width: int = FULL, **more: Spec) -> Spec:
     encoding = {"x": x, "y": named(), "color": {"value": BLUE}, "tooltip": told} | more
     return layered(rows, [mark("bar", encoding, height={"band": 0.7})], width, {"step": ROW})
+
+
+def pushes(effects: dict[str, float], title: str, meanings: list[str]) -> Spec:
+    """The first few effects as bars. `meanings` names a positive effect, then a negative one."""
+    rows = [{"name": name, "value": value, "push": meanings[value < 0]} for name, value in effects.items()]
+    return bars(
+        rows[:MOST_EFFECTS],
+        number("value", title),
+        tips(name="Input", value="Effect|+.2f"),
+        color=keyed("push", dict(zip(meanings, (RED, BLUE), strict=True))),
+        y=named(axis={"labelLimit": 320}),
+    )
 
 
 def _trimmed(value: Any) -> Any:

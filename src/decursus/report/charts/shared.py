@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from decursus.report.charts.chart import BLUE, GREY, RED, Chart, Spec
 from decursus.report.charts.marks import bars, guide, keyed, number, tips, whiskers
 from decursus.report.words.metrics import METRICS
-from decursus.report.words.summary import Results, value_of
+from decursus.report.words.summary import value_of
+from decursus.results.common import External, Results
 
 Named = Iterator[tuple[str, Chart]]
 MOST_SHIFTS, WIDEST_SHIFT, MOST_SUBGROUPS = 20, 2, 60
@@ -13,15 +14,15 @@ MOST_SHIFTS, WIDEST_SHIFT, MOST_SUBGROUPS = 20, 2, 60
 
 def subgroups(results: Results, metric: str) -> Named:
     rows = [
-        line["metrics"][metric]
+        line.metrics[metric].to_json()
         | {
-            "name": f"{line['column']}: {line['level']}",
-            "size": "Too few events to judge" if line["too_small"] else "Enough events",
+            "name": f"{line.column}: {line.level}",
+            "size": "Too few events to judge" if line.too_small else "Enough events",
         }
-        for line in results.get("subgroups") or []
-        if value_of(line, metric) is not None
+        for line in results.subgroups
+        if value_of(line.metrics, metric) is not None
     ][:MOST_SUBGROUPS]
-    if rows and (overall := value_of(results, metric)) is not None:
+    if rows and (overall := value_of(results.metrics, metric)) is not None:
         label = METRICS[metric].label
         legend: Spec | None = {} if any(row["size"] != "Enough events" for row in rows) else None
         drawing = whiskers(
@@ -39,14 +40,16 @@ def subgroups(results: Results, metric: str) -> Named:
 
 
 def drift(results: Results) -> Named:
-    measured = [line for line in results.get("drift", []) if line["shift"] is not None]
+    if not isinstance(results, External):
+        return
+    measured = [line for line in results.drift if line.shift is not None]
     rows = [
         {
-            "name": line["name"],
-            "value": abs(line["shift"]),
-            "verdict": "Shifted" if line["shifted"] else "Alike",
+            "name": line.name,
+            "value": abs(line.shift or 0),
+            "verdict": "Shifted" if line.shifted else "Alike",
         }
-        for line in sorted(measured, key=lambda line: -abs(line["shift"]))[:MOST_SHIFTS]
+        for line in sorted(measured, key=lambda line: -abs(line.shift or 0))[:MOST_SHIFTS]
     ]
     if rows:
         drawing = bars(

@@ -4,86 +4,91 @@ from collections.abc import Iterator
 
 from decursus.learners.catalogue import MODELS
 from decursus.report.words.numbers import count, counted, listed
-from decursus.report.words.summary import Results, is_external, software
+from decursus.report.words.summary import software
+from decursus.results.common import External
+from decursus.results.settings import SharedStudy
+from decursus.risk.results import RiskFit, RiskResults
 from decursus.study.durations import EVERY_VISIT
 
 TEACHERS = {"trees": "gradient-boosted trees", "logistic": "logistic regression"}
 
 
-def outcome_and_time(results: Results) -> str:
+def outcome_and_time(study: SharedStudy) -> str:
     """Goes on from the words "the risk"."""
-    outcome, prediction = results["study"].get("outcome"), results["study"].get("prediction")
+    outcome, prediction = study.outcome, study.prediction
     if not outcome or not prediction:
-        return f"of the outcome that the {results['study']['data']['format']} layout defines"
-    values = " or ".join(f"“{value}”" for value in outcome.get("event") or [])
-    event = f"that {outcome['column']} is {values}" if values else f"of {outcome['column']}"
-    horizon = f" within {outcome['within']}" if outcome.get("within") else ""
-    when = "at every visit" if prediction["at"] == EVERY_VISIT else f"{prediction['at']} after the start"
+        return f"of the outcome that the {study.data and study.data.format} layout defines"
+    values = " or ".join(f"“{value}”" for value in outcome.event)
+    event = f"that {outcome.column} is {values}" if values else f"of {outcome.column}"
+    horizon = f" within {outcome.within}" if outcome.within else ""
+    when = "at every visit" if prediction.at == EVERY_VISIT else f"{prediction.at} after the start"
     return f"{event}{horizon}, predicted {when}"
 
 
-def methods(results: Results) -> str:
+def methods(results: RiskResults) -> str:
     return " ".join(_sentences(results))
 
 
-def _sentences(results: Results) -> Iterator[str]:
-    cohort, external = results["cohort"], is_external(results)
+def _sentences(results: RiskResults) -> Iterator[str]:
+    cohort, external = results.cohort, isinstance(results, External)
     yield (
         f"We {'evaluated an existing' if external else 'developed a'} model for the risk "
-        f"{outcome_and_time(results)}, in {count(cohort['patients'])} "
-        f"{'simulated ' * results['simulated']}patients ({count(cohort['predictions'])} labelled "
-        f"predictions, {count(cohort['events'])} with the event)."
+        f"{outcome_and_time(results.study)}, in {count(cohort.patients)} "
+        f"{'simulated ' if results.simulated else ''}patients ({count(cohort.predictions)} labelled "
+        f"predictions, {count(cohort.events)} with the event)."
     )
     yield (
-        f"Each prediction used {counted(cohort['baseline_columns'], 'baseline column')} and the records of "
-        f"{counted(cohort['variables'], 'variable')} up to its own time. No patient was left out for a "
+        f"Each prediction used {counted(cohort.baseline_columns, 'baseline column')} and the records of "
+        f"{counted(cohort.variables, 'variable')} up to its own time. No patient was left out for a "
         "missing predictor."
     )
-    tables = [results["study"].get("subjects") or {}, *results["study"].get("measurements", [])]
-    if cohort["patients"] == cohort["subjects"] and not any(table.get("patient") for table in tables):
+    tables = [results.study.subjects, *results.study.measurements]
+    if cohort.patients == cohort.subjects and not any(table and table.patient for table in tables):
         yield "Each id was taken to be a different patient."
     yield _model(results)
-    if not results["tested"]:
+    if not results.tested:
         yield "No patients were held out, so performance was not measured."
     else:
         yield (
             "The saved model was applied unchanged to every labelled prediction."
             if external
-            else f"Performance figures come from {results['validation']['description']}; no patient was in "
+            else f"Performance figures come from {results.validation.description}; no patient was in "
             "both training and test data. Scaling, early stopping and calibration used no test patient."
         )
-        if results["validation"]["kind"] == "folds":
+        if results.validation.kind == "folds":
             yield "Out-of-fold predictions were pooled, and the final model was fitted again on all patients."
         yield (
             "We report the area under the ROC curve, average precision, the Brier score, calibration slope "
             "and intercept, and net benefit. The 95% intervals are percentiles of bootstrap resamples of "
             "whole patients; those for calibration use standard errors clustered by patient."
         )
-    if labels := [reference["label"].lower() for reference in results["references"].values()]:
+    if labels := [reference.label.lower() for reference in results.references.values()]:
         yield f"Reference models ({'; '.join(labels)}) were fitted and tested on the same patients."
-    if columns := list(dict.fromkeys(line["column"] for line in results.get("subgroups") or [])):
+    if columns := list(dict.fromkeys(line.column for line in results.subgroups)):
         yield f"Performance was also measured by {listed(columns)}."
-    if results.get("importance"):
-        who = "held-out" if results["tested"] else "training"
+    if isinstance(results, RiskFit) and results.importance:
+        who = "held-out" if results.tested else "training"
         yield (
             "Importance is the mean absolute change in predicted risk when an input is withheld, net of the "
-            f"median change in log odds, in a random sample of {count(results['explained_patients'])} {who} "
+            f"median change in log odds, in a random sample of {count(results.explained_patients)} {who} "
             "patients."
         )
     yield software(results)
 
 
-def _model(results: Results) -> str:
-    settings = results["study"]["model"]
-    name = settings["name"]
+def _model(results: RiskResults) -> str:
+    settings = results.study.model
+    assert settings is not None, "a risk study has a [model]"
+    name = settings.name
     text = f"The model was {MODELS[name].phrase}"
     if MODELS[name].network is None:
         return text + "."
-    sizes = [f"{key} = {settings[key]}" for key in ("hidden", "heads", "members") if settings.get(key)]
-    text += f" ({', '.join([settings['recipe'] + ' recipe', *sizes])})."
-    if settings["recipe"] == "tuned" and name.startswith("concare") and name != "concare-mc":
+    given = {"hidden": settings.hidden, "heads": settings.heads, "members": settings.members}
+    sizes = [f"{key} = {size}" for key, size in given.items() if size]
+    text += f" ({', '.join([settings.recipe + ' recipe', *sizes])})."
+    if settings.recipe == "tuned" and name.startswith("concare") and name != "concare-mc":
         text += " Unlike in the paper, each variable's vector also held the age and value of its last record."
-    if teachers := [TEACHERS[kind] for kind in results["training"]["weights"] if kind in TEACHERS]:
+    if teachers := [TEACHERS[kind] for kind in results.training.weights if kind in TEACHERS]:
         text += (
             f" Its networks also learned from the cross-fitted predictions of {listed(teachers)}, and were "
             "blended with those models. The blend was calibrated."

@@ -4,24 +4,21 @@ from decursus.report.charts.chart import BLUE, Chart
 from decursus.report.charts.marks import diagonal, guide, layered, lines, mark, number, tips
 from decursus.report.charts.shared import Named
 from decursus.report.words.numbers import fixed, interval, percent
-from decursus.report.words.summary import Results
+from decursus.risk.results import RiskResults
 
 MOST_MEMBERS = 7
 
 
-def curves(results: Results) -> Named:
-    if not results.get("curves"):
+def curves(results: RiskResults) -> Named:
+    if results.curves is None or results.tested is None:
         return
-    models = {"This model": results["curves"]}
-    models |= {reference["label"]: reference["curves"] for reference in results["references"].values()}
-    rate = results["tested"]["event_rate"]
+    models = {"This model": results.curves}
+    models |= {other.label: other.curves for other in results.references.values() if other.curves}
+    rate = results.tested.event_rate
     sensitivity = "Events caught (sensitivity)"
 
-    def series(curve: str, x: str, y: str) -> dict[str, tuple[list[float], list[float]]]:
-        return {name: (own[curve][x], own[curve][y]) for name, own in models.items()}
-
     drawing = lines(
-        series("roc", "false_alert_rate", "sensitivity"),
+        {name: (own.roc.false_alert_rate, own.roc.sensitivity) for name, own in models.items()},
         number("x", "False alerts among those without the event", ".0%", domain=[0, 1]),
         number("y", sensitivity, ".0%", domain=[0, 1]),
         [diagonal(0, 1)],
@@ -29,7 +26,7 @@ def curves(results: Results) -> Named:
     yield "roc", Chart("ROC curve", "Nearer the top left is better. The diagonal is chance.", drawing)
 
     drawing = lines(
-        series("precision", "sensitivity", "precision"),
+        {name: (own.precision.sensitivity, own.precision.precision) for name, own in models.items()},
         number("x", sensitivity, ".0%", domain=[0, 1]),
         number("y", "Alerts that are right (precision)", ".0%", domain=[0, 1]),
         [guide("y", rate)],
@@ -37,10 +34,10 @@ def curves(results: Results) -> Named:
     caption = f"Nearer the top right is better. The dotted line is chance: the event rate, {percent(rate)}."
     yield "precision_recall", Chart("Precision and recall", caption, drawing)
 
-    own = results["curves"]["decision"]
+    decision = results.curves.decision
     drawing = lines(
-        series("decision", "threshold", "net_benefit")
-        | {"Alert everyone": (own["threshold"], own["alert_all"])},
+        {name: (own.decision.threshold, own.decision.net_benefit) for name, own in models.items()}
+        | {"Alert everyone": (decision.threshold, decision.alert_all)},
         number("x", "Risk at which one would act", ".0%"),
         number("y", "Net benefit", domain=[-0.15 * rate, 1.05 * rate], nice=False),
         [guide("y", 0)],
@@ -52,10 +49,10 @@ def curves(results: Results) -> Named:
     yield "decision", Chart("Decision curve", caption, drawing)
 
 
-def calibration(results: Results) -> Named:
+def calibration(results: RiskResults) -> Named:
     rows = [
-        group["observed"] | {"predicted": group["predicted"], "patients": group["patients"]}
-        for group in results.get("calibration", [])
+        group.observed.to_json() | {"predicted": group.predicted, "patients": group.patients}
+        for group in results.calibration
     ]
     if not rows:
         return
@@ -72,36 +69,35 @@ def calibration(results: Results) -> Named:
         mark("rule", {"x": x, "y": y | {"field": "low"}, "y2": {"field": "high"}}, color=BLUE),
         mark("circle", {"x": x, "y": y, "tooltip": told}, color=BLUE, size=60, opacity=1),
     ]
-    slope, intercept = (
-        interval(results["metrics"][f"calibration_{n}"], fixed) for n in ("slope", "intercept")
-    )
+    slope, intercept = (interval(results.metrics[f"calibration_{n}"], fixed) for n in ("slope", "intercept"))
+    scales = ", on square-root scales" if crowded else ""
     caption = (
-        f"By tenth of predicted risk{', on square-root scales' * crowded}; on the diagonal is ideal. "
-        f"Slope {slope}, intercept {intercept}."
+        f"By tenth of predicted risk{scales}; on the diagonal is ideal. Slope {slope}, intercept {intercept}."
     )
     yield "calibration", Chart("Calibration", caption, layered(rows, layers))
 
 
-def learning(results: Results) -> Named:
-    members = results.get("training", {}).get("members", [])[:MOST_MEMBERS]
-    for name, key, title, caption in (
-        ("learning_loss", "loss", "Training loss", "It should fall, then level off."),
-        (
-            "learning_validation",
-            "validation_loss",
-            "Validation loss",
-            "On training patients set aside to decide when to stop. Dots mark the weights that were kept.",
-        ),
-    ):
-        series, kept = {}, []
-        for place, member in enumerate(members, 1):
-            points = {step["epoch"]: step[key] for step in member["epochs"] if step.get(key) is not None}
-            if points:
-                series[f"Network {place}"] = (list(points), list(points.values()))
-            if key != "loss" and member["best_epoch"] in points:
-                kept.append({"x": member["best_epoch"], "y": points[member["best_epoch"]]})
-        if series:
-            x = number("x", "Epoch", zero=False) | {"axis": {"format": "d", "tickMinStep": 1}}
-            y = number("y", title, zero=False)
-            dots = [mark("circle", {"x": x, "y": y}, kept, color="black", size=45)] if kept else []
-            yield name, Chart(title, caption, lines(series, x, y, dots, strokeWidth=1.5) | {"height": 190})
+def learning(results: RiskResults) -> Named:
+    members = results.training.members[:MOST_MEMBERS]
+    losses = [{step.epoch: step.loss for step in member.epochs} for member in members]
+    if not any(losses):
+        return
+    yield "learning_loss", _by_epoch("Training loss", "It should fall, then level off.", losses, [])
+    losses = [{step.epoch: step.validation_loss for step in member.epochs} for member in members]
+    kept = [
+        {"x": member.best_epoch, "y": own[member.best_epoch]}
+        for member, own in zip(members, losses, strict=True)
+        if member.best_epoch in own
+    ]
+    caption = "On training patients set aside to decide when to stop. Dots mark the weights that were kept."
+    yield "learning_validation", _by_epoch("Validation loss", caption, losses, kept)
+
+
+def _by_epoch(
+    title: str, caption: str, losses: list[dict[int, float]], kept: list[dict[str, float]]
+) -> Chart:
+    series = {f"Network {place}": (list(own), list(own.values())) for place, own in enumerate(losses, 1)}
+    x = number("x", "Epoch", zero=False) | {"axis": {"format": "d", "tickMinStep": 1}}
+    y = number("y", title, zero=False)
+    dots = [mark("circle", {"x": x, "y": y}, kept, color="black", size=45)] if kept else []
+    return Chart(title, caption, lines(series, x, y, dots, strokeWidth=1.5) | {"height": 190})

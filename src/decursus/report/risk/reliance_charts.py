@@ -4,7 +4,8 @@ from decursus.report.charts.chart import BLUE, GREY, ORANGE, RED, Chart, Spec
 from decursus.report.charts.marks import FULL, HALF, bars, data, keyed, mark, named, number, tips, whiskers
 from decursus.report.charts.shared import Named
 from decursus.report.words.numbers import count, unit_for
-from decursus.report.words.summary import Results
+from decursus.risk.explain.results import AttentionPanel
+from decursus.risk.results import RiskFit
 
 MOST_INPUTS = 20
 KINDS = {"measured": "Measured over time", "baseline": "Baseline"}
@@ -14,11 +15,11 @@ def _some(shown: int, inputs: int) -> str:
     return f"the leading {shown} of {inputs} inputs" if shown < inputs else f"all {inputs} inputs"
 
 
-def importance(results: Results) -> Named:
+def importance(results: RiskFit) -> Named:
     rows = [
-        {key: 100 * value for key, value in line["risk_moved"].items()}
-        | {"name": line["name"], "kind": KINDS[line["kind"]]}
-        for line in results.get("importance", [])[:MOST_INPUTS]
+        {key: 100 * value for key, value in line.risk_moved.to_json().items()}
+        | {"name": line.name, "kind": KINDS[line.kind]}
+        for line in results.importance[:MOST_INPUTS]
     ]
     if not rows:
         return
@@ -30,21 +31,21 @@ def importance(results: Results) -> Named:
         shape=keyed("kind", dict(zip(KINDS.values(), ("circle", "square"), strict=True))),
     )
     caption = (
-        f"{_some(len(rows), len(results['importance'])).capitalize()}, with 95% intervals, in "
-        f"{count(results['explained_patients'])} {'held-out' if results['tested'] else 'training'} patients. "
+        f"{_some(len(rows), len(results.importance)).capitalize()}, with 95% intervals, in "
+        f"{count(results.explained_patients)} {'held-out' if results.tested else 'training'} patients. "
         "A move that is the same for everyone is not counted. Inputs that can stand in for each other look "
         "less important apart than they are together."
     )
     yield "importance", Chart("How far risk moves without each input", caption, drawing)
 
 
-def look_back(results: Results) -> Named:
-    looks = sorted(results.get("look_back", []), key=lambda line: -line["hours"])
+def look_back(results: RiskFit) -> Named:
+    looks = sorted(results.look_back, key=lambda line: -line.hours)
     if not looks:
         return
-    unit, hours = unit_for(looks[0]["hours"], results["study"].get("time_unit"))
-    rates = {line["name"]: line["rate"] for line in results["decay"]}
-    rows = [{"name": n["name"], "value": n["hours"] / hours, "rate": rates.get(n["name"])} for n in looks]
+    unit, hours = unit_for(looks[0].hours, results.study.time_unit)
+    rates = {line.name: line.rate for line in results.decay}
+    rows = [{"name": n.name, "value": n.hours / hours, "rate": rates.get(n.name)} for n in looks]
     told = tips(name="Variable", value="Look-back|.3~r")
     drawing = bars(rows, number("value", f"Measured look-back, {unit}"), told, width=HALF if rates else FULL)
     caption = (
@@ -69,12 +70,12 @@ def look_back(results: Results) -> Named:
     yield "look_back", Chart("How far back the model looks", caption, drawing)
 
 
-def contrasts(results: Results) -> Named:
+def contrasts(results: RiskFit) -> Named:
     rows = [
-        group["log_odds_moved"]
-        | {"name": f"{contrast['variable']}, where {contrast['column']} is {group['level']}", "side": side}
-        for contrast in results.get("contrasts", [])
-        for side, group in zip(("More", "Less"), contrast["groups"], strict=True)
+        group.log_odds_moved.to_json()
+        | {"name": f"{contrast.variable}, where {contrast.column} is {group.level}", "side": side}
+        for contrast in results.contrasts
+        for side, group in zip(("More", "Less"), contrast.groups, strict=True)
     ]
     if rows:
         drawing = whiskers(
@@ -92,22 +93,20 @@ def contrasts(results: Results) -> Named:
         yield "contrasts", Chart("Variables that matter more in one group", caption, drawing)
 
 
-def attention(results: Results) -> Named:
-    if not (found := results.get("attention")):
+def attention(results: RiskFit) -> Named:
+    if not (found := results.attention):
         return
-    tokens = found["tokens"]
-    weights = [
-        weight for group in found["groups"] for head in group["weights"] for row in head for weight in row
-    ]
-    even = 1 / found["of"]
+    tokens = found.tokens
+    weights = [weight for group in found.groups for head in group.weights for row in head for weight in row]
+    even = 1 / found.of
     domain = [min(0.9 * even, *weights), even, max(1.1 * even, *weights)]
     shades = {"domain": domain, "range": [BLUE, "#f7f7f7", RED], "interpolate": "rgb"}
-    heads = len(found["groups"][0]["weights"])
+    heads = len(found.groups[0].weights)
 
-    def panel(group: Results, head: int, labelled: bool) -> Spec:
+    def panel(group: AttentionPanel, head: int, labelled: bool) -> Spec:
         rows = [
             {"reader": reader, "read": read, "weight": weight}
-            for reader, row in zip(tokens, group["weights"][head], strict=True)
+            for reader, row in zip(tokens, group.weights[head], strict=True)
             for read, weight in zip(tokens, row, strict=True)
         ]
         labels = {"labelFontSize": 10, "labelLimit": 110}
@@ -123,15 +122,15 @@ def attention(results: Results) -> Named:
 
     blocks = [
         {
-            "title": {"text": f"{group['name']} ({count(group['patients'])} patients)", "frame": "bounds"},
-            "concat": [panel(group, head, group is found["groups"][-1]) for head in range(heads)],
+            "title": {"text": f"{group.name} ({count(group.patients)} patients)", "frame": "bounds"},
+            "concat": [panel(group, head, group is found.groups[-1]) for head in range(heads)],
             "columns": 4,
             "spacing": 14,
         }
-        for group in found["groups"]
+        for group in found.groups
     ]
     caption = (
-        f"Each row shows where that variable's attention goes, for {_some(len(tokens), found['of'])} "
+        f"Each row shows where that variable's attention goes, for {_some(len(tokens), found.of)} "
         "in the saved model's first network. Orange is more than an even share, and blue is less. Compare "
         "each head between the two groups. Attention shows what the network looks at, not how much that "
         "moves the risk."

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from decursus.evaluation.results import Estimate
 from decursus.report.risk.methods import methods, outcome_and_time
 from decursus.report.words.numbers import (
     count,
@@ -15,16 +16,16 @@ from decursus.report.words.numbers import (
     span,
 )
 from decursus.report.words.summary import (
-    Results,
     Summary,
     against_development,
     cautions,
     headline,
-    is_external,
     shifts,
     subgroup_range,
     value_of,
 )
+from decursus.results.common import External
+from decursus.risk.results import HeldOutCounts, RiskFit, RiskResults
 from decursus.study.durations import EVERY_VISIT
 
 CLAIM = (
@@ -33,106 +34,111 @@ CLAIM = (
 )
 
 
-def summarise(results: Results) -> Summary:
+def summarise(results: RiskResults) -> Summary:
     parts = {"How good it is": list(_quality(results)), "For whom": list(_for_whom(results))}
-    if is_external(results):
+    if isinstance(results, External):
         parts["What has shifted"] = shifts(results)
-    else:
+    elif isinstance(results, RiskFit):
         parts["What drives it"] = list(_drivers(results))
     parts["Be careful"] = [*_own_cautions(results), *cautions(results)]
-    question = f"The risk {outcome_and_time(results)}."
+    question = f"The risk {outcome_and_time(results.study)}."
     return Summary(question, headline(results, "auroc", CLAIM), parts, methods(results))
 
 
-def _quality(results: Results) -> Iterator[str]:
-    if value_of(results, "auroc") is None:
+def _quality(results: RiskResults) -> Iterator[str]:
+    if value_of(results.metrics, "auroc") is None or results.tested is None:
         yield "Hold out some patients, or validate the model on another cohort, before using it."
         return
     yield from against_development(results, "auroc")
-    if (simple := results["references"].get("logistic")) is not None:
-        gap = simple["model_less_reference"]["auroc"]
-        better, worse = (gap["low"] or 0) > 0, (gap["high"] or 0) < 0
+    if (simple := results.references.get("logistic")) is not None:
+        gap = simple.model_less_reference["auroc"]
+        better, worse = (gap.low or 0) > 0, (gap.high or 0) < 0
         verdict = (
             "better than" if better else "worse than" if worse else "neither clearly better nor worse than"
         )
         yield f"It ranks patients {verdict} logistic regression: AUROC differs by {interval(gap, signed)}."
-    yield _calibration(results)
-    rate = results["tested"]["event_rate"]
-    if line := next((line for line in results["thresholds"] if line["threshold"] >= rate), None):
+    yield _calibration(results, results.tested)
+    rate = results.tested.event_rate
+    if line := next((line for line in results.thresholds if line.threshold >= rate), None):
         yield (
-            f"An alert at a risk of {line['threshold']:.0%} would fire on {fixed(line['alerts_per_100'], 0)} "
-            f"of 100 predictions, catch {percent(line['sensitivity']['value'])} of events, and be right "
-            f"{percent(line['ppv']['value'])} of the time."
+            f"An alert at a risk of {line.threshold:.0%} would fire on {fixed(line.alerts_per_100, 0)} "
+            f"of 100 predictions, catch {percent(line.sensitivity.value)} of events, and be right "
+            f"{percent(line.ppv.value)} of the time."
         )
 
 
-def _calibration(results: Results) -> str:
+def _calibration(results: RiskResults, tested: HeldOutCounts) -> str:
     """A fault is named when it is both beyond chance and large enough to matter."""
-    slope, intercept = (results["metrics"][f"calibration_{part}"] for part in ("slope", "intercept"))
+    slope, intercept = (results.metrics[f"calibration_{part}"] for part in ("slope", "intercept"))
     faults = []
     for estimate, ideal, under, over in ((intercept, 0, "high", "low"), (slope, 1, "extreme", "alike")):
-        if estimate["low"] is not None and abs(estimate["value"] - ideal) > 0.1:
-            faults += [f"too {under}"] * (estimate["high"] < ideal) + [f"too {over}"] * (
-                estimate["low"] > ideal
-            )
+        if estimate.low is None or estimate.high is None or _is_near(estimate, ideal, 0.1):
+            continue
+        if estimate.high < ideal:
+            faults.append(f"too {under}")
+        elif estimate.low > ideal:
+            faults.append(f"too {over}")
     verdict = f"are {listed(faults)}" if faults else "show no clear bias"
     if not faults and not (_is_near(slope, 1) and _is_near(intercept, 0)):
         verdict = "may be biased, but there were too few events to tell"
-    tested = results["tested"]
     return (
-        f"Its risks {verdict}. They average {percent(tested['mean_risk'])}, where "
-        f"{percent(tested['event_rate'])} had the event."
+        f"Its risks {verdict}. They average {percent(tested.mean_risk)}, where "
+        f"{percent(tested.event_rate)} had the event."
     )
 
 
-def _is_near(estimate: Results, ideal: float) -> bool:
-    return estimate["value"] is not None and abs(estimate["value"] - ideal) <= 0.3
+def _is_near(estimate: Estimate, ideal: float, within: float = 0.3) -> bool:
+    return estimate.value is not None and abs(estimate.value - ideal) <= within
 
 
-def _for_whom(results: Results) -> Iterator[str]:
-    cohort = results["cohort"]
-    times = f", predicted {count(cohort['predictions'])} times" * (cohort["predictions"] > cohort["patients"])
-    with_event = count(cohort["patients_with_event"])
-    yield f"{counted(cohort['patients'], 'patient')}{times}; {with_event} had the event."
-    if results["tested"]:
-        yield f"Figures come from {results['validation']['description']}."
+def _for_whom(results: RiskResults) -> Iterator[str]:
+    cohort = results.cohort
+    times = f", predicted {count(cohort.predictions)} times" if cohort.predictions > cohort.patients else ""
+    with_event = count(cohort.patients_with_event)
+    yield f"{counted(cohort.patients, 'patient')}{times}; {with_event} had the event."
+    if results.tested:
+        yield f"Figures come from {results.validation.description}."
         yield from subgroup_range(results, "auroc")
 
 
-def _drivers(results: Results) -> Iterator[str]:
-    moved = {line["name"]: line["risk_moved"]["value"] for line in results["importance"][:5]}
+def _drivers(results: RiskFit) -> Iterator[str]:
+    moved = {line.name: line.risk_moved.value or 0 for line in results.importance[:5]}
     leading = [name for name, points in moved.items() if points > 0.4 * max(moved.values())]
     if not leading:
         yield "No input could be shown to move its risks."
         return
     yield f"It relies most on {listed(leading)}."
-    looks = sorted((line["hours"], line["name"]) for line in results["look_back"] if line["name"] in leading)
+    looks = sorted((line.hours, line.name) for line in results.look_back if line.name in leading)
     if len(looks) > 1 and looks[-1][0] > 1.5 * looks[0][0]:
-        (near, recent), (far, old), unit = looks[0], looks[-1], results["study"].get("time_unit")
+        (near, recent), (far, old), unit = looks[0], looks[-1], results.study.time_unit
         yield f"It looks back about {span(far, unit)} in {old}, and {span(near, unit)} in {recent}."
-    for contrast in results["contrasts"][:1]:
-        more, less = (group["level"] for group in contrast["groups"])
+    for contrast in results.contrasts[:1]:
+        more, less = (group.level for group in contrast.groups)
         yield (
-            f"It relies on {contrast['variable']} more where {contrast['column']} is “{more}” "
+            f"It relies on {contrast.variable} more where {contrast.column} is “{more}” "
             f"than where it is “{less}”."
         )
 
 
-def _own_cautions(results: Results) -> Iterator[str]:
-    outcome, prediction = results["study"].get("outcome"), results["study"].get("prediction")
-    if outcome and prediction and not outcome.get("time") and prediction["at"] != EVERY_VISIT:
+def _own_cautions(results: RiskResults) -> Iterator[str]:
+    outcome, prediction = results.study.outcome, results.study.prediction
+    if outcome and prediction and not outcome.time and prediction.at != EVERY_VISIT:
         yield "The outcome has no time, so it could not be told who had already left by the prediction."
-    auroc, timing = value_of(results, "auroc"), results["references"].get("timing")
-    if auroc is None:
+    auroc, timing = value_of(results.metrics, "auroc"), results.references.get("timing")
+    if auroc is None or results.tested is None:
         return
-    for name, chance in (("auroc", 0.5), ("auprc", results["tested"]["event_rate"])) if timing else ():
-        alone, own = timing["metrics"][name]["value"], results["metrics"][name]["value"]
-        if alone - chance > max(0.5 * (own - chance), 0.15):
+    for name, chance in (("auroc", 0.5), ("auprc", results.tested.event_rate)):
+        alone, own = value_of(timing.metrics, name) if timing else None, value_of(results.metrics, name)
+        if alone is not None and own is not None and alone - chance > max(0.5 * (own - chance), 0.15):
             yield (
                 f"Which tests were ordered, and when, reach an {name.upper()} of {score(alone)} without any "
                 "result. The model may be echoing what staff already suspected, and may fail where they "
                 "test differently."
             )
             break
-    if (first := results["first_visits"]) and (early := value_of(first, "auroc")) and early < auroc - 0.03:
+    if (
+        (first := results.first_visits)
+        and (early := value_of(first.metrics, "auroc"))
+        and early < auroc - 0.03
+    ):
         yield f"At first visits, before much is known, AUROC is only {score(early)}."

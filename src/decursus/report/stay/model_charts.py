@@ -2,6 +2,7 @@
 
 from decursus.report.charts.chart import BLUE, GREY, SERIES, Chart, Spec
 from decursus.report.charts.marks import (
+    Row,
     diagonal,
     guide,
     hover,
@@ -15,19 +16,20 @@ from decursus.report.charts.marks import (
 from decursus.report.charts.shared import Named
 from decursus.report.stay.words import term_name
 from decursus.report.words.numbers import fixed, signed
-from decursus.report.words.summary import Results
+from decursus.stay.explain.results import HazardRatio, Shape
+from decursus.stay.results import StayFit, StayResults
 
 MOST_TERMS, MOST_SHAPES = 36, 12
 WIDEST_RATIO = 20  # an interval that reaches further is cut at the edge, or it would flatten the rest
 
 
-def curves(results: Results) -> Named:
-    groups = results.get("curves", [])
+def curves(results: StayResults) -> Named:
+    groups = results.curves
     rows = [
-        {"group": group["group"], "kind": kind.capitalize(), "day": day, "share": share}
+        {"group": group.group, "kind": kind, "day": day, "share": share}
         for group in groups
-        for kind in ("observed", "predicted")
-        for day, share in zip(group["days"], group[kind], strict=True)
+        for kind, shares in (("Observed", group.observed), ("Predicted", group.predicted))
+        for day, share in zip(group.days, shares, strict=True)
     ]
     if not rows:
         return
@@ -37,7 +39,7 @@ def curves(results: Results) -> Named:
     }
     legend = {"direction": "vertical", "symbolStrokeWidth": 2}
     looks = {
-        "color": keyed("group", dict(zip((g["group"] for g in groups), SERIES, strict=False)), legend=legend),
+        "color": keyed("group", dict(zip((g.group for g in groups), SERIES, strict=False)), legend=legend),
         "strokeDash": keyed("kind", {"Observed": [1, 0], "Predicted": [4, 3]}, legend=legend),
     }
     told = tips(group="Group", kind="Line", day="Day|.3~r", share="Still in|.1%")
@@ -48,10 +50,11 @@ def curves(results: Results) -> Named:
     yield "discharge_curves", Chart("Discharge curves", caption, drawing)
 
 
-def calibration(results: Results) -> Named:
-    if not (rows := results.get("calibration")):
+def calibration(results: StayResults) -> Named:
+    if not (groups := results.calibration):
         return
-    top = 1.05 * max(max(row["predicted_days"], row["observed_days"]) for row in rows)
+    top = 1.05 * max(max(group.predicted_days, group.observed_days) for group in groups)
+    rows = [group.to_json() for group in groups]
     encoding = {
         "x": number("predicted_days", "Predicted days", domain=[0, top], nice=False),
         "y": number("observed_days", "Observed days", domain=[0, top], nice=False),
@@ -62,32 +65,32 @@ def calibration(results: Results) -> Named:
     yield "calibration", Chart("Calibration in days", caption, drawing)
 
 
-def _clearest(lines: list[Results]) -> list[list[Results]]:
+def _clearest(lines: list[HazardRatio]) -> list[list[HazardRatio]]:
     """By column and in order of their ratio: as many of each column's clearest terms as there is room for."""
-    columns: dict[str, list[Results]] = {line["column"]: [] for line in lines}
-    for line in sorted(lines, key=lambda line: line["p"]):
-        columns[line["column"]].append(line)
+    columns: dict[str, list[HazardRatio]] = {line.column: [] for line in lines}
+    for line in sorted(lines, key=lambda line: line.p or 0):
+        columns[line.column].append(line)
     each = MOST_TERMS
     while each > 1 and sum(min(len(own), each) for own in columns.values()) > MOST_TERMS:
         each -= 1
-    return [sorted(own[:each], key=lambda line: line["hazard_ratio"]) for own in columns.values()][
+    return [sorted(own[:each], key=lambda line: line.hazard_ratio or 0) for own in columns.values()][
         :MOST_TERMS
     ]
 
 
-def forest(results: Results) -> Named:
-    lines = [line for line in results.get("hazard_ratios", []) if line["hazard_ratio"] and line["low"]]
+def forest(results: StayFit) -> Named:
+    lines = [line for line in results.hazard_ratios if line.hazard_ratio and line.low]
     if not lines:
         return
-    rows = [
+    rows: list[Row] = [
         {
             "name": term_name(line),
             "shaded": place % 2 == 0,
-            "value": line["hazard_ratio"],
-            "low": line["low"],
-            "high": line["high"] or WIDEST_RATIO,
-            "ratio": f"{fixed(line['hazard_ratio'])} ({fixed(line['low'])} to {fixed(line['high'])})",
-            "days": "" if line["days"] is None else f"{signed(line['days'], 1)} days",
+            "value": line.hazard_ratio,
+            "low": line.low,
+            "high": line.high or WIDEST_RATIO,
+            "ratio": f"{fixed(line.hazard_ratio)} ({fixed(line.low)} to {fixed(line.high)})",
+            "days": "" if line.days is None else f"{signed(line.days, 1)} days",
         }
         for place, own in enumerate(_clearest(lines))
         for line in own
@@ -124,20 +127,21 @@ def forest(results: Results) -> Named:
         + (
             "They come from fitting the chosen columns again on held-out stays, so the search does not "
             "flatter them."
-            if results["hazard_ratio_source"] == "held_out"
+            if results.hazard_ratio_source == "held_out"
             else "They come from the stays that chose the columns, so the intervals are too narrow."
         )
         + " Days allow for deaths too: slower discharge can mean a shorter stay where more patients die."
-        + f" Each column's clearest terms are drawn: {len(rows)} of {len(lines)}." * (len(rows) < len(lines))
     )
+    if len(rows) < len(lines):
+        caption += f" Each column's clearest terms are drawn: {len(rows)} of {len(lines)}."
     yield "hazard_ratios", Chart("Hazard ratios, and what each means in days", caption, drawing)
 
 
-def shapes(results: Results) -> Named:
-    def panel(shape: Results) -> Spec:
+def shapes(results: StayFit) -> Named:
+    def panel(shape: Shape) -> Spec:
         rows = [
             {"x": x, "days": days, "ratio": ratio}
-            for x, days, ratio in zip(shape["x"], shape["days"], shape["hazard_ratio"], strict=True)
+            for x, days, ratio in zip(shape.x, shape.days, shape.hazard_ratio, strict=True)
         ]
         at = {
             "x": number("x", None, zero=False, nice=False),
@@ -145,9 +149,9 @@ def shapes(results: Results) -> Named:
         }
         told = tips(x="Value|.4~r", days="Expected days|.2f", ratio="Hazard ratio|.2f")
         layers = [mark("line", at, color=BLUE, interpolate="monotone"), hover(at | {"tooltip": told})]
-        return layered(rows, layers, 245, 130) | {"title": {"text": shape["column"], "limit": 245}}
+        return layered(rows, layers, 245, 130) | {"title": {"text": shape.column, "limit": 245}}
 
-    if panels := [panel(shape) for shape in results.get("shapes", [])[:MOST_SHAPES]]:
+    if panels := [panel(shape) for shape in results.shapes[:MOST_SHAPES]]:
         drawing = {"concat": panels, "columns": 3, "resolve": {"scale": {"y": "shared"}}}
         caption = "The mean expected stay if everyone had each value, with their other columns as they are."
         yield "shapes", Chart("The shape of each number's effect", caption, drawing)

@@ -8,7 +8,8 @@ from decursus.report.charts.chart import BLUE, GREY, INK, ORANGE, RED, Chart, Sp
 from decursus.report.charts.marks import keyed, layered, mark, tips
 from decursus.report.charts.shared import Named
 from decursus.report.words.numbers import count, listed
-from decursus.report.words.summary import Results
+from decursus.stay.results import StayFit
+from decursus.stay.selection.results import DrawnPhylogram
 
 WIDTH, GAP, LINE, LETTER, LONGEST_LABEL = 920, 150, 14, 7.5, 190
 FRACTIONS = {2: "half", 4: "quarter", 8: "eighth"}
@@ -24,26 +25,27 @@ class Layout:
     clade: dict[int, int]
 
 
-def phylograms(results: Results) -> Named:
-    trees = {(tree["fraction"], tree["end"]): tree for tree in results.get("phylograms", [])}
-    moved = {change["fraction"]: change["columns"] for change in results.get("changes", {}).get("moved", [])}
+def phylograms(results: StayFit) -> Named:
+    trees = {(tree.fraction, tree.end): tree for tree in results.phylograms}
+    moved = {change.fraction: change.columns for change in results.changes.moved}
     for fraction, part in FRACTIONS.items():
         if (fraction, "short") not in trees:
             continue
         short, long = trees[fraction, "short"], trees[fraction, "long"]
-        changed = [name for name in moved.get(fraction, []) if name in results["selected"]]
+        changed = [name for name in moved.get(fraction, []) if name in results.selected]
         caption = (
-            f"{short['name']} on the left and {long['name']} on the right, {count(short['stays'])} stays "
+            f"{short.name} on the left and {long.name} on the right, {count(short.stays)} stays "
             f"each. Columns that keep their clade but change neighbours (*): {len(moved.get(fraction, []))}"
             + (f", among them the chosen {listed(changed)}." if changed else ".")
         )
-        drawing = _facing(short, long, results["selected"], moved.get(fraction, []))
+        drawing = _facing(short, long, results.selected, moved.get(fraction, []))
         yield f"phylograms_{fraction}", Chart(f"The shortest {part} against the longest", caption, drawing)
 
 
-def _facing(short: Results, long: Results, chosen: list[str], moved: list[str]) -> Spec:
-    branches, leaves = [], []
-    label = min(LETTER * (3 + max(map(len, short["leaves"]))), LONGEST_LABEL)
+def _facing(short: DrawnPhylogram, long: DrawnPhylogram, chosen: list[str], moved: list[str]) -> Spec:
+    branches: list[Spec] = []
+    leaves: list[Spec] = []
+    label = min(LETTER * (3 + max(map(len, short.leaves))), LONGEST_LABEL)
     reach = (WIDTH - GAP) / 2 - label
     for side, tree in enumerate((short, long)):
         layout = _layout(tree)
@@ -54,14 +56,12 @@ def _facing(short: Results, long: Results, chosen: list[str], moved: list[str]) 
             branches.append(
                 {"x": x[parent], "x2": x[parent], "y": layout.line[parent], "y2": y, "clade": clade}
             )
-        for leaf, name in enumerate(tree["leaves"]):
-            role = (
-                "Length of stay" if name in tree["target"] else "Chosen" if name in chosen else "Not chosen"
-            )
+        for leaf, name in enumerate(tree.leaves):
+            role = "Length of stay" if name in tree.target else "Chosen" if name in chosen else "Not chosen"
             edge = abs(side * WIDTH - reach - 4)
-            place = {"x": edge, "x2": x[leaf], "y": layout.line[leaf], "side": side}
-            place["label"] = name + " *" * (name in moved)
-            leaves.append(place | {"name": name, "role": role, "cluster": tree["clusters"][leaf] + 1})
+            place: Spec = {"x": edge, "x2": x[leaf], "y": layout.line[leaf], "side": side}
+            place["label"] = f"{name} *" if name in moved else name
+            leaves.append(place | {"name": name, "role": role, "cluster": tree.clusters[leaf] + 1})
     right = {leaf["name"]: leaf["y"] for leaf in leaves if leaf["side"]}
     links = [
         leaf | {"x": (WIDTH - GAP) / 2, "x2": (WIDTH + GAP) / 2, "y2": right[leaf["name"]]}
@@ -86,17 +86,17 @@ def _facing(short: Results, long: Results, chosen: list[str], moved: list[str]) 
         mark("rule", between | {"color": keyed("role", ROLES, legend=None)}, links, opacity=0.6, aria=False),
         labels,
     ]
-    height = LINE * max(len(short["leaves"]), len(long["leaves"]))
+    height = LINE * max(len(short.leaves), len(long.leaves))
     return layered(leaves, layers, WIDTH, height) | {"resolve": {"scale": {"color": "independent"}}}
 
 
-def _layout(tree: Results) -> Layout:
+def _layout(tree: DrawnPhylogram) -> Layout:
     """Roots the tree on the branch between its two clades. Loops, not recursion: a tree may be one chain."""
     near: dict[int, dict[int, float]] = defaultdict(dict)
-    for a, b, length in tree["edges"]:
+    for a, b, length in tree.edges:
         # Most branches inside a tree are tiny beside those to its leaves, or even negative.
         near[a][b] = near[b][a] = max(length, 0) ** 0.5 + 0.04
-    root, ends = -1, _cut(near, tree["clades"])
+    root, ends = -1, _cut(near, tree.clades)
     half = near[ends[0]].pop(ends[1]) / 2
     del near[ends[1]][ends[0]]
     for end in ends:
@@ -106,7 +106,7 @@ def _layout(tree: Results) -> Layout:
     for node, above in parent.items():
         depth[node] = depth[above] + near[node][above]
         clade.setdefault(node, clade.get(above, 0))
-    in_order = [node for node in parent if node < len(tree["leaves"])]
+    in_order = [node for node in parent if node < len(tree.leaves)]
     line = {leaf: LINE * (place + 0.5) for place, leaf in enumerate(reversed(in_order))}
     for node in [*reversed(parent), root]:
         if node not in line:

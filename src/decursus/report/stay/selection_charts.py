@@ -4,7 +4,8 @@ from decursus.report.charts.chart import BLUE, GREEN, GREY, INK, ORANGE, PALE, P
 from decursus.report.charts.marks import FULL, ROW, bars, keyed, layered, mark, named, number, tips
 from decursus.report.charts.shared import Named
 from decursus.report.words.numbers import listed
-from decursus.report.words.summary import Results
+from decursus.stay.results import StayFit
+from decursus.stay.selection.results import FrontPoint
 
 MOST_COLUMNS, MOST_POINTS = 25, 400
 ORIGINS = {
@@ -17,10 +18,10 @@ ORIGINS = {
 WHOLE = {"axis": {"format": "d", "tickMinStep": 1}}
 
 
-def _origin(point: Results) -> str:
+def _origin(point: FrontPoint) -> str:
     """Of the searches that found this set, the simplest."""
-    origins = point["origins"]
-    if point["expert"]:
+    origins = point.origins
+    if point.expert:
         return "Expert's set"
     if any(origin.startswith(("Full", "RS")) for origin in origins):
         return "Phylogram list"
@@ -29,28 +30,27 @@ def _origin(point: Results) -> str:
     return "OPA search" if "search: OPA" in origins else "Tuned search"
 
 
-def front(results: Results) -> Named:
-    scored = [point for point in results.get("front", []) if point["aic"] is not None]
+def _label(point: FrontPoint) -> str:
+    labels = ("Chosen" if point.chosen else None, "Elbow" if point.elbow else None, point.expert)
+    return ", ".join(filter(None, labels))
+
+
+def front(results: StayFit) -> Named:
+    scored = [point for point in results.front if point.aic is not None]
     if not scored:
         return
-    best, criterion = min(point["aic"] for point in scored), results["criterion"].upper()
-    scored.sort(
-        key=lambda point: (not (point["chosen"] or point["elbow"] or point["expert"]), not point["on_front"])
-    )
+    best, criterion = min(point.aic or 0 for point in scored), results.criterion.upper()
+    scored.sort(key=lambda point: (not (point.chosen or point.elbow or point.expert), not point.on_front))
     rows = [
         {
-            "size": point["size"],
-            "above": point["aic"] - best,
+            "size": point.size,
+            "above": (point.aic or 0) - best,
             "origin": _origin(point),
-            "found_by": listed(point["origins"], 6),
-            "columns": listed(point["columns"]),
-            "on_front": point["on_front"],
-            "label": ", ".join(
-                ["Chosen"] * point["chosen"]
-                + ["Elbow"] * point["elbow"]
-                + [point["expert"]] * bool(point["expert"])
-            ),
-            "chosen": point["chosen"],
+            "found_by": listed(point.origins, 6),
+            "columns": listed(point.columns),
+            "on_front": point.on_front,
+            "label": _label(point),
+            "chosen": point.chosen,
         }
         for point in scored[:MOST_POINTS][::-1]  # the notable ones on top
     ]
@@ -78,16 +78,16 @@ def front(results: Results) -> Named:
         f"both size and {criterion}; the elbow is the one nearest the bottom left. Point at one to see its "
         "columns."
     )
-    if any(point["chosen"] and not point["on_front"] for point in scored):
+    if any(point.chosen and not point.on_front for point in scored):
         caption += " The chosen model may lie off the line, since it was judged by held-out fit instead."
     yield "front", Chart("The front: fit against size", caption, layered(rows, layers, FULL + 120, 300))
 
 
-def sizes(results: Results) -> Named:
+def sizes(results: StayFit) -> Named:
     rows = [
-        size | {"low": size["score"] - (size["se"] or 0), "high": size["score"] + (size["se"] or 0)}
-        for size in results.get("sizes", [])
-        if size["score"] is not None
+        size.to_json() | {"low": size.score - (size.se or 0), "high": size.score + (size.se or 0)}
+        for size in results.sizes
+        if size.score is not None
     ]
     if not rows:
         return
@@ -112,13 +112,13 @@ def sizes(results: Results) -> Named:
     yield "sizes", Chart("How many columns are worth having", caption, layered(rows, layers, height=200))
 
 
-def methods(results: Results) -> Named:
-    lists = [line for line in results.get("lists", []) if line["aic"] is not None]
+def methods(results: StayFit) -> Named:
+    lists = [line for line in results.lists if line.aic is not None]
     if not lists:
         return
-    best, criterion = min(line["aic"] for line in lists), results["criterion"].upper()
+    best, criterion = min(line.aic or 0 for line in lists), results.criterion.upper()
     rows = [
-        {"name": n["resampling"], "method": n["method"], "above": n["aic"] - best, "size": len(n["model"])}
+        {"name": n.resampling, "method": n.method, "above": (n.aic or 0) - best, "size": len(n.model)}
         for n in lists
     ]
     encoding = {
@@ -139,8 +139,8 @@ def methods(results: Results) -> Named:
     yield "sm1_sm2", Chart("SM1 against SM2", caption, drawing)
 
 
-def frequencies(results: Results) -> Named:
-    shares, chosen = results.get("frequencies", {}), results.get("selected", [])
+def frequencies(results: StayFit) -> Named:
+    shares, chosen = results.frequencies, results.selected
     ranked = sorted(shares, key=lambda name: (-shares[name], name not in chosen))
     shown = [
         name for place, name in enumerate(ranked) if name in chosen or (place < MOST_COLUMNS and shares[name])

@@ -4,141 +4,139 @@ from collections.abc import Iterator
 
 from decursus.report.words.numbers import count, counted, listed, percent, short, tenths
 from decursus.report.words.summary import (
-    Results,
     Summary,
     against_development,
     cautions,
     headline,
-    is_external,
     shifts,
     software,
     subgroup_range,
     value_of,
 )
+from decursus.results.common import External
+from decursus.stay.explain.results import HazardRatio
+from decursus.stay.results import StayFit, StayResults
 
 QUESTION = "How long each patient will stay, from what is known at admission."
 CLAIM = "Given two stays it had not seen, the model picks the longer one {}."
 
 
-def summarise(results: Results) -> Summary:
+def summarise(results: StayResults) -> Summary:
     parts = {"How good it is": list(_quality(results)), "For whom": list(_for_whom(results))}
-    if is_external(results):
+    if isinstance(results, External):
         parts["What has shifted"] = shifts(results)
-    else:
+    elif isinstance(results, StayFit):
         parts["What drives it"] = list(_drivers(results))
     parts["Be careful"] = list(cautions(results))
-    if results["selected"] and not is_external(results):
+    if results.selected and not isinstance(results, External):
         parts["Be careful"].insert(0, "The figures hold only if each chosen column is known at admission.")
-    if results["metrics"] and not results["cohort"]["clustered"]:
+    if results.metrics and not results.cohort.clustered:
         parts["Be careful"].append(
             "No `patient` column was named, so each stay counts as a different patient."
         )
     return Summary(QUESTION, headline(results, "c_index", CLAIM), parts, " ".join(_methods(results)))
 
 
-def _quality(results: Results) -> Iterator[str]:
-    if (error := value_of(results, "mae_days")) is None:
+def _quality(results: StayResults) -> Iterator[str]:
+    if (error := value_of(results.metrics, "mae_days")) is None:
         yield "Hold out some stays, or validate the model on another cohort, before using it."
         return
     yield from against_development(results, "c_index")
-    simple = value_of(results["references"]["median_stay"], "mae_days")
+    simple = value_of(results.references["median_stay"].metrics, "mae_days")
     yield (
         f"Its predictions are off by {short(error)} days on average, against {short(simple)} for guessing "
         "the median stay for everyone."
     )
     yield (
-        f"Its 80% range, {tenths(value_of(results, 'range_days'))} days wide on average, held "
-        f"{percent(value_of(results, 'coverage'))} of ended stays."
+        f"Its 80% range, {tenths(value_of(results.metrics, 'range_days'))} days wide on average, held "
+        f"{percent(value_of(results.metrics, 'coverage'))} of ended stays."
     )
 
 
-def _for_whom(results: Results) -> Iterator[str]:
-    cohort = results["cohort"]
-    whose = f" of {counted(cohort['patients'], 'patient')}" * (cohort["patients"] < cohort["stays"])
-    median = (
-        "" if cohort["median_days"] is None else f", with a median of {short(cohort['median_days'])} days"
-    )
-    endings = [f"{count(cohort['died'])} ended in death"] * _knows_deaths(results)
-    endings += [f"{count(cohort['censored'])} had no known end"] * bool(cohort["censored"])
-    yield f"{counted(cohort['stays'], 'stay')}{whose}{median}{'; ' * bool(endings)}{' and '.join(endings)}."
+def _for_whom(results: StayResults) -> Iterator[str]:
+    cohort = results.cohort
+    whose = f" of {counted(cohort.patients, 'patient')}" if cohort.patients < cohort.stays else ""
+    median = "" if cohort.median_days is None else f", with a median of {short(cohort.median_days)} days"
+    endings = [f"{count(cohort.died)} ended in death"] if _knows_deaths(results) else []
+    if cohort.censored:
+        endings.append(f"{count(cohort.censored)} had no known end")
+    ended = f"; {' and '.join(endings)}" if endings else ""
+    yield f"{counted(cohort.stays, 'stay')}{whose}{median}{ended}."
     if not _knows_deaths(results):
         yield "The study names no deaths, so any stay that ended in one counts as a discharge."
-    if results["metrics"]:
-        yield f"Figures come from {results['validation']['description']}."
+    if results.metrics:
+        yield f"Figures come from {results.validation.description}."
         yield from subgroup_range(results, "c_index")
 
 
-def _knows_deaths(results: Results) -> bool:
-    return bool(results["cohort"]["died"] or results["study"]["outcome"].get("died"))
+def _knows_deaths(results: StayResults) -> bool:
+    return bool(results.cohort.died or (results.study.outcome and results.study.outcome.died))
 
 
-def _drivers(results: Results) -> Iterator[str]:
-    if not (chosen := results["selected"]):
+def _drivers(results: StayFit) -> Iterator[str]:
+    if not (chosen := results.selected):
         yield "No column helped enough to be chosen, so everyone gets the same prediction."
         return
     yield f"It uses {counted(len(chosen), 'column')}: {listed(chosen, 10)}."
     clear = [
-        line
-        for line in results["hazard_ratios"]
-        if line["days"] is not None
-        and line["p"] is not None
-        and line["p"] < 0.01
-        and (line["days"] < 0) == (line["hazard_ratio"] > 1)
+        (line.days, line)
+        for line in results.hazard_ratios
+        if line.days is not None
+        and line.hazard_ratio is not None
+        and line.p is not None
+        and line.p < 0.01
+        and (line.days < 0) == (line.hazard_ratio > 1)
     ]
     if clear:
-        line = max(clear, key=lambda line: abs(line["days"]))
+        days, line = max(clear, key=lambda effect: abs(effect[0]))
         yield (
-            f"The largest clear effect is {term_name(line)}, with a stay {tenths(abs(line['days']))} days "
-            f"{'longer' if line['days'] > 0 else 'shorter'}."
+            f"The largest clear effect is {term_name(line)}, with a stay {tenths(abs(days))} days "
+            f"{'longer' if days > 0 else 'shorter'}."
         )
-    if fragile := [name for name in chosen if results["frequencies"].get(name, 1) < 0.5]:
+    if fragile := [name for name in chosen if results.frequencies.get(name, 1) < 0.5]:
         yield f"Another sample might well not choose {listed(fragile, 4)}."
 
 
-def term_name(line: Results) -> str:
-    return (
-        line["term"]
-        if line["term"].startswith(f"{line['column']} x ")
-        else f"{line['column']}: {line['term']}"
-    )
+def term_name(line: HazardRatio) -> str:
+    return line.term if line.term.startswith(f"{line.column} x ") else f"{line.column}: {line.term}"
 
 
-def _methods(results: Results) -> Iterator[str]:
-    cohort, external = results["cohort"], is_external(results)
-    whose = f"of {count(cohort['patients'])} patients" if cohort["clustered"] else "taken as independent"
+def _methods(results: StayResults) -> Iterator[str]:
+    cohort, external = results.cohort, isinstance(results, External)
+    whose = f"of {count(cohort.patients)} patients" if cohort.clustered else "taken as independent"
     if _knows_deaths(results):
-        endings = f"{count(cohort['discharged'])} discharged alive, {count(cohort['died'])} deaths"
+        endings = f"{count(cohort.discharged)} discharged alive, {count(cohort.died)} deaths"
         models = "Discharge and death were competing causes in cause-specific Cox models"
     else:
-        endings = f"{count(cohort['discharged'])} ended"
+        endings = f"{count(cohort.discharged)} ended"
         models = "Deaths were not told apart from discharges. We used Cox regression"
     yield (
         f"We {'evaluated an existing' if external else 'developed a'} model of length of stay in "
-        f"{count(cohort['stays'])} {'simulated ' * results['simulated']}admissions {whose} "
-        f"({endings}, {count(cohort['censored'])} censored)."
+        f"{count(cohort.stays)} {'simulated ' if results.simulated else ''}admissions {whose} "
+        f"({endings}, {count(cohort.censored)} censored)."
     )
     yield (
         f"{models} with Efron's method for ties. No admission was left out for a missing predictor: missing "
         "values had their own level or indicator."
     )
-    if not external:
+    if isinstance(results, StayFit):
         yield from _selection(results)
-    yield f"The model uses {listed(results['selected'], 60) or 'no column'}."
-    if results["metrics"]:
+    yield f"The model uses {listed(results.selected, 60) or 'no column'}."
+    if results.metrics:
         yield (
-            f"Performance figures come from {results['validation']['description']}. We report Harrell's "
+            f"Performance figures come from {results.validation.description}. We report Harrell's "
             "C-index of the expected stay, and for ended stays the mean absolute error and the coverage of "
             "the 80% range. The 95% intervals are percentiles of bootstrap resamples of "
-            f"{'whole patients' if cohort['clustered'] else 'admissions'}."
+            f"{'whole patients' if cohort.clustered else 'admissions'}."
         )
     else:
         yield "No admissions were held out, so performance was not measured."
     yield software(results)
 
 
-def _selection(results: Results) -> Iterator[str]:
-    criterion = results["criterion"].upper()
-    if results["recipe"] == "paper":
+def _selection(results: StayFit) -> Iterator[str]:
+    criterion = results.criterion.upper()
+    if results.recipe == "paper":
         yield (
             "Columns were screened by FS-OPA (Kharrat et al., PLoS ONE 2020), which compares phylograms of "
             f"the columns in short and long stays, then added by forward selection on {criterion}. We chose "
@@ -151,11 +149,11 @@ def _selection(results: Results) -> Iterator[str]:
             "was chosen by cross-validation within the training data, with the search repeated in each fold; "
             "splines and interactions were considered."
         )
-    if results["validation"]["kind"] == "folds":
+    if results.validation.kind == "folds":
         yield "Selection was repeated in every fold, and the final model was fitted again on all admissions."
-    if results["hazard_ratios"]:
+    if results.hazard_ratios:
         yield (
             "Hazard ratios were estimated again on the held-out admissions"
-            if results["hazard_ratio_source"] == "held_out"
+            if results.hazard_ratio_source == "held_out"
             else "Hazard ratios come from the training data and do not allow for the selection"
-        ) + (", with standard errors clustered by patient." if results["cohort"]["clustered"] else ".")
+        ) + (", with standard errors clustered by patient." if results.cohort.clustered else ".")

@@ -1,9 +1,9 @@
 """How numbers, intervals and lists are written."""
 
-from collections.abc import Callable, Iterable, Mapping
-from typing import Any
+from collections.abc import Callable, Iterable
 
 from decursus.evaluation.privacy import MIN_PATIENTS
+from decursus.evaluation.results import Estimate
 from decursus.study.durations import HOURS_PER
 
 NONE = "\N{EN DASH}"
@@ -53,16 +53,12 @@ def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
-def ends(estimate: Mapping[str, Any], style: Style = score) -> str:
-    return (
-        ""
-        if estimate["low"] == estimate["high"]
-        else f"{style(estimate['low'])} to {style(estimate['high'])}"
-    )
+def ends(estimate: Estimate, style: Style = score) -> str:
+    return "" if estimate.low == estimate.high else f"{style(estimate.low)} to {style(estimate.high)}"
 
 
-def interval(estimate: Mapping[str, Any], style: Style = score) -> str:
-    return style(estimate["value"]) + (f" ({between})" if (between := ends(estimate, style)) else "")
+def interval(estimate: Estimate, style: Style = score) -> str:
+    return style(estimate.value) + (f" ({between})" if (between := ends(estimate, style)) else "")
 
 
 def listed(names: Iterable[str], most: int = 12) -> str:

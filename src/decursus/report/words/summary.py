@@ -1,13 +1,13 @@
 """The answer that a report opens with, and the sentences that both tasks share."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
 
+from decursus.evaluation.results import Estimates
 from decursus.report.words.metrics import METRICS
 from decursus.report.words.numbers import counted, fixed, listed, score, tenths
+from decursus.results.common import External, Origin, Results, Shifts
 
-Results = Mapping[str, Any]
 FEWEST_EVENTS = 10
 
 
@@ -19,83 +19,76 @@ class Summary:
     methods: str
 
 
-def is_external(results: Results) -> bool:
-    """Whether a saved model was tried on another cohort."""
-    return bool(results["validation"]["kind"] == "external")
-
-
-def value_of(results: Results, metric: str) -> float | None:
-    return results["metrics"].get(metric, {}).get("value")
+def value_of(metrics: Estimates, name: str) -> float | None:
+    return metrics[name].value if name in metrics else None
 
 
 def headline(results: Results, metric: str, claim: str) -> str:
     """`claim` has a place for how often a pair is ranked rightly. Thin evidence makes no claim."""
-    if value_of(results, metric) is None:
+    ranking, testing = results.metrics.get(metric), results.events.testing
+    if ranking is None or ranking.value is None or testing is None:
         return "Nothing held out could be scored, so how good this model is remains unknown."
-    ranking, testing = results["metrics"][metric], results["events"]["testing"]
-    if testing["events"] < FEWEST_EVENTS or ranking["low"] is None:
+    if testing.events < FEWEST_EVENTS or ranking.low is None or ranking.high is None:
         return "There were too few held-out events to say how good this model is."
-    if ranking["low"] <= 0.5:
+    if ranking.low <= 0.5:
         return "On patients it had not seen, the model could not be shown to do better than chance."
     value, low, high = (
-        fixed(100 * ranking[end], int(ranking[end] >= 0.995)) for end in ("value", "low", "high")
+        fixed(100 * end, int(end >= 0.995)) for end in (ranking.value, ranking.low, ranking.high)
     )
-    doubt = (
-        "" if testing["enough"] else f" With so few events, the truth may be anywhere from {low} to {high}."
-    )
+    doubt = "" if testing.enough else f" With so few events, the truth may be anywhere from {low} to {high}."
     return claim.format(f"{value} times in 100") + doubt
 
 
 def subgroup_range(results: Results, metric: str) -> Iterator[str]:
-    lines = results.get("subgroups") or []
-    judged = [line for line in lines if not line["too_small"] and value_of(line, metric) is not None]
+    lines = results.subgroups
+    judged = [line for line in lines if not line.too_small and value_of(line.metrics, metric) is not None]
     if len(judged) > 1:
-        worst, *_, best = sorted(judged, key=lambda line: line["metrics"][metric]["value"])
+        worst, *_, best = sorted(judged, key=lambda line: line.metrics[metric].value or 0)
         low, high = (
-            f"{score(value_of(line, metric))} ({line['column']}: {line['level']})" for line in (worst, best)
+            f"{score(value_of(line.metrics, metric))} ({line.column}: {line.level})" for line in (worst, best)
         )
         yield f"Across subgroups, {METRICS[metric].label} runs from {low} to {high}."
     if not lines:
         yield "No subgroups were examined, so it may work less well for some groups than for others."
-    elif small := sum(line["too_small"] for line in lines):
+    elif small := sum(line.too_small for line in lines):
         yield f"{small} of the {len(lines)} subgroups had too few events to judge."
 
 
 def against_development(results: Results, metric: str) -> Iterator[str]:
-    if is_external(results) and (then := value_of(results["development"], metric)) is not None:
+    if isinstance(results, External) and (then := value_of(results.development.metrics, metric)) is not None:
         yield f"Its {METRICS[metric].label} was {score(then)} where it was developed."
 
 
-def shifts(results: Results) -> list[str]:
-    if names := [line["name"] for line in results["drift"] if line["shifted"]]:
+def shifts(results: Shifts) -> list[str]:
+    if names := [line.name for line in results.drift if line.shifted]:
         return [f"These differ clearly from the data that the model learned from: {listed(names, 8)}."]
     return ["No input differs clearly from the data that the model learned from."]
 
 
 def cautions(results: Results) -> Iterator[str]:
-    training, testing = (results["events"].get(part) for part in ("training", "testing"))
-    if testing and not testing["enough"]:
+    training, testing = results.events.training, results.events.testing
+    if testing and not testing.enough:
         yield (
-            f"It was tested on only {counted(testing['events'], 'event')}, where {testing['wanted']} or more "
+            f"It was tested on only {counted(testing.events, 'event')}, where {testing.wanted} or more "
             "are advised. Read the intervals, not the single figures."
         )
-    if training and not training["enough"]:
+    if training and not training.enough:
         yield (
-            f"It learned from few events for its size ({tenths(training['events_per_parameter'])} for each "
-            f"input, where {training['wanted']} is a common minimum), so a new sample may change it."
+            f"It learned from few events for its size ({tenths(training.events_per_parameter)} for each "
+            f"input, where {training.wanted} is a common minimum), so a new sample may change it."
         )
-    yield from results["warnings"][:2]
-    if len(results["warnings"]) > 2:
-        yield f"The other {len(results['warnings']) - 2} warnings are listed under Notices."
-    if results["validation"]["kind"] in ("test", "folds"):
+    yield from results.warnings[:2]
+    if len(results.warnings) > 2:
+        yield f"The other {len(results.warnings) - 2} warnings are listed under Notices."
+    if results.validation.kind in ("test", "folds"):
         yield "It was tested on patients from the same source and period. Test it again before use elsewhere."
-    if is_external(results):
-        if results["development"]["simulated"]:
+    if isinstance(results, External):
+        if results.development.simulated:
             yield "The model learned from simulated data."
         yield "These figures hold only if the model learned from none of these patients."
     else:
         yield "What the model relies on need not be what causes the outcome."
 
 
-def software(results: Results) -> str:
-    return "Analyses used decursus {version} with seed {seed}.".format_map(results["provenance"])
+def software(results: Origin) -> str:
+    return f"Analyses used decursus {results.provenance.version} with seed {results.provenance.seed}."

@@ -1,7 +1,6 @@
 """ConCare's own view of itself: decay rates, and attention across variables in two groups of patients."""
 
 from collections.abc import Iterator, Mapping
-from typing import Any
 
 import numpy as np
 
@@ -10,6 +9,14 @@ from decursus.cohort.cohort import Cohort
 from decursus.evaluation.privacy import MIN_PATIENTS, count_patients
 from decursus.evaluation.subgroups import groups_of
 from decursus.learners.ensemble import RiskModel
+from decursus.risk.explain.results import (
+    AttentionFindings,
+    AttentionMaps,
+    AttentionPanel,
+    Decay,
+    Reliance,
+    RelianceContrast,
+)
 from decursus.risk.population import baseline_columns
 from decursus.running.jobs import seed_for
 
@@ -17,48 +24,50 @@ MOST_VARIABLES, MOST_HEADS, MOST_ROWS = 12, 8, 300
 
 
 def attention_findings(
-    model: RiskModel, cohort: Cohort, found: Mapping[str, Any], subgroups: Mapping[str, Array], seed: int
-) -> dict[str, Any]:
+    model: RiskModel, cohort: Cohort, found: Reliance, subgroups: Mapping[str, Array], seed: int
+) -> AttentionFindings:
     """`found` is what withholding showed; it picks the variables and the groups that are worth drawing.
 
     Heads have no order that carries from one fit to another, so all of this is read from the saved model.
     """
     if not model.attends:
-        return {"decay": [], "attention": None}
+        return AttentionFindings(decay=[], attention=None)
     from decursus.learners.network.attention import attention, decay_rates  # loads torch
 
-    ranked = [line["name"] for line in found["importance"] if line["kind"] == "measured"]
+    ranked = [line.name for line in found.importance if line.kind == "measured"]
     rates = decay_rates(model, cohort)
-    decay = [{"name": name, "rate": rates[name]} for name in ranked]
+    decay = [Decay(name=name, rate=rates[name]) for name in ranked]
     rows = cohort.labelled
     patients = cohort.patients_of(rows)
-    for groups in _pairs(cohort, found["contrasts"], subgroups):
+    for groups in _pairs(cohort, found.contrasts, subgroups):
         if all(count_patients(patients[chosen]) >= MIN_PATIENTS for chosen in groups.values()):
             break
     else:
-        return {"decay": decay, "attention": None}
+        return AttentionFindings(decay=decay, attention=None)
     random = np.random.default_rng(seed_for(seed, "attention"))
     panels = []
     for name, chosen in groups.items():
         sample = np.sort(random.permutation(rows[chosen])[:MOST_ROWS])
         seen = attention(model, cohort, sample)
-        places = [seen.tokens.index(line["name"]) for line in decay[:MOST_VARIABLES]]
+        places = [seen.tokens.index(line.name) for line in decay[:MOST_VARIABLES]]
         places.append(len(seen.tokens) - 1)
         weights = np.asarray(seen.across, np.float64)[:MOST_HEADS][:, places][:, :, places]
         count = count_patients(cohort.patients_of(sample))
-        panels.append({"name": name, "patients": count, "weights": weights.round(5)})
+        panels.append(AttentionPanel(name=name, patients=count, weights=weights.round(5).tolist()))
     tokens = [seen.tokens[place] for place in places]
-    return {"decay": decay, "attention": {"tokens": tokens, "of": len(seen.tokens), "groups": panels}}
+    return AttentionFindings(
+        decay=decay, attention=AttentionMaps(tokens=tokens, of=len(seen.tokens), groups=panels)
+    )
 
 
 def _pairs(
-    cohort: Cohort, contrasts: list[dict[str, Any]], subgroups: Mapping[str, Array]
+    cohort: Cohort, contrasts: list[RelianceContrast], subgroups: Mapping[str, Array]
 ) -> Iterator[dict[str, Flags]]:
     """Pairs of groups among the labelled rows, the most telling first."""
     rows = cohort.labelled
     subjects, event = cohort.point_subjects[rows], cohort.labels[rows] == 1
     columns = baseline_columns(cohort, cohort.baseline) | dict(subgroups)
-    wanted = [(found["column"], [group["level"] for group in found["groups"]]) for found in contrasts]
+    wanted = [(found.column, [group.level for group in found.groups]) for found in contrasts]
     for column, preferred in [*wanted, *((name, []) for name in [*subgroups, *columns])]:
         groups = groups_of(columns[column][subjects], cohort.patients[subjects], parts=2)
         named = [level for level in groups if not level.startswith("(")]

@@ -1,7 +1,6 @@
 """Variables that a model relies on much more in one baseline group than in another."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
 
 import numpy as np
 
@@ -11,6 +10,7 @@ from decursus.evaluation.privacy import MIN_PATIENTS, count_patients
 from decursus.evaluation.proportions import mean
 from decursus.evaluation.results import Estimate
 from decursus.evaluation.subgroups import groups_of
+from decursus.risk.explain.results import ContrastedGroup, RelianceContrast
 from decursus.risk.explain.withholding import Moments
 from decursus.risk.population import baseline_columns
 
@@ -22,11 +22,11 @@ MOST = 4
 
 def find_contrasts(
     cohort: Cohort, pieces: Sequence[Moments], shifts: Mapping[int, Floats]
-) -> list[dict[str, Any]]:
+) -> list[RelianceContrast]:
     """`shifts` are in log odds: on the scale of risk, everything would matter more in the sicker group."""
     patients = np.concatenate([piece.cohort.patients for piece in pieces])
     records = np.concatenate([np.diff(piece.cohort.offsets) for piece in pieces]).reshape(len(patients), -1)
-    found: list[dict[str, Any]] = []
+    found: list[RelianceContrast] = []
     for column, values in baseline_columns(cohort, np.vstack([p.cohort.baseline for p in pieces])).items():
         groups = groups_of(values, patients, parts=2)
         for variable, shift in shifts.items():
@@ -37,11 +37,13 @@ def find_contrasts(
             high, low = sides[more].value or 0, sides[less].value or 0
             gap, reach = high - low, np.hypot((sides[more].high or 0) - high, (sides[less].high or 0) - low)
             if gap > max(CLEAR * reach, LARGE_GAP) and high > LARGE_RATIO * low:
-                shown = [{"level": level, "log_odds_moved": sides[level]} for level in (more, less)]
+                shown = [ContrastedGroup(level=level, log_odds_moved=sides[level]) for level in (more, less)]
                 found.append(
-                    {"variable": cohort.variables[variable], "column": column, "gap": gap, "groups": shown}
+                    RelianceContrast(
+                        variable=cohort.variables[variable], column=column, gap=gap, groups=shown
+                    )
                 )
-    return sorted(found, key=lambda contrast: -contrast["gap"])[:MOST]
+    return sorted(found, key=lambda contrast: -contrast.gap)[:MOST]
 
 
 def _sides(

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from functools import partial
 from itertools import product
 from math import ceil
-from typing import Any
 
 import numpy as np
 from scipy.special import expit
@@ -17,6 +16,7 @@ from decursus.evaluation.proportions import mean
 from decursus.learners.ensemble import RiskModel
 from decursus.learners.sampling import records_of
 from decursus.risk.explain.contrasts import find_contrasts
+from decursus.risk.explain.results import Importance, LookBack, Reliance
 from decursus.risk.explain.withholding import Change, Moments
 from decursus.risk.population import input_names, shareable_inputs
 from decursus.running.jobs import Runner, seed_for
@@ -59,32 +59,30 @@ class Sample:
         return np.abs(expit(logits + shifts) - expit(logits))
 
 
-def reliance(
-    cohort: Cohort, models: Sequence[tuple[RiskModel, Ints]], seed: int, runner: Runner
-) -> dict[str, Any]:
+def reliance(cohort: Cohort, models: Sequence[tuple[RiskModel, Ints]], seed: int, runner: Runner) -> Reliance:
     """Each model is asked only about the rows that come with it."""
     sample = _sample(cohort, models, seed)
     patients = sample.gathered(lambda piece: piece.cohort.patients)
     if count_patients(patients) < MIN_PATIENTS:
-        return {"explained_patients": 0, "importance": [], "look_back": [], "contrasts": []}
+        return Reliance(explained_patients=0, importance=[], look_back=[], contrasts=[])
     shifts = sample.shifts(_without_each_input, runner, "Withholding variables")
     moves, names, shareable = sample.risk_moved(shifts), input_names(cohort), shareable_inputs(cohort)
     ranked = [place for place in np.argsort(-moves.mean(axis=1), kind="stable") if shareable[place]]
     leading = [place for place in ranked if place < len(cohort.variables) and moves[place].any()]
     leading = leading[:LOOKED_BACK]
-    return {
-        "explained_patients": count_patients(patients),
-        "importance": [
-            {
-                "name": names[place],
-                "kind": "measured" if place < len(cohort.variables) else "baseline",
-                "risk_moved": mean(moves[place], patients),
-            }
+    return Reliance(
+        explained_patients=count_patients(patients),
+        importance=[
+            Importance(
+                name=names[place],
+                kind="measured" if place < len(cohort.variables) else "baseline",
+                risk_moved=mean(moves[place], patients),
+            )
             for place in ranked
         ],
-        "look_back": _look_back(sample, leading, shifts, runner),
-        "contrasts": find_contrasts(cohort, sample.pieces, {place: shifts[place] for place in leading}),
-    }
+        look_back=_look_back(sample, leading, shifts, runner),
+        contrasts=find_contrasts(cohort, sample.pieces, {place: shifts[place] for place in leading}),
+    )
 
 
 def _sample(cohort: Cohort, models: Sequence[tuple[RiskModel, Ints]], seed: int) -> Sample:
@@ -116,7 +114,7 @@ def _without_older(variables: list[int], cuts: Floats, moments: Moments) -> Iter
         yield moments.without_records((moments.variables == variable) & (moments.ages > cut))
 
 
-def _look_back(sample: Sample, variables: list[int], shifts: Floats, runner: Runner) -> list[dict[str, Any]]:
+def _look_back(sample: Sample, variables: list[int], shifts: Floats, runner: Runner) -> list[LookBack]:
     """The share of a variable's effect that goes with its records older than each age, and the area under it.
 
     If records' effects added up, that area would be their mean age, weighted by effect.
@@ -139,12 +137,12 @@ def _look_back(sample: Sample, variables: list[int], shifts: Floats, runner: Run
         if total > 0:
             shares = np.minimum(moved / total, 1)
             lines.append(
-                {
-                    "name": half.pieces[0].cohort.variables[variable],
-                    "hours": np.trapezoid(np.append(shares, 0), cuts),
-                    "older_than_hours": cuts[:-1],
-                    "risk_moved": moved,
-                    "share_of_effect": shares,
-                }
+                LookBack(
+                    name=half.pieces[0].cohort.variables[variable],
+                    hours=float(np.trapezoid(np.append(shares, 0), cuts)),
+                    older_than_hours=cuts[:-1].tolist(),
+                    risk_moved=moved,
+                    share_of_effect=shares,
+                )
             )
     return lines

@@ -7,9 +7,11 @@ import polars as pl
 
 from decursus.arrays import Floats, Ints
 from decursus.encoding.cells import MISSING, as_numbers, as_text
-from decursus.evaluation.privacy import MIN_PATIENTS, plain
+from decursus.evaluation.privacy import MIN_PATIENTS
+from decursus.records import json_values
 from decursus.stay.data.spelling import AS_COMPARED, Spelling
 from decursus.stay.data.stays import Stays
+from decursus.stay.explain.results import Effect, EffectPoint
 from decursus.stay.hazards.model import StayModel
 
 _AVERAGED = 300  # about how many stays each mean is taken over
@@ -17,7 +19,7 @@ _POINTS, _MOST_LEVELS = 20, 30
 _PATH_STEPS = 32
 
 
-def effects_in_days(model: StayModel, stays: Stays, spelling: Spelling = AS_COMPARED) -> list[dict[str, Any]]:
+def effects_in_days(model: StayModel, stays: Stays, spelling: Spelling = AS_COMPARED) -> list[Effect]:
     """For each column, the mean expected stay if everyone had each of its values in turn."""
     rows, effects = stays.select(model.columns).columns.gather_every(max(1, len(stays) // _AVERAGED)), []
     design, owners = model.encoding.design(rows), model.encoding.owners()
@@ -53,9 +55,14 @@ def effects_in_days(model: StayModel, stays: Stays, spelling: Spelling = AS_COMP
         }
         spread = np.average(np.abs(days - np.average(days, weights=counts)), weights=counts)
         effects.append(
-            {"column": name, "kind": kind, "spread_days": spread, "points": pl.DataFrame(points).to_dicts()}
+            Effect(
+                column=name,
+                kind=kind,
+                spread_days=spread,
+                points=[EffectPoint(**point) for point in pl.DataFrame(points).to_dicts()],
+            )
         )
-    return plain(effects)
+    return effects
 
 
 def explain(model: StayModel, admission: pl.DataFrame, spelling: Spelling = AS_COMPARED) -> dict[str, Any]:
@@ -80,7 +87,9 @@ def explain(model: StayModel, admission: pl.DataFrame, spelling: Spelling = AS_C
         {"column": name, "value": _shown(spelling.of_column(admission[name])), "days": effect}
         for name, effect in zip(model.columns, days, strict=True)
     ]
-    return plain({**predicted, "typical_days": typical, "curve": _curves(model, own), "effects": effects})
+    return json_values(
+        {**predicted, "typical_days": typical, "curve": _curves(model, own), "effects": effects}
+    )
 
 
 def _curves(model: StayModel, predictors: Floats) -> dict[str, Floats]:

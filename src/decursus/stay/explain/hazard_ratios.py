@@ -16,10 +16,11 @@ from decursus.encoding.levels import Levels
 from decursus.encoding.numbers import Line
 from decursus.encoding.pairs import Pair
 from decursus.encoding.parts import Part
-from decursus.evaluation.privacy import MIN_PATIENTS, count_patients, plain
+from decursus.evaluation.privacy import MIN_PATIENTS, count_patients
 from decursus.notices import notice
 from decursus.stay.data.spelling import AS_COMPARED, Spelling
 from decursus.stay.data.stays import Stays
+from decursus.stay.explain.results import HazardRatio, HazardRatios, ProportionalHazards
 from decursus.stay.hazards.linear import with_deaths
 from decursus.stay.hazards.model import StayModel
 from decursus.stay.hazards.timeline import on_grid, risk_sets
@@ -32,7 +33,7 @@ Term = tuple[dict[str, Any], float] | None  # its description and the step of it
 
 def hazard_ratios(
     model: StayModel, training: Stays, held_out: Stays | None = None, spelling: Spelling = AS_COMPARED
-) -> dict[str, Any]:
+) -> HazardRatios:
     """Held-out stays played no part in choosing the columns, so their intervals are honest.
 
     The refit has straight lines and no shrinkage, so each ratio is an average over the stay and over the
@@ -74,15 +75,14 @@ def hazard_ratios(
     spans = design.spans()
     groups = [np.concatenate([spans[block] for block in blocks]) for blocks in encoding.groups().values()]
     tests = zip(encoding.columns, fit.proportional_hazards(groups), strict=True)
-    return plain(
-        {
-            "source": "training" if held_out is None else "held-out",
-            "ignores_selection": held_out is None,
-            "rows": [term[0] | figure for term, figure in zip(terms, figures, strict=True) if term],
-            "proportional_hazards": [
-                {"column": name, "chisq": chisq, "df": df, "p": p} for name, (chisq, df, p) in tests if df
-            ],
-        }
+    return HazardRatios(
+        hazard_ratios=[
+            HazardRatio(**term[0], **figure) for term, figure in zip(terms, figures, strict=True) if term
+        ],
+        hazard_ratio_source="training" if held_out is None else "held_out",
+        proportional_hazards=[
+            ProportionalHazards(column=name, chisq=chisq, df=df, p=p) for name, (chisq, df, p) in tests if df
+        ],
     )
 
 

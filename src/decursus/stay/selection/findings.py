@@ -1,8 +1,8 @@
-"""How the columns were chosen, as plain values for a run's results."""
+"""How the columns were chosen, for a run's results."""
 
 from collections.abc import Iterator
 from dataclasses import asdict
-from typing import Any
+from typing import Literal
 
 import numpy as np
 
@@ -14,69 +14,80 @@ from decursus.stay.selection.candidates import Contrast
 from decursus.stay.selection.front import ScoredColumns, elbow_of, front_of
 from decursus.stay.selection.recipes import PaperLists, Selected
 from decursus.stay.selection.relations import changed_pairs, stand_ins
+from decursus.stay.selection.results import (
+    CandidateList,
+    Changes,
+    DrawnPhylogram,
+    FrontPoint,
+    MovedColumns,
+    PairCorrelations,
+    SelectionFindings,
+    SizeTried,
+    StandIn,
+)
 
 MOST_LEAVES = 120  # that a page can show
 
 
-def selection_results(selected: Selected, training: Stays) -> dict[str, Any]:
+def selection_findings(selected: Selected, training: Stays) -> SelectionFindings:
     lists, tuned, candidates = selected.lists, selected.tuned, selected.lists.candidates
     contrasts = _drawn(selected)
-    return {
-        "recipe": lists.settings.recipe,
-        "criterion": lists.settings.criterion,
-        "selected": selected.columns,
-        "forced": lists.settings.force,
-        "interactions": selected.model.interactions,
-        "frequencies": tuned.frequency if tuned else {},
-        "sizes": [
-            {
-                "columns": line["size"],
-                "score": line["gain"],
-                "se": line["error"],
-                "chosen": line["size"] == len(selected.columns),
-            }
+    return SelectionFindings(
+        recipe=lists.settings.recipe,
+        criterion=lists.settings.criterion,
+        selected=selected.columns,
+        forced=lists.settings.force,
+        interactions=[list(pair) for pair in selected.model.interactions],
+        frequencies=tuned.frequency if tuned else {},
+        sizes=[
+            SizeTried(
+                columns=int(line["size"]),
+                score=line["gain"],
+                se=line["error"],
+                chosen=line["size"] == len(selected.columns),
+            )
             for line in (tuned.sizes if tuned else [])
         ],
-        "stand_ins": {
-            name: [{"column": other, "distance": distance} for other, distance in others]
+        stand_ins={
+            name: [StandIn(column=other, distance=distance) for other, distance in others]
             for name, others in stand_ins(training.columns, selected.columns).items()
         },
-        "lists": [
-            {
-                "resampling": key[0],
-                "method": key[1],
-                "offered": len(candidates.offered[key]),
-                "columns": candidates.lists[key],
-                "model": model.columns,
-                "aic": model.score,
-            }
+        lists=[
+            CandidateList(
+                resampling=key[0],
+                method=key[1],
+                offered=len(candidates.offered[key]),
+                columns=candidates.lists[key],
+                model=list(model.columns),
+                aic=model.score,
+            )
             for key, model in lists.models.items()
         ],
-        "front": _front(selected),
-        "phylograms": [tree for contrast in contrasts for tree in _phylograms(contrast, candidates.targets)],
-        "changes": {
-            "moved": [{"fraction": each.fraction, "columns": sorted(each.moved())} for each in contrasts],
-            "pairs": [asdict(pair) for pair in changed_pairs(training)],
-        },
-    }
+        front=_front(selected),
+        phylograms=[tree for contrast in contrasts for tree in _phylograms(contrast, candidates.targets)],
+        changes=Changes(
+            moved=[MovedColumns(fraction=each.fraction, columns=sorted(each.moved())) for each in contrasts],
+            pairs=[PairCorrelations(**asdict(pair)) for pair in changed_pairs(training)],
+        ),
+    )
 
 
-def _front(selected: Selected) -> list[dict[str, Any]]:
+def _front(selected: Selected) -> list[FrontPoint]:
     points = selected.points()
     front = front_of(points)
     elbow = elbow_of(front)
 
-    def line(point: ScoredColumns, expert: str | None) -> dict[str, Any]:
-        return {
-            "columns": point.columns,
-            "size": point.size,
-            "aic": point.score,
-            "origins": point.origins,
-            "on_front": point in front,
-            "elbow": point == elbow,
-            "chosen": expert is None and set(point.columns) == set(selected.columns),
-            "expert": expert,
-        }
+    def line(point: ScoredColumns, expert: str | None) -> FrontPoint:
+        return FrontPoint(
+            columns=list(point.columns),
+            size=point.size,
+            aic=point.score,
+            origins=list(point.origins),
+            on_front=point in front,
+            elbow=point == elbow,
+            chosen=expert is None and set(point.columns) == set(selected.columns),
+            expert=expert,
+        )
 
     experts = [line(point, point.origins[0]) for point in _experts(selected.lists)]
     return [line(point, None) for point in points] + experts
@@ -105,20 +116,25 @@ def _drawn(selected: Selected) -> list[Contrast]:
     return [contrast.of([names[leaf] for leaf in sorted(shown)]) for contrast in candidates.contrasts]
 
 
-def _phylograms(contrast: Contrast, targets: list[str]) -> list[dict[str, Any]]:
-    def described(letter: str, end: str, phylogram: Phylogram, clades: Clades) -> dict[str, Any]:
+def _phylograms(contrast: Contrast, targets: list[str]) -> list[DrawnPhylogram]:
+    def described(
+        letter: str, end: Literal["short", "long"], phylogram: Phylogram, clades: Clades
+    ) -> DrawnPhylogram:
         second_side = clades.sides[1]
-        return {
-            "name": f"{letter}{contrast.fraction}C",
-            "end": end,
-            "fraction": contrast.fraction,
-            "stays": contrast.stays,
-            "target": targets,
-            "leaves": phylogram.names,
-            "edges": [(node, parent, round(length, 6)) for node, parent, length in phylogram.tree.edges],
-            "clusters": phylogram.labels,
-            "clades": [second_side >> leaf & 1 for leaf in range(phylogram.tree.leaves)],
-            "newick": phylogram.to_newick(),
-        }
+        return DrawnPhylogram(
+            name=f"{letter}{contrast.fraction}C",
+            end=end,
+            fraction=contrast.fraction,
+            stays=contrast.stays,
+            target=targets,
+            leaves=phylogram.names,
+            edges=[(node, parent, round(length, 6)) for node, parent, length in phylogram.tree.edges],
+            clusters=phylogram.labels.tolist(),
+            clades=[second_side >> leaf & 1 for leaf in range(phylogram.tree.leaves)],
+            newick=phylogram.to_newick(),
+        )
 
-    return list(map(described, "BW", ("short", "long"), (contrast.best, contrast.worst), contrast.clades))
+    return [
+        described("B", "short", contrast.best, contrast.clades[0]),
+        described("W", "long", contrast.worst, contrast.clades[1]),
+    ]

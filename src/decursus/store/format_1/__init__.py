@@ -11,3 +11,8 @@ def upgraded_model(study: dict[str, Any], state: State) -> tuple[dict[str, Any],
     """The saved study's keys and the model's state."""
     state = upgraded_cells(upgraded_reading(state[0])), state[1]
     return study, state
+
+
+def upgraded_results(results: dict[str, Any]) -> dict[str, Any]:
+    """The keys of a results.json. Those that format 2 added have defaults."""
+    return {"format": 2} | results

@@ -1,15 +1,23 @@
-"""One patient's risk or stay."""
+"""One patient's risk."""
 
 from collections.abc import Sequence
 from math import ceil
 
 from decursus.report.charts.chart import BLUE, GREY, INK, PALE, RED, Chart, Spec
-from decursus.report.charts.marks import Row, bars, keyed, layered, lines, mark, named, number, tips
+from decursus.report.charts.marks import (
+    WIDE,
+    Row,
+    keyed,
+    layered,
+    mark,
+    number,
+    pushes,
+    tips,
+)
 from decursus.report.charts.shared import Named
 from decursus.report.words.numbers import unit_for
-from decursus.report.words.summary import Results
 
-WIDTH, MOST_PANELS, MOST_EFFECTS, MOST_POINTS = 860, 8, 12, 600
+MOST_PANELS, MOST_POINTS = 8, 600
 NOTICEABLE = 0.05  # of the largest effect of any record; smaller ones are drawn as plain dots
 PUSHES = {"Raises the risk": (RED, "triangle-up"), "Lowers the risk": (BLUE, "triangle-down")}
 
@@ -49,9 +57,13 @@ def course(
         layers = [
             mark("line", at, color=PALE, strokeWidth=1.5),
             mark("circle", at | {"tooltip": told}, color=GREY, size=20),
-            *([mark("point", at | looks | {"tooltip": told}, marked, filled=True, opacity=1)] * bool(marked)),
+            *(
+                [mark("point", at | looks | {"tooltip": told}, marked, filled=True, opacity=1)]
+                if marked
+                else []
+            ),
         ]
-        return layered(rows, layers, WIDTH, 58) | {"title": {"text": name, "fontSize": 12, "limit": WIDTH}}
+        return layered(rows, layers, WIDE, 58) | {"title": {"text": name, "fontSize": 12, "limit": WIDE}}
 
     rows = [{"time": n["hours"] / hours, "risk": n["risk"], "made": n["is_prediction"]} for n in risks]
     made = [row for row in rows if row["made"]]
@@ -63,7 +75,7 @@ def course(
         mark("circle", at | {"tooltip": told}, made, color=INK, opacity=1, size=60 if len(made) < 60 else 12),
     ]
     drawing = {
-        "vconcat": [layered(rows, layers, WIDTH, 150) | {"title": "Risk"}, *map(panel, shown)],
+        "vconcat": [layered(rows, layers, WIDE, 150) | {"title": "Risk"}, *map(panel, shown)],
         "spacing": 12,
     }
     caption = "Triangles mark the single records that move the latest risk most; the larger, the more."
@@ -84,43 +96,8 @@ def risk_effects(variables: Sequence[Row]) -> Named:
             "The risk as it stands, less the risk with that input withheld, beside its latest value. "
             "Effects overlap, so they need not add up."
         )
-        drawing = _pushes(effects, "Effect on the risk, percentage points", list(PUSHES))
+        drawing = pushes(effects, "Effect on the risk, percentage points", list(PUSHES))
         yield "effects", Chart("What drove the latest risk", caption, drawing)
-
-
-def stay_effects(effects: Sequence[Row]) -> Named:
-    days = {f"{line['column']}: {line['value'] or 'missing'}": line["days"] for line in effects}
-    if days:
-        drawing = _pushes(
-            days, "Days, against a typical admission", ["Lengthens the stay", "Shortens the stay"]
-        )
-        caption = "Together, the effects make up the gap between this stay and a typical one."
-        yield "effects", Chart("Each column's effect in days", caption, drawing)
-
-
-def discharge(curve: Results) -> Named:
-    series = {"Still in hospital": "still_in", "Typical admission, still in": "typical_still_in"}
-    series |= {"Discharged alive": "discharged"} | ({"Died": "died"} if any(curve["died"]) else {})
-    drawing = lines(
-        {name: (curve["days"], curve[key]) for name, key in series.items()},
-        number("x", "Days since admission", nice=False),
-        number("y", "Chance", ".0%", domain=[0, 1]),
-        width=WIDTH,
-        interpolate="step-after" if len(curve["days"]) < 60 else "linear",
-    )
-    caption = "The chance, on each day, of being still in hospital or of having left it."
-    yield "discharge_curve", Chart("Discharge curve", caption, drawing)
-
-
-def _pushes(effects: dict[str, float], title: str, meanings: list[str]) -> Spec:
-    rows = [{"name": name, "value": value, "push": meanings[value < 0]} for name, value in effects.items()]
-    return bars(
-        rows[:MOST_EFFECTS],
-        number("value", title),
-        tips(name="Input", value="Effect|+.2f"),
-        color=keyed("push", dict(zip(meanings, (RED, BLUE), strict=True))),
-        y=named(axis={"labelLimit": 320}),
-    )
 
 
 def _thinned(records: list[Row]) -> list[Row]:

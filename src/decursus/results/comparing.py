@@ -9,7 +9,9 @@ import numpy as np
 
 from decursus.arrays import Floats, Ints, State
 from decursus.evaluation.bootstrap import Statistic, difference, measure
+from decursus.evaluation.results import Estimates
 from decursus.evaluation.splits import Splits
+from decursus.results.comparison import ComparedModel
 from decursus.running.jobs import Runner
 
 # From a model's held-out predictions and some places among them.
@@ -33,14 +35,19 @@ def pooled(by_fold: list[State], splits: Splits) -> Floats:
 
 def figures(
     fits: Mapping[str, list[State]], scorer: Scorer, patients: Ints, splits: Splits, seed: int, runner: Runner
-) -> dict[str, dict[str, Any]]:
+) -> dict[str, ComparedModel]:
     """Each model's metrics, its difference from the first on the same resamples, and its time."""
     predictions = [pooled(by_fold, splits) for by_fold in fits.values()]
     jobs = [(own, predictions[0] if place else None) for place, own in enumerate(predictions)]
     shared = scorer, patients, splits.fold[splits.held_out], seed
     return {
-        name: found | {"fit_seconds": sum(facts["seconds"] for facts, _ in by_fold), "search_seconds": 0.0}
-        for (name, by_fold), found in zip(
+        name: ComparedModel(
+            metrics=metrics,
+            difference=gaps,
+            fit_seconds=sum(facts["seconds"] for facts, _ in by_fold),
+            search_seconds=0,
+        )
+        for (name, by_fold), (metrics, gaps) in zip(
             fits.items(), runner.map(_figures, jobs, "Intervals", shared), strict=True
         )
     }
@@ -48,9 +55,11 @@ def figures(
 
 def _figures(
     scorer: Scorer, patients: Ints, folds: Ints, seed: int, own: Floats, reference: Floats | None
-) -> dict[str, Any]:
-    found = {"metrics": measure(lambda rows: scorer(own, rows), patients, seed, folds), "difference": {}}
-    if reference is not None:
-        everyone = np.arange(len(patients))
-        found["difference"] = difference(scorer(own, everyone), scorer(reference, everyone), patients, seed)
-    return found
+) -> tuple[Estimates, Estimates]:
+    metrics, everyone = (
+        measure(lambda rows: scorer(own, rows), patients, seed, folds),
+        np.arange(len(patients)),
+    )
+    if reference is None:
+        return metrics, {}
+    return metrics, difference(scorer(own, everyone), scorer(reference, everyone), patients, seed)

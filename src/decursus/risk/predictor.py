@@ -1,51 +1,32 @@
-"""The risk task behind `check`, `fit` and `predict`. Models are imported late, so `check` needs no torch."""
+"""A saved risk model, applied to new data."""
 
 from dataclasses import replace
 from datetime import date, datetime
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import polars as pl
 
 from decursus.arrays import Flags, State
-from decursus.cohort.build import build_cohort, read_for_model
+from decursus.cohort.build import read_for_model
 from decursus.cohort.completeness import tell_of_unmeasured
 from decursus.cohort.reading.clock import HOUR, moment
 from decursus.cohort.risk_data import RiskData
 from decursus.cohort.vocabulary import Vocabulary
 from decursus.errors import InputError
-from decursus.learners.recipes import filled
+from decursus.learners.ensemble import RiskModel, make_model
 from decursus.notices import notice
-from decursus.risk.check import describe
 from decursus.running.jobs import Runner
 from decursus.study.schema import RiskStudy
-from decursus.task.protocol import Fitted
-
-if TYPE_CHECKING:
-    from decursus.learners.ensemble import RiskModel
-
-__all__ = ["Predictor", "describe", "fit", "prepare"]
 
 
-def prepare(study: RiskStudy) -> RiskData:
-    return build_cohort(study.model_copy(update={"model": filled(study.model)}))
-
-
-def fit(data: RiskData, runner: Runner) -> Fitted:
-    from decursus.risk.fitting import fit_risk
-
-    return fit_risk(data, runner)
-
-
-class Predictor:
+class RiskPredictor:
     """A saved model with what it needs to read new data."""
 
     def __init__(self, study: RiskStudy, state: State) -> None:
-        from decursus.learners.ensemble import make_model
-
-        plain, arrays = state
-        self.vocabulary = Vocabulary.restored(plain["vocabulary"])
-        self.model = make_model(study.model).restore((plain["model"], arrays))
+        saved, arrays = state
+        self.vocabulary = Vocabulary.restored(saved["vocabulary"])
+        self.model = make_model(study.model).restore((saved["model"], arrays))
         self._runner = Runner()  # made once, since counting the cores reads files
 
     def state(self) -> State:
@@ -71,9 +52,9 @@ class Predictor:
         )
 
 
-def state_of(model: "RiskModel", vocabulary: Vocabulary) -> State:
-    plain, arrays = model.state()
-    return {"vocabulary": vocabulary.saved(), "model": plain}, arrays
+def state_of(model: RiskModel, vocabulary: Vocabulary) -> State:
+    saved, arrays = model.state()
+    return {"vocabulary": vocabulary.saved(), "model": saved}, arrays
 
 
 def reached(data: RiskData, now: str | float | date) -> Flags:

@@ -1,0 +1,58 @@
+"""One subject's risk, explained."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import chain
+
+import polars as pl
+
+from decursus.report.charts.chart import Chart
+from decursus.report.explanation import Explanation
+from decursus.report.risk import patient_charts
+from decursus.report.risk.methods import outcome_and_time
+from decursus.report.shell import render
+from decursus.report.words.numbers import listed, percent
+from decursus.risk.results import RiskResults
+
+MOST_RECORDS = 10
+
+
+@dataclass(frozen=True, repr=False)
+class RiskExplanation(Explanation):
+    run: RiskResults
+    risks: pl.DataFrame  # hours, risk, is_prediction
+    variables: pl.DataFrame  # name, kind, value, records, effect; largest effect first
+    records: pl.DataFrame  # name, hours, value, effect, and ConCare's attention
+
+    @property
+    def risk(self) -> float:
+        """At the latest prediction."""
+        return self.risks["risk"][-1]
+
+    @cached_property
+    def charts(self) -> dict[str, Chart]:
+        variables, unit = self.variables.to_dicts(), self.run.study.time_unit
+        course = patient_charts.course(self.risks.to_dicts(), variables, self.records.to_dicts(), unit)
+        return dict(chain(patient_charts.risk_effects(variables), course))
+
+    @cached_property
+    def html(self) -> str:
+        moving = self.records.filter(pl.col("effect") != 0)
+        strongest = moving.sort(pl.col("effect").abs(), descending=True, maintain_order=True).head(
+            MOST_RECORDS
+        )
+        return render(
+            "risk/templates/patient.html",
+            self.charts,
+            page=self,
+            r=self.run,
+            question=outcome_and_time(self.run.study),
+            strongest=strongest.to_dicts(),
+        )
+
+    def __repr__(self) -> str:
+        sentences = [f"The risk is {percent(self.risk)}."]
+        for verb, sign in (("Raising", 1), ("Lowering", -1)):
+            if names := self.variables.head(5).filter(sign * pl.col("effect") > 0)["name"].to_list()[:3]:
+                sentences.append(f"{verb} it most: {listed(names)}.")
+        return " ".join(sentences)

@@ -1,0 +1,43 @@
+"""One admission's length of stay, explained."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import chain
+
+import polars as pl
+
+from decursus.report.charts.chart import Chart
+from decursus.report.explanation import Explanation
+from decursus.report.shell import render
+from decursus.report.stay import patient_charts
+from decursus.report.words.numbers import listed, signed, tenths
+from decursus.stay.results import StayResults
+
+
+@dataclass(frozen=True, repr=False)
+class StayExplanation(Explanation):
+    run: StayResults
+    days: dict[str, float | None]  # expected_days, median_days, low_days, high_days, typical_days
+    curve: pl.DataFrame  # days, still_in, discharged, died, typical_still_in
+    effects: pl.DataFrame  # column, value, days; largest effect first
+
+    @cached_property
+    def charts(self) -> dict[str, Chart]:
+        curve = self.curve.to_dict(as_series=False)
+        return dict(
+            chain(patient_charts.discharge(curve), patient_charts.stay_effects(self.effects.to_dicts()))
+        )
+
+    @cached_property
+    def html(self) -> str:
+        return render("stay/templates/patient.html", self.charts, page=self, r=self.run)
+
+    def __repr__(self) -> str:
+        text = (
+            f"The expected stay is {tenths(self.days['expected_days'])} days, against "
+            f"{tenths(self.days['typical_days'])} for a typical admission."
+        )
+        largest = [
+            f"{line['column']} ({signed(line['days'], 1)})" for line in self.effects.head(3).to_dicts()
+        ]
+        return f"{text} The largest effects, in days: {listed(largest)}." if largest else text

@@ -1,0 +1,31 @@
+"""One admission's stay."""
+
+from collections.abc import Mapping, Sequence
+
+from decursus.report.charts.chart import Chart
+from decursus.report.charts.marks import WIDE, Row, lines, number, pushes
+from decursus.report.charts.shared import Named
+
+
+def stay_effects(effects: Sequence[Row]) -> Named:
+    days = {f"{line['column']}: {line['value'] or 'missing'}": line["days"] for line in effects}
+    if days:
+        drawing = pushes(
+            days, "Days, against a typical admission", ["Lengthens the stay", "Shortens the stay"]
+        )
+        caption = "Together, the effects make up the gap between this stay and a typical one."
+        yield "effects", Chart("Each column's effect in days", caption, drawing)
+
+
+def discharge(curve: Mapping[str, Sequence[float]]) -> Named:
+    series = {"Still in hospital": "still_in", "Typical admission, still in": "typical_still_in"}
+    series |= {"Discharged alive": "discharged"} | ({"Died": "died"} if any(curve["died"]) else {})
+    drawing = lines(
+        {name: (curve["days"], curve[key]) for name, key in series.items()},
+        number("x", "Days since admission", nice=False),
+        number("y", "Chance", ".0%", domain=[0, 1]),
+        width=WIDE,
+        interpolate="step-after" if len(curve["days"]) < 60 else "linear",
+    )
+    caption = "The chance, on each day, of being still in hospital or of having left it."
+    yield "discharge_curve", Chart("Discharge curve", caption, drawing)

@@ -1,0 +1,42 @@
+"""The results.json of `compare`, for either task."""
+
+from decursus.columns.splitting import ValidationUsed
+from decursus.evaluation.results import EnoughEvents, Estimates
+from decursus.records import Record
+from decursus.results.common import Origin
+
+
+class GridPoint(Record):
+    hidden: int
+    learning_rate: float
+
+
+class ComparedModel(Record):
+    metrics: Estimates
+    difference: Estimates
+    """This model less the reference, on the same resamples. Empty for the reference."""
+    fit_seconds: float
+    search_seconds: float
+    grid: list[GridPoint] = []
+    chosen: list[GridPoint] = []
+    """A network's best point of `grid`, in each fold."""
+    columns: float | None = None
+    """How many a stay model used, as a mean over folds."""
+
+
+class HeldOutSize(Record):
+    patients: int
+    rows: int
+
+
+class Compared(Record):
+    models: dict[str, ComparedModel]
+    tested: HeldOutSize
+    events: EnoughEvents
+
+
+class ComparisonResults(Compared, Origin):
+    """What `compare` writes."""
+
+    validation: ValidationUsed
+    reference: str

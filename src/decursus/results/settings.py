@@ -1,0 +1,49 @@
+"""The study in results.json. Only the keys that reports read are typed; the others are kept as they are."""
+
+from pydantic import ConfigDict
+
+from decursus.records import Record
+
+
+class _Settings(Record):
+    model_config = ConfigDict(extra="allow")
+
+
+class SharedLayout(_Settings):
+    format: str
+
+
+class SharedTable(_Settings):
+    patient: str | None = None
+
+
+class SharedOutcome(_Settings):
+    column: str | None = None
+    event: list[str] = []
+    time: str | None = None
+    within: str | list[str] | None = None
+    died: list[str] = []
+
+
+class SharedPrediction(_Settings):
+    at: str
+
+
+class SharedModel(_Settings):
+    name: str
+    recipe: str
+    hidden: int | None = None
+    heads: int | None = None
+    members: int | None = None
+
+
+class SharedStudy(_Settings):
+    """The study with its defaults, without paths, addresses and queries."""
+
+    time_unit: str | None = None
+    data: SharedLayout | None = None
+    measurements: list[SharedTable] = []
+    subjects: SharedTable | None = None
+    outcome: SharedOutcome | None = None
+    prediction: SharedPrediction | None = None
+    model: SharedModel | None = None

@@ -1,0 +1,47 @@
+"""One subject of new data, explained as frames."""
+
+from datetime import date
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from decursus.cohort.risk_data import RiskData
+from decursus.errors import InputError
+from decursus.learners.ensemble import RiskModel
+from decursus.results.explaining import unknown_id
+from decursus.risk.explain.patient import explain_subject
+from decursus.risk.predictor import reached
+
+
+class SubjectFrames(NamedTuple):
+    risks: pl.DataFrame
+    variables: pl.DataFrame
+    records: pl.DataFrame
+
+
+def subject_frames(
+    model: RiskModel, data: RiskData, id: str, now: str | float | date | None
+) -> SubjectFrames:
+    """Of the subject's predictions up to `now`, the latest is explained."""
+    cohort = data.cohort
+    if not len(subjects := np.flatnonzero(cohort.ids == id)):
+        raise unknown_id(id, cohort.ids[:1].tolist())
+    own = cohort.point_subjects == subjects[0]
+    if not len(rows := np.flatnonzero(own if now is None else own & reached(data, now))):
+        why = (
+            "it has no visit or no start time" if not own.any() else f"its prediction time comes after {now}"
+        )
+        raise InputError(f"`{id}` has no prediction to explain: {why}.")
+    tables = explain_subject(model, cohort, rows)
+    risks, variables, records = (
+        pl.DataFrame(tables[name], nan_to_null=True) for name in ("risks", "variables", "records")
+    )
+
+    def timed(table: pl.DataFrame) -> pl.DataFrame:
+        clock = data.clock_times(table["hours"].to_numpy(), np.full(table.height, subjects[0]))
+        return table.insert_column(table.columns.index("hours"), clock.alias("time"))
+
+    largest_first = variables.sort(pl.col("effect").abs(), descending=True, maintain_order=True)
+    records = records.cast({"name": pl.String})
+    return SubjectFrames(timed(risks), largest_first, timed(records))

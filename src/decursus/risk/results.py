@@ -1,0 +1,103 @@
+"""The results.json of a risk model's fit and validation."""
+
+from typing import Literal
+
+from decursus.evaluation.results import (
+    CalibrationGroup,
+    DecisionCurve,
+    Estimates,
+    PrecisionCurve,
+    RocCurve,
+    Threshold,
+)
+from decursus.learners.log import TrainingLog
+from decursus.records import Record
+from decursus.results.common import Development, External, Findings, Results, Scores, Shifts
+from decursus.risk.explain.results import AttentionFindings, Reliance
+
+
+class Counts(Record):
+    patients: int
+    subjects: int
+    predictions: int
+    events: int
+    event_rate: float
+    patients_with_event: int
+    patients_with_rarer_outcome: int
+
+
+class RiskCohort(Counts):
+    variables: int
+    baseline_columns: int
+
+
+class HeldOutCounts(Counts):
+    mean_risk: float
+
+
+class FirstVisits(Counts):
+    metrics: Estimates
+
+
+class Curves(Record):
+    roc: RocCurve
+    precision: PrecisionCurve
+    decision: DecisionCurve
+
+
+class RiskReference(Scores):
+    """A simple model, fitted and tested on the same patients."""
+
+    label: str
+    model_less_reference: Estimates
+    curves: Curves | None
+
+
+class Performance(Scores):
+    tested: HeldOutCounts | None
+    first_visits: FirstVisits | None = None
+    calibration: list[CalibrationGroup] = []
+    thresholds: list[Threshold] = []
+    curves: Curves | None = None
+    references: dict[str, RiskReference]
+
+
+class RiskFindings(Performance, Findings):
+    cohort: RiskCohort
+    training: TrainingLog
+
+
+class RiskFitFindings(AttentionFindings, Reliance, RiskFindings):
+    trained: Counts
+
+
+class RiskRecalibration(Record):
+    """The copy's log odds are multiplied by `slope` and moved by `intercept`."""
+
+    slope: float
+    intercept: float
+
+
+class RiskValidationFindings(Shifts, RiskFindings):
+    recalibration: RiskRecalibration | None
+
+
+class RiskDevelopment(Development):
+    cohort: RiskCohort
+
+
+class RiskResults(RiskFindings, Results):
+    task: Literal["risk"]
+
+
+class RiskFit(RiskFitFindings, RiskResults):
+    """What `fit` writes for a risk study."""
+
+    task: Literal["risk"]
+
+
+class RiskValidation(External, RiskValidationFindings, RiskResults):
+    """What `validate` writes for a risk run."""
+
+    task: Literal["risk"]
+    development: RiskDevelopment

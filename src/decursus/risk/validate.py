@@ -1,0 +1,60 @@
+"""A saved risk model on another cohort, and a copy recalibrated to it."""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy.special import expit
+
+from decursus.arrays import Floats
+from decursus.errors import InputError
+from decursus.evaluation.calibration import recalibration
+from decursus.evaluation.sample_size import enough_events
+from decursus.learners.log import TrainingLog
+from decursus.results.common import APPLIED_UNCHANGED, Validated
+from decursus.results.recalibrating import warn_if_few
+from decursus.risk.performance import performance
+from decursus.risk.population import counts, describe, input_names, whole_cohort
+from decursus.risk.predictor import RiskPredictor
+from decursus.risk.results import RiskRecalibration, RiskValidationFindings
+from decursus.running.jobs import Runner
+from decursus.study.schema import RiskStudy
+
+
+def validate_risk(predictor: RiskPredictor, study: RiskStudy, recalibrate: bool, runner: Runner) -> Validated:
+    data = predictor.data(study, labelled=True)
+    cohort, rows = data.cohort, data.cohort.labelled
+    if (events := int(cohort.labels[rows].sum())) in (0, len(rows)):
+        raise InputError(
+            f"The cohort has {events:,} predictions with the event and {len(rows) - events:,} without. "
+            "Validation needs both: check [outcome]."
+        )
+    logits = predictor.model.logits(cohort, rows, runner).astype(np.float64)
+    change = _recalibration(cohort.labels[rows], logits) if recalibrate else None
+    findings = RiskValidationFindings.extending(
+        performance(cohort, rows, expit(logits), data.subgroups, study.validation.seed),
+        validation=APPLIED_UNCHANGED,
+        training=TrainingLog(predictor.model.training.weights),
+        cohort=whole_cohort(cohort),
+        characteristics=describe(cohort),
+        events=enough_events(None, 0, counts(cohort, rows).patients_with_rarer_outcome),
+        flow=data.flow,
+        left_out={},
+        drift=[replace(line, name=name) for line, name in zip(data.drift, input_names(cohort), strict=True)],
+        recalibration=change,
+    )
+    if change is None:
+        return Validated(findings, data.fingerprint, None)
+    warn_if_few(findings.events)
+    copy = RiskPredictor(study, predictor.state())
+    copy.model.recalibrate(change.slope, change.intercept)
+    return Validated(findings, data.fingerprint, copy.state())
+
+
+def _recalibration(labels: Floats, logits: Floats) -> RiskRecalibration:
+    slope, intercept = recalibration(labels, logits)
+    if not slope > 0:
+        raise InputError(
+            "The model cannot be recalibrated: here, its risks either part the outcomes perfectly or do not "
+            "rise with them. Leave out --recalibrate to see the report."
+        )
+    return RiskRecalibration(slope=slope, intercept=intercept)

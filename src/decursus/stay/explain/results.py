@@ -1,0 +1,61 @@
+"""What each chosen column does, as it stands in results.json."""
+
+from typing import Literal
+
+from decursus.records import Record
+
+
+class HazardRatio(Record):
+    """Of discharge alive. Figures are null where the term repeats others, or may be infinite."""
+
+    column: str
+    term: str
+    hazard_ratio: float | None
+    low: float | None
+    high: float | None
+    p: float | None
+    days: float | None
+
+
+class ProportionalHazards(Record):
+    column: str
+    chisq: float | None
+    df: int
+    p: float | None
+
+
+class HazardRatios(Record):
+    hazard_ratios: list[HazardRatio]
+    hazard_ratio_source: Literal["training", "held_out"]
+    """Intervals from the training stays do not allow for the choice of columns."""
+    proportional_hazards: list[ProportionalHazards]
+
+
+class EffectPoint(Record):
+    label: str | None
+    value: float | None
+    stays: int
+    days: float
+    change_days: float
+    hazard_ratio: float | None
+
+
+class Effect(Record):
+    """The mean expected stay if everyone had each of a column's values."""
+
+    column: str
+    kind: str
+    spread_days: float
+    points: list[EffectPoint]
+
+
+class Shape(Record):
+    column: str
+    x: list[float | None]
+    days: list[float]
+    hazard_ratio: list[float | None]
+
+
+class ColumnEffects(HazardRatios):
+    effects: list[Effect]
+    shapes: list[Shape]

@@ -1,0 +1,57 @@
+"""A saved stay model, applied to new admissions."""
+
+from dataclasses import replace
+from typing import Any
+
+import polars as pl
+
+from decursus.arrays import State
+from decursus.columns.drift import Distribution, check_columns
+from decursus.notices import notice
+from decursus.stay.data.admissions import Admissions, read_admissions, read_ids, read_predictors
+from decursus.stay.data.spelling import Spelling
+from decursus.stay.data.stays import Stays
+from decursus.stay.hazards.model import StayModel
+from decursus.study.schema import StayStudy
+from decursus.tables.read import read_table
+
+
+class StayPredictor:
+    """A saved stay model, with what it needs to read new admissions as it read those it learnt from."""
+
+    def __init__(self, state: State) -> None:
+        self._saved, arrays = state
+        self.model = StayModel.restore((self._saved["model"], arrays))
+        self.usual: list[float] = self._saved["usual"]  # the training stays' range and median
+        self.distributions = {name: Distribution(*one) for name, one in self._saved["distributions"].items()}
+
+    def inputs(self, study: StayStudy) -> tuple[pl.Series, pl.DataFrame, Spelling]:
+        """The ids and the model's columns, in the table's order, and how the table writes their levels."""
+        settings = study.admissions
+        needs: list[str | None] = [*self.model.columns] or [settings.id]
+        table = read_table(settings, needs, "admissions", self._formats())
+        named = settings.id if settings.id is not None and table.has(settings.id) else None
+        if named != settings.id:
+            notice(f"{table.name} has no column `{settings.id}`, so `id` is the row number.")
+        ids, columns = read_ids(table, named), read_predictors(table, self.model.columns)
+        return ids, self.model.encoding.respelt(columns), Spelling(table)
+
+    def predict(self, study: StayStudy) -> pl.DataFrame:
+        ids, columns, _ = self.inputs(study)
+        check_columns(columns, self.distributions)
+        return self.model.predict(columns).insert_column(0, ids)
+
+    def with_outcomes(self, study: StayStudy) -> tuple[Admissions, Stays]:
+        """Another cohort, and its stays with their levels spelt as in training."""
+        admissions = read_admissions(study, self.model.columns, self._formats())
+        stays = replace(admissions.stays, columns=self.model.encoding.respelt(admissions.stays.columns))
+        return admissions, stays
+
+    def state_with(self, model: StayModel, usual: list[float]) -> State:
+        """The state of a copy that reads data in the same way, and predicts with another model."""
+        saved, arrays = model.state()
+        return self._saved | {"model": saved, "usual": usual}, arrays
+
+    def _formats(self) -> dict[str, Any]:
+        """A copy, since reading adds to it."""
+        return {name: dict(known) for name, known in self._saved["formats"].items()}

@@ -1,0 +1,45 @@
+"""A saved stay model on another cohort, and a copy recalibrated to it."""
+
+from hashlib import sha256
+
+import numpy as np
+import polars as pl
+
+from decursus.columns.drift import check_columns
+from decursus.evaluation.privacy import count_patients
+from decursus.evaluation.sample_size import enough_events
+from decursus.results.common import APPLIED_UNCHANGED, Validated
+from decursus.results.recalibrating import warn_if_few
+from decursus.stay.data.preparation import subgroups_of
+from decursus.stay.data.row_order import row_hashes
+from decursus.stay.evaluate import FoldModel, describe_cohort, evaluate, held_out_predictions, usual_stay
+from decursus.stay.hazards.recalibration import recalibrated
+from decursus.stay.predictor import StayPredictor
+from decursus.stay.results import StayRecalibration, StayValidationFindings
+from decursus.study.schema import StayStudy
+
+
+def validate_stays(predictor: StayPredictor, study: StayStudy, recalibrate: bool) -> Validated:
+    model, (admissions, stays) = predictor.model, predictor.with_outcomes(study)
+    tested = [FoldModel(model, np.arange(len(stays)), predictor.usual)]
+    drift = check_columns(stays.columns, predictor.distributions)
+    clustered, subgroups = admissions.study.admissions.patient is not None, subgroups_of(study, admissions)
+    findings = StayValidationFindings.extending(
+        describe_cohort(stays, model.columns, clustered, admissions.spelling),
+        evaluate(stays, tested, held_out_predictions(stays, tested), subgroups, study.validation.seed),
+        validation=APPLIED_UNCHANGED,
+        flow=admissions.flow,
+        left_out={},
+        drift=drift,
+        selected=model.columns,
+        horizon_days=model.horizon,
+        events=enough_events(None, 0, count_patients(stays.patients[stays.ended])),
+        recalibration=None,
+    )
+    fingerprint = sha256(row_hashes([*stays.columns, pl.Series("days", stays.days)]).tobytes()).hexdigest()
+    if not recalibrate:
+        return Validated(findings, fingerprint, None)
+    warn_if_few(findings.events)
+    copy, slopes = recalibrated(model, stays)
+    findings = StayValidationFindings.extending(findings, recalibration=StayRecalibration(slopes=slopes))
+    return Validated(findings, fingerprint, predictor.state_with(copy, usual_stay(stays)))

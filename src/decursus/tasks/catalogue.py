@@ -1,0 +1,16 @@
+"""Each task by its name in a study. Only the one that is asked for is imported."""
+
+from pkgutil import resolve_name
+from typing import Any
+
+from decursus.errors import InputError
+from decursus.tasks.protocol import Prepared, Task
+
+AnyTask = Task[Any, Prepared, Any]
+_TASKS = {"risk": "decursus.tasks.risk:RiskTask", "stay": "decursus.tasks.stay:StayTask"}
+
+
+def task_named(name: str) -> AnyTask:
+    if name not in _TASKS:
+        raise InputError(f"The task is `risk` or `stay`, not `{name}`.")
+    return resolve_name(_TASKS[name])()

@@ -1,0 +1,125 @@
+"""The stay task. Each method imports what it needs, so that no command waits for another's libraries."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import polars as pl
+
+from decursus.arrays import State
+from decursus.errors import InputError
+from decursus.notices import collecting
+from decursus.results.check_table import CheckTable
+from decursus.stay.catalogue import MODELS
+from decursus.stay.check import describe
+from decursus.stay.data.preparation import StayData, prepare
+from decursus.stay.new_data import with_new_data
+from decursus.study.load import StudySource
+from decursus.study.new_data import Given
+from decursus.study.schema import StayStudy
+from decursus.tables.write import write_table
+from decursus.tasks.protocol import Now, Task
+
+if TYPE_CHECKING:
+    from decursus.drafting.draft import Draft
+    from decursus.report.comparison import Comparison
+    from decursus.report.stay.explanation import StayExplanation
+    from decursus.report.view import Report
+    from decursus.results.common import Fitted, Results, Validated
+    from decursus.results.comparison import Compared, ComparisonResults
+    from decursus.running.jobs import Runner
+    from decursus.stay.predictor import StayPredictor
+
+
+class StayTask(Task[StayStudy, StayData, "StayPredictor"]):
+    def draft(self, draft: Draft, paths: Sequence[Path]) -> None:
+        from decursus.drafting.profiling import profile
+        from decursus.drafting.stay import draft_stay
+
+        if len(paths) > 1:
+            raise InputError(
+                "A study of stays reads one table. Give files with the same columns as one glob, such as "
+                '"*.csv".'
+            )
+        draft_stay(draft, profile(paths[0]))
+
+    def prepare(self, study: StayStudy) -> StayData:
+        return prepare(study)
+
+    def describe(self, data: StayData) -> list[CheckTable]:
+        return describe(data)
+
+    def fit(self, data: StayData, runner: Runner) -> Fitted:
+        from decursus.stay.fitting import fit_stays
+
+        return fit_stays(data, runner)
+
+    def models(self) -> list[str]:
+        return list(MODELS)
+
+    def compare(self, data: StayData, written: StayStudy, names: Sequence[str], runner: Runner) -> Compared:
+        from decursus.stay.compare import compare_models
+
+        return compare_models(data, names, runner)
+
+    def predictor(self, study: StayStudy, state: State) -> StayPredictor:
+        from decursus.stay.predictor import StayPredictor
+
+        return StayPredictor(state)
+
+    def with_new_data(self, saved: StayStudy, other: StudySource | None, given: Given) -> StayStudy:
+        return with_new_data(saved, other, given)
+
+    def predict(self, predictor: StayPredictor, study: StayStudy, now: Now, out: Path | None) -> pl.DataFrame:
+        _refuse(now)
+        predictions = predictor.predict(study)
+        if out is not None:
+            write_table(predictions, out)
+        return predictions
+
+    def write_held_out(self, study: StayStudy, predictions: pl.DataFrame, folder: Path) -> None:
+        write_table(predictions, folder / "predictions.csv")
+
+    def explain(
+        self, predictor: StayPredictor, results: Results, study: StayStudy, id: str, now: Now
+    ) -> StayExplanation:
+        from decursus.report.stay.explanation import StayExplanation
+        from decursus.stay.explain.admission import admission_frames
+        from decursus.stay.results import StayResults
+
+        assert isinstance(results, StayResults)
+        _refuse(now)
+        with collecting() as said:
+            frames = admission_frames(predictor, study, id)
+        return StayExplanation(id, said.warnings, results, *frames)
+
+    def validate(
+        self, predictor: StayPredictor, study: StayStudy, recalibrate: bool, runner: Runner
+    ) -> Validated:
+        from decursus.stay.validate import validate_stays
+
+        return validate_stays(predictor, study, recalibrate)
+
+    def results(self, fields: Mapping[str, Any]) -> Results:
+        from decursus.stay.results import StayFit, StayValidation
+
+        return StayValidation(**fields) if "development" in fields else StayFit(**fields)
+
+    def report(self, results: Results) -> Report:
+        from decursus.report.stay.report import StayReport
+        from decursus.stay.results import StayResults
+
+        assert isinstance(results, StayResults)
+        return StayReport(results)
+
+    def comparison(self, results: ComparisonResults) -> Comparison:
+        from decursus.report.stay.comparison import StayComparison
+
+        return StayComparison(results)
+
+
+def _refuse(now: Now) -> None:
+    if now is not None:
+        raise InputError("--now is for risk runs. A stay is predicted as at admission.")
