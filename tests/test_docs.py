@@ -15,9 +15,9 @@ import decursus as dc
 from decursus.cli import main
 from decursus.cli.arguments import parser
 from decursus.learners import recipes
-from decursus.report.words.comparison import MODELS
 from decursus.simulate import admissions, measurements
 from decursus.study.load import load_study, read_keys
+from decursus.tasks.risk import RiskTask
 
 ROOT = Path(__file__).parents[1]
 MANUAL = ["README.md", *sorted(f"docs/{page.name}" for page in ROOT.glob("docs/*.md"))]
@@ -37,9 +37,7 @@ def in_miniature():
         for recipe in recipes._NETWORK.values():
             for key, value in {"hidden": 8, "members": 1, "epochs": 1}.items():
                 patch.setitem(recipe, key, value)
-        patch.setitem(
-            MODELS, "risk", {name: MODELS["risk"][name] for name in ("concare", "trees", "logistic")}
-        )
+        patch.setattr(RiskTask, "models", lambda _: ["concare", "trees", "logistic"])
         patch.setattr("decursus.workflows.demo.hospital", lambda _: measurements.hospital(200))
         patch.setattr(admissions, "hospital_admissions", lambda _=0, seed=0: stays(800, seed))
         yield

@@ -1,7 +1,6 @@
 """A saved stay model, applied to new admissions."""
 
 from dataclasses import replace
-from typing import Any
 
 import polars as pl
 
@@ -13,6 +12,7 @@ from decursus.stay.data.spelling import Spelling
 from decursus.stay.data.stays import Stays
 from decursus.stay.hazards.model import StayModel
 from decursus.study.schema import StayStudy
+from decursus.tables.formats import restored_formats
 from decursus.tables.read import read_table
 
 
@@ -21,6 +21,7 @@ class StayPredictor:
 
     def __init__(self, state: State) -> None:
         self._saved, arrays = state
+        self._formats = restored_formats(self._saved["formats"])
         self.model = StayModel.restore((self._saved["model"], arrays))
         self.usual: list[float] = self._saved["usual"]  # the training stays' range and median
         self.distributions = {name: Distribution(*one) for name, one in self._saved["distributions"].items()}
@@ -29,7 +30,7 @@ class StayPredictor:
         """The ids and the model's columns, in the table's order, and how the table writes their levels."""
         settings = study.admissions
         needs: list[str | None] = [*self.model.columns] or [settings.id]
-        table = read_table(settings, needs, "admissions", self._formats())
+        table = read_table(settings, needs, "admissions", self._formats)
         named = settings.id if settings.id is not None and table.has(settings.id) else None
         if named != settings.id:
             notice(f"{table.name} has no column `{settings.id}`, so `id` is the row number.")
@@ -43,7 +44,7 @@ class StayPredictor:
 
     def with_outcomes(self, study: StayStudy) -> tuple[Admissions, Stays]:
         """Another cohort, and its stays with their levels spelt as in training."""
-        admissions = read_admissions(study, self.model.columns, self._formats())
+        admissions = read_admissions(study, self.model.columns, self._formats)
         stays = replace(admissions.stays, columns=self.model.encoding.respelt(admissions.stays.columns))
         return admissions, stays
 
@@ -51,7 +52,3 @@ class StayPredictor:
         """The state of a copy that reads data in the same way, and predicts with another model."""
         saved, arrays = model.state()
         return self._saved | {"model": saved, "usual": usual}, arrays
-
-    def _formats(self) -> dict[str, Any]:
-        """A copy, since reading adds to it."""
-        return {name: dict(known) for name, known in self._saved["formats"].items()}
