@@ -2,6 +2,7 @@
 
 import re
 import tempfile
+from typing import TYPE_CHECKING
 
 import polars as pl
 
@@ -11,14 +12,17 @@ from decursus.study.schema import Table
 from decursus.tables.parsing.numbers import BOUND
 from decursus.tables.rows import Rows
 from decursus.tables.sources.cells import Cells, named_cells
-from decursus.tables.sources.sql import only_reading
+from decursus.tables.sources.statement import one_statement, only_reading
 from decursus.tables.text import fold_name, shown, trimmed
+
+if TYPE_CHECKING:
+    from duckdb import DuckDBPyRelation
 
 
 def run_query(rows: Rows, table: Table) -> Cells:
     import duckdb
 
-    query = table.query or ""
+    query = one_statement(rows.name, table.query or "")
     # Only the columns that the query names are typed for it, under the query's spelling of their names.
     words = re.findall(r'"([^"]+)"|(\w+)', re.sub(r"'[^']*'", " ", query))
     named = {fold_name(quoted or bare): quoted or bare for quoted, bare in words}
@@ -29,6 +33,7 @@ def run_query(rows: Rows, table: Table) -> Cells:
         else _untyped(rows, column)
         for column in rows.columns
     )
+    zones = (getattr(dtype, "time_zone", None) for dtype in data.dtypes)
     with tempfile.TemporaryDirectory(prefix="decursus-") as spill:
         settings: dict[str, str | bool | int | float | list[str]] = {
             "temp_directory": spill,
@@ -40,18 +45,29 @@ def run_query(rows: Rows, table: Table) -> Cells:
         try:
             with duckdb.connect(config=settings) as connection:
                 connection.register("data", data.to_arrow())
-                connection.execute(
-                    "SET TimeZone = 'UTC'; SET enable_external_access = false; SET lock_configuration = true"
-                )
-                statements = connection.extract_statements(query)
-                if [statement.type for statement in statements] != [duckdb.StatementType.SELECT]:
+                connection.execute("SET TimeZone = ?", [next(filter(None, zones), "UTC")])
+                connection.execute("SET enable_external_access = false; SET lock_configuration = true")
+                # DuckDB turns one PIVOT into several statements, of which the last selects.
+                kinds = [statement.type for statement in connection.extract_statements(query)]
+                if duckdb.StatementType.SELECT not in kinds:
                     raise only_reading(rows.name)
-                result = connection.sql(query).pl()
+                result = _fetched(connection.sql(query))
         except (duckdb.Error, pl.exceptions.PolarsError) as error:
             cause = " ".join(str(error).split())[:400]
             raise InputError(f"`query` failed on {rows.name}, which it must call `data`. {cause}") from None
     notice(f"{rows.name}: the query took in {rows.height:,} rows and gave {result.height:,}.")
     return named_cells(f"the query's result on {rows.name}", result.get_columns())
+
+
+def _fetched(result: "DuckDBPyRelation") -> pl.DataFrame:
+    """polars cannot take DuckDB's intervals, such as a difference of times, so they come as microseconds."""
+    spans = [at for at, kind in enumerate(result.types) if kind == "INTERVAL"]
+    if not spans:
+        return result.pl()
+    columns = (f"epoch_us(#{at + 1})" if at in spans else f"#{at + 1}" for at in range(len(result.types)))
+    frame = result.project(", ".join(f"{column} AS c{at}" for at, column in enumerate(columns))).pl()
+    frame = frame.with_columns(pl.nth(spans).cast(pl.Duration("us")))
+    return frame.rename(dict(zip(frame.columns, result.columns, strict=True)))
 
 
 def _typed(rows: Rows, column: str, is_id: bool) -> pl.Series:

@@ -74,8 +74,10 @@ class Rows(Headings):
         return self._frame.get_column(column if column in self._frame else self.find(column))
 
     def number_cells(self, column: str) -> pl.Series | None:
-        """For a workbook, the exact value of each cell that holds a number."""
-        return None if self._typed_numbers is None else self._typed_numbers[self.raw(column).name]
+        """For a column of text, the exact value of each cell that the source holds as a number."""
+        if self._typed_numbers is None:
+            return None
+        return self._typed_numbers.get_column(self.raw(column).name, default=None)
 
     def place(self, row: int) -> str:
         row = int(row) if self._kept is None else self._kept[int(row)]

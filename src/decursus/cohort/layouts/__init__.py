@@ -1,20 +1,20 @@
 """The field's standard layouts, each turned into an ordinary study whose tables are frames."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
 
 import polars as pl
 
-from decursus.cohort.layouts.layout import StandardLayout
+from decursus.cohort.layouts.layout import Request, StandardLayout
 from decursus.cohort.layouts.meds import read_meds
 from decursus.cohort.layouts.mimic3 import read_mimic3
 from decursus.cohort.layouts.physionet import read_physionet2012, read_physionet2019
 from decursus.cohort.layouts.small_files import members
 from decursus.errors import InputError
 from decursus.study.schema import Layout, Predictors, RiskStudy
-from decursus.tables.text import fold_name, listed
+from decursus.tables.text import listed
 
 # By `format`, in the order in which `init` looks for their signs. A new layout needs only a line here.
 LAYOUTS = {
@@ -22,7 +22,6 @@ LAYOUTS = {
         read_meds,
         r"metadata/(dataset\.json|codes\.parquet|subject_splits\.parquet)|data/.+\.parquet",
         in_hours=False,
-        sparse_baseline=True,
     ),
     "mimic3-benchmark": StandardLayout(read_mimic3, r"listfile\.csv"),
     "physionet2019": StandardLayout(read_physionet2019, r"p\d+\.psv"),
@@ -38,7 +37,7 @@ class Expanded:
     split: pl.DataFrame | None = None  # id, part: "train", "tuning" or "test"
 
 
-def expand(study: RiskStudy, outcomes: bool = True, baseline: Sequence[str] = ()) -> Expanded:
+def expand(study: RiskStudy, outcomes: bool = True, baseline: Sequence[str] | None = None) -> Expanded:
     """The study that its `[data]` section stands for. Whatever the user wrote wins over the layout.
 
     `baseline` names the columns that a fitted model reads.
@@ -47,7 +46,7 @@ def expand(study: RiskStudy, outcomes: bool = True, baseline: Sequence[str] = ()
         return Expanded(study)
     if (layout := LAYOUTS.get(study.data.format)) is None:
         raise InputError(f"`format` under [data] must be one of {listed(list(LAYOUTS))}.")
-    parts = layout.read(study.data, study, outcomes)
+    parts = layout.read(study.data, study, Request(outcomes, baseline))
     if parts.points is not None and (study.outcome is None) != (study.prediction is None):
         raise InputError(
             f"This {study.data.format} folder lists its own prediction times and labels. To replace them, "
@@ -55,13 +54,6 @@ def expand(study: RiskStudy, outcomes: bool = True, baseline: Sequence[str] = ()
         )
     if layout.in_hours and study.time_unit not in (None, "hours"):
         raise InputError(f"The times of the {study.data.format} layout are in hours. Remove `time_unit`.")
-    if layout.sparse_baseline:
-        frame = parts.subjects.path
-        present = set(map(fold_name, frame.columns))
-        frame = frame.with_columns(
-            pl.lit(None).alias(name) for name in baseline if fold_name(name) not in present
-        )
-        parts = replace(parts, subjects=parts.subjects.model_copy(update={"path": frame}))
     sections = {
         "data": None,
         "time_unit": study.time_unit or "hours",

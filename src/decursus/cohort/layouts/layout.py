@@ -1,6 +1,6 @@
 """What a standard layout gives, and how the catalogue describes one."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import polars as pl
@@ -21,8 +21,13 @@ class LayoutSections:
 
 
 @dataclass(frozen=True)
+class Request:
+    outcomes: bool  # whether they are needed
+    baseline: Sequence[str] | None  # the columns that a fitted model reads; None while fitting
+
+
+@dataclass(frozen=True)
 class StandardLayout:
-    read: Callable[[Layout, RiskStudy, bool], LayoutSections]  # the flag asks for outcomes too
+    read: Callable[[Layout, RiskStudy, Request], LayoutSections]
     sign: str  # a pattern for the end of a path that only this layout has
     in_hours: bool = True  # or else its times are dates
-    sparse_baseline: bool = False  # a baseline column is there only if some subject has a value in it

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import polars as pl
 
-from decursus.cohort.layouts.layout import LayoutSections
+from decursus.cohort.layouts.layout import LayoutSections, Request
 from decursus.cohort.layouts.small_files import (
     FILE,
     ROW,
@@ -49,7 +49,8 @@ _COMA_SCALE = {
 }
 
 
-def read_mimic3(layout: Layout, study: RiskStudy, outcomes: bool) -> LayoutSections:
+def read_mimic3(layout: Layout, study: RiskStudy, request: Request) -> LayoutSections:
+    outcomes = request.outcomes
     folder = _task_folder(Path(layout.path))
     files = dict(members(folder, rf"(val_)?listfile\.csv|{_SERIES}"))
     lists = {path: files.pop(path) for path in list(files) if path.endswith("listfile.csv")}

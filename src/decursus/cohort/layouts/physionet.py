@@ -4,7 +4,7 @@ import re
 
 import polars as pl
 
-from decursus.cohort.layouts.layout import LayoutSections
+from decursus.cohort.layouts.layout import LayoutSections, Request
 from decursus.cohort.layouts.small_files import (
     FILE,
     base_name,
@@ -29,7 +29,8 @@ _UNKNOWN = -1
 _FILES_AT_ONCE = 2_000
 
 
-def read_physionet2012(layout: Layout, study: RiskStudy, outcomes: bool) -> LayoutSections:
+def read_physionet2012(layout: Layout, study: RiskStudy, request: Request) -> LayoutSections:
+    outcomes = request.outcomes
     files = without_copies(dict(members(layout.path, r"\d+\.txt|Outcomes-\w+\.txt")))
     tables = {path: files.pop(path) for path in list(files) if base_name(path).startswith("Outcomes")}
     if not files:
@@ -99,7 +100,8 @@ def _outcomes(tables: dict[str, bytes], outcome: RiskOutcome) -> pl.DataFrame:
     return pl.DataFrame([table["RecordID"], *known])
 
 
-def read_physionet2019(layout: Layout, study: RiskStudy, outcomes: bool) -> LayoutSections:
+def read_physionet2019(layout: Layout, study: RiskStudy, request: Request) -> LayoutSections:
+    outcomes = request.outcomes
     files = without_copies(dict(members(layout.path, r"[^/]+\.psv")))
     if not files:
         raise nothing_found(layout.path, "records such as training_setA/p000001.psv")

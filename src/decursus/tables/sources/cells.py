@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 import polars as pl
 
@@ -18,10 +19,16 @@ class Cells:
     name: str
     frame: pl.DataFrame  # text, or the source's own types
     lines: pl.Series | range  # each row's number in its source
-    typed_numbers: pl.DataFrame | None = None  # a workbook's number cells, exactly; null at other cells
+    # Where a column of text also has cells that the source holds as numbers: those, exactly, and else null.
+    typed_numbers: pl.DataFrame | None = None
     encoding: str | None = None  # of a text file
     doubt_points: bool = False  # `1.234` may be a thousand
     repeated: frozenset[str] = field(default_factory=frozenset)  # names that head more than one column
+
+
+class TypedColumn(NamedTuple):
+    cells: pl.Series
+    numbers: pl.Series | None = None  # if the cells became text because they mix numbers with other types
 
 
 def check_width(name: str, columns: int) -> None:
@@ -48,6 +55,12 @@ def named_cells(name: str, columns: Sequence[pl.Series], first_line: int = 1) ->
     # From a list, which is the quicker, polars would name a blank heading itself.
     cells = pl.DataFrame(firsts if "" in firsts else list(firsts.values()))
     return Cells(name, cells, range(first_line, first_line + cells.height), repeated=frozenset(repeated))
+
+
+def cells_of(name: str, columns: Sequence[TypedColumn], first_line: int = 1) -> Cells:
+    cells = named_cells(name, [column.cells for column in columns], first_line)
+    mixed = [one.numbers.alias(one.cells.name) for one in columns if one.numbers is not None]
+    return replace(cells, typed_numbers=named_cells(name, mixed).frame) if mixed else cells
 
 
 def no_such_column(table: str, name: str, columns: Sequence[str]) -> InputError:

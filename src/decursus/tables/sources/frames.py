@@ -1,6 +1,6 @@
 """Tables and values from Python. Every pandas column comes in through here."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
 from decimal import Decimal
@@ -9,7 +9,7 @@ from typing import Any
 import polars as pl
 
 from decursus.errors import InputError
-from decursus.tables.sources.cells import Cells, check_width, named_cells
+from decursus.tables.sources.cells import Cells, TypedColumn, cells_of, check_width, named_cells
 
 
 def read_frame(name: str, frame: Any) -> Cells:
@@ -22,7 +22,11 @@ def read_frame(name: str, frame: Any) -> Cells:
     check_width(name, frame.shape[1])
     index = [level for level in frame.index.names if level is not None and level not in frame.columns]
     frame = frame.reset_index(index) if index else frame
-    return named_cells(name, pandas_columns(frame))
+    columns = [
+        TypedColumn(cells, _numbers_among(column, cells) if column.dtype == object else None)
+        for cells, (_, column) in zip(pandas_columns(frame), frame.items(), strict=True)
+    ]
+    return cells_of(name, columns)
 
 
 def pandas_columns(frame: Any) -> list[pl.Series]:
@@ -49,7 +53,11 @@ def series_of(name: str, values: Sequence[Any]) -> pl.Series:
     """Python values in their own type or, where they have several, as text."""
     kinds = set(map(type, values)) - {type(None)}
     if kinds == {datetime} and all(value is None or value.tzinfo for value in values):
-        return pl.Series(name, [value and value.astimezone(UTC) for value in values])
+        zones = {getattr(value.tzinfo, "key", None) for value in values if value}
+        if len(zones) == 1 and (zone := zones.pop()):
+            instants = pl.Series(name, [value and value.astimezone(UTC) for value in values])
+            return instants.dt.convert_time_zone(zone)
+        return pl.Series(name, [value and value.isoformat() for value in values])  # each with its own offset
     if kinds == {float}:
         return pl.Series(name, values, pl.Float64)
     if kinds == {int, float} or (kinds == {Decimal} and not _all_whole(values)):
@@ -60,6 +68,20 @@ def series_of(name: str, values: Sequence[Any]) -> pl.Series:
         with suppress(TypeError, OverflowError):
             return pl.Series(name, values, pl.Int64)
     return pl.Series(name, [None if value is None else str(value) for value in values], pl.String)
+
+
+def column_of(name: str, values: Sequence[Any]) -> TypedColumn:
+    cells = series_of(name, values)
+    return TypedColumn(cells, _numbers_among(values, cells))
+
+
+def _numbers_among(values: Iterable[Any], cells: pl.Series) -> pl.Series | None:
+    """A number that became text must not be read by the table's decimal mark."""
+    if cells.dtype != pl.String:
+        return None
+    numbers = [float(value) if isinstance(value, float | Decimal) else None for value in values]
+    found = pl.Series(cells.name, numbers, pl.Float64, nan_to_null=True).fill_nan(None)
+    return found if found.count() else None
 
 
 def _all_whole(values: Sequence[Decimal | None]) -> bool:

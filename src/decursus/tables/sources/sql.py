@@ -11,8 +11,10 @@ from urllib.parse import quote, quote_plus
 import polars as pl
 
 from decursus.errors import InputError
-from decursus.tables.sources.cells import Cells, check_width, named_cells
-from decursus.tables.sources.frames import series_of
+from decursus.tables.sources.cells import Cells, TypedColumn, cells_of, check_width
+from decursus.tables.sources.frames import column_of
+from decursus.tables.sources.stacking import end_to_end
+from decursus.tables.sources.statement import one_select
 
 if TYPE_CHECKING:
     from sqlalchemy import URL, Engine
@@ -20,17 +22,12 @@ if TYPE_CHECKING:
 PASSWORD_VARIABLE = "DECURSUS_DB_PASSWORD"
 _FETCH_CELLS = 200_000
 _SECRET_KEY = re.compile(r"pass|pwd|secret|token|odbc_connect", re.I)
-_QUOTED_OR_COMMENT = re.compile(r"""'[^']*'|"[^"]*"|--[^\n]*|/\*.*?(?:\*/|$)""", re.S)
 _SQLITE_READS = {
     sqlite3.SQLITE_SELECT,
     sqlite3.SQLITE_READ,
     sqlite3.SQLITE_FUNCTION,
     sqlite3.SQLITE_RECURSIVE,
 }
-
-
-def only_reading(name: str) -> InputError:
-    return InputError(f"`query` of {name} must be one SELECT statement: a query only reads.")
 
 
 def _parsed(url: str) -> "URL":
@@ -79,9 +76,7 @@ def read_sql(name: str, url: str, query: str | None, piece_cells: int | None) ->
 
     if query is None:
         raise InputError(f'`url` of {name} needs a `query`, such as "SELECT * FROM {name}".')
-    code = _QUOTED_OR_COMMENT.sub(" ", query).strip().rstrip("; \n\t")
-    if ";" in code or not re.match(r"[\s(]*(select|with|table|values)\b", code, re.I):
-        raise only_reading(name)
+    query = one_select(name, query)
     parsed = _parsed(url)
     try:
         yield from _fetch(name, parsed, query, piece_cells)
@@ -121,19 +116,18 @@ def _fetch(name: str, url: "URL", query: str, piece_cells: int | None) -> Iterat
         result = connection.execution_options(stream_results=True, no_parameters=True).exec_driver_sql(query)
         headings = list(result.keys())
         check_width(name, len(headings))
-        batches: list[pl.DataFrame] = []
+        batches: list[list[TypedColumn]] = []
         first_line, cells = 1, 0
 
         def piece() -> Cells:
-            frame = pl.concat(batches, how="vertical_relaxed", rechunk=True)
-            return named_cells(name, list(map(pl.Series.alias, frame, headings)), first_line)
+            columns = [end_to_end(heading, parts) for heading, *parts in zip(headings, *batches, strict=True)]
+            return cells_of(name, columns, first_line)
 
         while rows := result.fetchmany(_FETCH_CELLS // len(headings)):
             if piece_cells and cells >= piece_cells:
                 yield piece()
                 batches, first_line, cells = [], first_line + cells // len(headings), 0
-            columns = [series_of(str(at), values) for at, values in enumerate(zip(*rows, strict=True))]
-            batches.append(pl.DataFrame(one if one.count() else one.cast(pl.Null) for one in columns))
+            batches.append([column_of("", values) for values in zip(*rows, strict=True)])
             cells += len(rows) * len(headings)
-        batches = batches or [pl.DataFrame(schema=dict.fromkeys(map(str, range(len(headings))), pl.String))]
+        batches = batches or [[TypedColumn(pl.Series(dtype=pl.String))] * len(headings)]
         yield piece()

@@ -2,6 +2,7 @@
 
 import re
 import zipfile
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -18,6 +19,8 @@ from decursus.tables.sources.cells import Cells, check_width
 from decursus.tables.sources.files import check_unpacked_size, reading
 from decursus.tables.sources.grid import TOP_ROWS, doubts_points, find_header, under_header
 from decursus.tables.text import blanked, listed, shown
+
+_FAILED_FORMULAS = {"NA": "#N/A", "Div0": "#DIV/0!", "Name": "#NAME?"}
 
 
 def read_workbook(path: Path, table: Table, needs: Sequence[str]) -> Cells:
@@ -49,6 +52,22 @@ def _cells(book: fastexcel.ExcelReader, sheet: str, kind: Any) -> pl.DataFrame:
     return book.load_sheet(sheet, header_row=None, skip_rows=0, dtypes=kind).to_polars()
 
 
+def _text_cells(book: fastexcel.ExcelReader, sheet: str) -> pl.DataFrame:
+    """A formula that failed is written out, as in a CSV file. The reader alone would leave a blank."""
+    cells, errors = book.load_sheet(
+        sheet, header_row=None, skip_rows=0, dtypes="string"
+    ).to_arrow_with_errors()
+    columns = pl.DataFrame(cells).get_columns()
+    failed: dict[tuple[int, str], list[int]] = defaultdict(list)
+    for error in errors.errors if errors else ():
+        row, column = error.offset_position
+        held = error.detail.rpartition("(")[2].partition(")")[0]  # the reader gives the cell only here
+        failed[column, _FAILED_FORMULAS.get(held, f"#{held.upper()}!")].append(row)
+    for (column, text), rows in failed.items():
+        columns[column] = columns[column].scatter(rows, text)
+    return pl.DataFrame(columns)
+
+
 def _find_sheet(
     name: str, book: fastexcel.ExcelReader, sheet: str | int | None, needs: Sequence[str]
 ) -> tuple[str, pl.DataFrame]:
@@ -63,7 +82,7 @@ def _find_sheet(
                 "position, counted from 1."
             )
         sheets = (named + numbered)[:1]
-    grids = {one: _cells(book, one, "string") for one in sheets}
+    grids = {one: _text_cells(book, one) for one in sheets}
     scores = {one: find_header(grid.head(TOP_ROWS).rows(), needs)[0] for one, grid in grids.items()}
     if not scores:
         raise InputError(f"{name} has no sheets.")
