@@ -37,6 +37,7 @@ class Said:
 
 
 _said: ContextVar[Said | None] = ContextVar("said", default=None)
+_silent = ContextVar("silent", default=False)
 _display: "Progress | None" = None
 
 
@@ -51,8 +52,20 @@ def collecting() -> Iterator[Said]:
         _said.reset(token)
 
 
+@contextmanager
+def silenced() -> Iterator[None]:
+    """Drops this thread's notices and warnings, for work that only repeats what has been told."""
+    token = _silent.set(True)
+    try:
+        yield
+    finally:
+        _silent.reset(token)
+
+
 def notice(text: str) -> None:
     """Something that was decided for the user and needs no action."""
+    if _silent.get():
+        return
     if (said := _said.get()) is not None:
         if text in said.notices:
             return
@@ -62,6 +75,8 @@ def notice(text: str) -> None:
 
 def warn(text: str) -> None:
     """Something that may make the result mislead."""
+    if _silent.get():
+        return
     if (said := _said.get()) is not None:
         if text in said.warnings:
             return

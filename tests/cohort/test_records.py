@@ -11,7 +11,7 @@ import decursus as dc
 from decursus import limits
 from decursus.cohort import assembly
 from decursus.cohort.build import build_cohort, read_for_model
-from decursus.cohort.choosing import series as choice
+from decursus.cohort.choosing import coverage
 from decursus.cohort.reading import records
 from decursus.columns.flow import FlowStep
 from decursus.estimators.alignment import align
@@ -49,7 +49,9 @@ def test_each_series_is_its_rows_up_to_the_prediction_sorted(more):
     for (subject, variable), own in labs.filter(pl.col("id").is_in(["s000", "s001", "s119"])).group_by(
         "id", "test"
     ):
-        expected = sorted((hour, float(np.float32(value))) for _, hour, _, value in own.rows() if hour <= 48)
+        expected = sorted(
+            {(hour, float(np.float32(value))) for _, hour, _, value in own.rows() if hour <= 48}
+        )
         assert records_of(cohort, subject, variable) == expected
 
 
@@ -161,7 +163,7 @@ def test_a_long_tables_patterns_name_its_variables():
 
 @pytest.mark.parametrize("bitmap_cells", [0, 10**6])
 def test_of_thousands_of_codes_the_best_covered_in_training_are_kept(monkeypatch, bitmap_cells):
-    monkeypatch.setattr(choice, "_BITMAP_CELLS", bitmap_cells)
+    monkeypatch.setattr(coverage, "_BITMAP_CELLS", bitmap_cells)
     ids = STAYS["id"].to_list()
     more = [(ids[code % 120], 1.0, f"rare {code}", None) for code in range(3_000)]
     more += [(one, 1.0, f"common {code}", None) for code in range(5) for one in ids[: 20 + code]]

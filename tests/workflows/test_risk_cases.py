@@ -153,15 +153,14 @@ def test_a_variable_absent_for_everyone_gets_a_warning_and_most_absent_an_error(
 
 
 @pytest.mark.parametrize("subjects", [1, 120])
-def test_other_units_get_a_warning_that_names_the_variable(run, subjects):
+def test_other_units_stop_with_a_message_that_names_the_variable(run, subjects):
     stays = STAYS[:subjects]
     labs = LABS.join(stays, on="id", how="semi")
     scaled = labs.with_columns(
         pl.col("value") * pl.when(pl.col("test") == "creatinine").then(88).otherwise(1)
     )
-    with pytest.warns(dc.DataWarning, match="creatinine.*units") as caught:
+    with pytest.raises(dc.InputError, match=r"creatinine.*units"):
         risks(run, scaled, stays)
-    assert len(caught) == 1
 
 
 def test_ordinary_new_patients_raise_no_warning(run):

@@ -120,7 +120,7 @@ def test_new_levels_are_counted(run, hospital, caplog):
 
 
 def test_changed_units_and_lost_columns_are_named(run, hospital):
-    with pytest.warns(dc.DataWarning, match="`albumin`.*units"):
+    with pytest.raises(dc.InputError, match=r"`albumin`.*units"):
         run.predict(admissions=hospital.head(100).with_columns(pl.col("albumin") / 10))
     with pytest.warns(dc.DataWarning, match="Nobody has `age`"):
         run.predict(admissions=hospital.head(100).with_columns(age=None))

@@ -51,8 +51,9 @@ def test_a_variable_in_other_units_is_named(run):
     study = hospital(400, seed=3).study()
     factor = pl.when(pl.col("test") == "creatinine").then(88).otherwise(1)
     study["measurements"]["path"] = study["measurements"]["path"].with_columns(pl.col("result") * factor)
-    with pytest.warns(dc.DataWarning, match="creatinine"):
-        report = dc.validate(run, study)
+    with pytest.raises(dc.InputError, match="creatinine"):
+        dc.validate(run, study)
+    report = dc.validate(run, study | {"accept_shift": ["creatinine"]})
     assert [line["name"] for line in report.results["drift"] if line["shifted"]] == ["creatinine"]
 
 

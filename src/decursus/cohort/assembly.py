@@ -25,6 +25,7 @@ class Assembled(NamedTuple):
     offsets: Ints
     too_late: int  # records after their subject's last prediction
     not_modelled: int
+    copies: int  # of another record, as after a join
 
 
 def assemble(
@@ -51,8 +52,15 @@ def assemble(
             f"limit is {limits.MAX_SERIES_LENGTH:,}. Average them over minutes or hours; `query` can do "
             "that."
         )
-    offsets = np.concatenate([[0], np.cumsum(counts)])
-    blocks = map(_by_time, _blocks(in_order.pieces, offsets))
+
+    def finished(block: Records) -> tuple[Floats, Floats]:
+        block = _by_time(block)
+        is_copy = targets.copies(block)
+        np.subtract.at(counts, block.owners[is_copy], 1)
+        block = block.where(~is_copy)
+        return targets.values(block), block.times / HOUR
+
+    blocks = map(finished, _blocks(in_order.pieces, _offsets(counts)))
     if in_order.size > storage.IN_MEMORY:
         on_disk = DiskArray(), DiskArray()
         for block in blocks:
@@ -64,23 +72,35 @@ def assemble(
         for block in blocks:
             span = slice(done, done := done + len(block[0]))
             values[span], times[span] = block
-    return Assembled(values, times, offsets, too_late, not_modelled)
+        values, times = values[:done], times[:done]
+    return Assembled(values, times, _offsets(counts), too_late, not_modelled, in_order.size - len(values))
+
+
+def _offsets(counts: Ints) -> Ints:
+    return np.concatenate([[0], np.cumsum(counts)])
 
 
 class _Targets:
-    """For each code, the series that its records go to."""
+    """For each code, the series that its records go to.
+
+    Until copies are dropped, records that differed stay different: an event keeps its number, and one with
+    another text has minus its code. `values` then gives the 1 or 0 that they stand for.
+    """
 
     def __init__(self, codes: Codes, series: Sequence[Series]) -> None:
         self._width = len(series)
         self._own = np.full(len(codes), -1, np.int32)
-        self._counts_as_one = np.zeros(len(codes), bool)
+        self._is_worded_event = np.zeros(len(codes), bool)
+        self._is_occurrence = np.array([one.kind == "occurrence" for one in series])
+        self._is_indicator = np.array([one.kind == "indicator" for one in series])
+        self._repeats = np.array([one.repeats for one in series])
         self._zeros: list[tuple[int, list[int]]] = []
         variables = codes.by_variable()
         for at, one in enumerate(series):
             numbers = variables.get(one.key, {})
             if one.kind == "occurrence":
                 self._own[list(numbers.values())] = at
-                self._counts_as_one[numbers.get(None, [])] = True
+                self._is_worded_event[[number for text, number in numbers.items() if text]] = True
             elif one.text in numbers:
                 self._own[numbers[one.text]] = at
             if one.kind == "indicator":
@@ -93,8 +113,8 @@ class _Targets:
     def of(self, piece: Records, seen: Flags) -> Records:
         own = piece.where(seen if (self._own >= 0).all() else seen & (self._own >= 0)[piece.codes])
         values = own.values
-        if self._counts_as_one.any():
-            values = np.where(self._counts_as_one[own.codes], np.float32(1), values)
+        if self._is_worded_event.any():
+            values = np.where(self._is_worded_event[own.codes], _negative(own.codes), values)
         parts = [
             own._replace(owners=own.owners * np.int64(self._width) + self._own[own.codes], values=values)
         ]
@@ -103,8 +123,27 @@ class _Targets:
             for variable, others in self._zeros:
                 zeros = worded.where(np.isin(worded.codes, others))
                 owners = zeros.owners * np.int64(self._width) + variable
-                parts.append(zeros._replace(owners=owners, values=np.zeros(zeros.size, np.float32)))
+                parts.append(zeros._replace(owners=owners, values=_negative(zeros.codes)))
         return joined(parts)
+
+    def copies(self, block: Records) -> Flags:
+        """Which of these sorted records repeat the one before."""
+        is_copy = np.zeros(block.size, bool)
+        at = 1 + np.flatnonzero(block.times[1:] == block.times[:-1])
+        at = at[(block.owners[at] == block.owners[at - 1]) & (block.values[at] == block.values[at - 1])]
+        is_copy[at] = ~self._repeats[block.owners[at] % self._width]
+        return is_copy
+
+    def values(self, block: Records) -> Floats:
+        if not (self._is_occurrence.any() or self._is_indicator.any()):
+            return block.values
+        series = block.owners % self._width
+        values = np.where(self._is_indicator[series], block.values.clip(0), block.values)
+        return np.where(self._is_occurrence[series], np.float32(1), values)
+
+
+def _negative(codes: Ints) -> Floats:
+    return (-0.25 - codes).astype(np.float32)
 
 
 def _stable_order(keys: Ints) -> Ints:
@@ -127,8 +166,8 @@ def _by_series(records: Records) -> Records:
     )
 
 
-def _by_time(records: Records) -> tuple[Floats, Floats]:
-    """Values and hours of records that are in series order. Ties in time go by value, not by row."""
+def _by_time(records: Records) -> Records:
+    """Records that are in series order, each series now by time. Ties in time go by value, not by row."""
     owners, _, times, values = records
     same_series = owners[1:] == owners[:-1]
     if (same_series & (times[1:] < times[:-1])).any():
@@ -142,7 +181,7 @@ def _by_time(records: Records) -> tuple[Floats, Floats]:
         at = np.flatnonzero(follows | np.append(tied, False))
         order = np.argsort(values[at])
         values[at] = values[at[order[_stable_order(np.cumsum(~follows[at])[order])]]]
-    return values, times / HOUR
+    return records._replace(times=times, values=values)
 
 
 def _blocks(pieces: list[Records], offsets: Ints) -> Iterator[Records]:

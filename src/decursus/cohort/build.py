@@ -1,21 +1,32 @@
 """From a risk study to its cohort: to fit a model, or as a fitted model reads new data."""
 
 from dataclasses import replace
+from functools import partial
+from typing import Any
 
 import numpy as np
 
 from decursus.arrays import Floats, Ints
 from decursus.cohort.assembly import assemble
 from decursus.cohort.choosing.baseline import baseline_matrix, choose_baseline, known_in_time
+from decursus.cohort.choosing.coverage import coverage
 from decursus.cohort.choosing.leak_sample import Leaks, find_variable_leaks, label_copies, sample_training
-from decursus.cohort.choosing.series import choose_series, coverage
+from decursus.cohort.choosing.series import choose_series, with_repeats
 from decursus.cohort.cohort import Cohort
-from decursus.cohort.completeness import tell_of_unmeasured
-from decursus.cohort.drift import distributions_of, recorded_variables, tell_of_constants, tell_of_drift
+from decursus.cohort.completeness import require_whole_feed, tell_of_unmeasured
+from decursus.cohort.drift import (
+    check_drift,
+    new_distributions,
+    recorded_variables,
+    tell_of_constants,
+    trained_distributions,
+)
 from decursus.cohort.labelling import Labelled, label_points, unlabelled
 from decursus.cohort.layouts import expand
+from decursus.cohort.pace import pace_of
 from decursus.cohort.points import Points, find_points
 from decursus.cohort.reading.clock import NUMBERS
+from decursus.cohort.reading.records import Spool
 from decursus.cohort.reading.sources import Sources, SubjectValues
 from decursus.cohort.risk_data import RiskData
 from decursus.cohort.splitting import split_points
@@ -24,6 +35,7 @@ from decursus.columns.flow import Flow
 from decursus.columns.patients import naming_patients
 from decursus.errors import InputError
 from decursus.evaluation.splits import DROPPED, Splits
+from decursus.notices import silenced
 from decursus.study.schema import RiskStudy
 from decursus.tables.text import fold_name
 
@@ -36,6 +48,7 @@ def build_cohort(study: RiskStudy) -> RiskData:
     points = find_points(sources, expanded.points, flow)
     labelled = label_points(sources, points, flow)
     validation, splits, labelled = split_points(sources, points, labelled, expanded.split, flow)
+    kept = sources.records.copy() if splits.kind == "folds" else Spool()
     cohort, vocabulary, left_out = _learn(sources, points, labelled, splits.final, flow)
     study = study.model_copy(update={"validation": validation, "time_unit": sources.clock.unit})
     if expanded.points is None:  # a layout's own outcome and prediction time are defaults to fill in
@@ -52,6 +65,7 @@ def build_cohort(study: RiskStudy) -> RiskData:
         flow.steps,
         left_out,
         labelled.outcome_values,
+        partial(_fold_cohorts, sources, kept, points, labelled, splits, cohort) if kept.size else None,
     )
 
 
@@ -73,13 +87,14 @@ def read_for_model(study: RiskStudy, vocabulary: Vocabulary, labelled: bool) -> 
     sources = Sources(expanded.study, vocabulary, labelled, expanded.points)
     points = find_points(sources, expanded.points, flow)
     found = label_points(sources, points, flow) if labelled else unlabelled(sources, points)
-    recorded = recorded_variables(sources.records, sources.codes)
+    recorded = recorded_variables(sources, vocabulary)
     cohort = _cohort(sources, points, found, known_in_time(sources, points), vocabulary, flow)
-    distributions = distributions_of(
+    distributions = new_distributions(
         cohort, np.bincount(points.subjects, minlength=len(sources.ids)) > 0, vocabulary.distributions
     )
-    tell_of_drift(vocabulary, distributions, sources.codes, recorded)
+    check_drift(vocabulary, distributions, sources, recorded, reported=labelled)
     if labelled:
+        require_whole_feed(sources, cohort, vocabulary, cohort.followed)
         tell_of_unmeasured(cohort, cohort.followed)
     splits = Splits("test", np.where(cohort.follow_up.is_followed, 0, DROPPED))
     return RiskData(
@@ -97,10 +112,36 @@ def _learn(
     seen_until = points.last(len(sources.ids), training)
     vocabulary, left_out = _choose(sources, points, labelled, baseline, seen_until)
     cohort = _cohort(sources, points, labelled or unlabelled(sources, points), baseline, vocabulary, flow)
-    vocabulary = replace(vocabulary, distributions=distributions_of(cohort, seen_until > -np.inf))
+    vocabulary = replace(
+        vocabulary,
+        distributions=trained_distributions(cohort, seen_until > -np.inf),
+        pace=pace_of(cohort, training) if sources.predicts_once else None,
+    )
     tell_of_constants(cohort, vocabulary)
     tell_of_unmeasured(cohort, cohort.followed)
     return replace(cohort, vocabulary=vocabulary), vocabulary, left_out
+
+
+def _fold_cohorts(
+    sources: Sources, records: Spool, points: Points, labelled: Labelled, splits: Splits, final: Cohort
+) -> list[Cohort]:
+    """Each fold's own choice of inputs. Folds that choose alike share their arrays."""
+    assert final.vocabulary is not None
+    by_series, by_inputs = {final.vocabulary.series: final}, {final.vocabulary.inputs: final}
+    cohorts = []
+    with silenced():
+        baseline = known_in_time(sources, points)
+        for fold in range(splits.count):
+            sources.records = records.copy()
+            seen_until = points.last(len(sources.ids), splits.train(fold))
+            own = _choose(sources, points, labelled, baseline, seen_until)[0]
+            if own.series not in by_series:
+                by_series[own.series] = replace(final, **_series(sources, points, own, Flow()))
+            if own.inputs not in by_inputs:
+                columns = _baseline(sources, points, baseline, own)
+                by_inputs[own.inputs] = replace(by_series[own.series], vocabulary=own, **columns)
+            cohorts.append(by_inputs[own.inputs])
+    return cohorts
 
 
 def _choose(
@@ -111,7 +152,7 @@ def _choose(
     seen_until: Floats,
 ) -> tuple[Vocabulary, dict[str, str]]:
     codes, training = sources.codes, seen_until > -np.inf
-    covered = coverage(sources.records, len(codes), sources.patients, seen_until)
+    covered = coverage(sources.records, codes, sources.patients, seen_until)
     if labelled is None:
         truth, leaks, covered = None, Leaks({}, set()), covered._replace(fewest=1)
     else:
@@ -126,10 +167,14 @@ def _choose(
             f"No variable can be modelled{f' ({reasons})' if reasons else ''}. "
             "Check [measurements], `time_unit` and the prediction time."
         )
-    columns, left_out = choose_baseline(sources, baseline, training, truth, points.first(len(training)))
-    met = codes.names.keys() | {fold_name(name) for name in left_out}
+    columns, left_out = choose_baseline(
+        sources, baseline, training, truth, points.first(len(training)), covered.fewest
+    )
+    # A long table's rare name may be one patient's free text, so the model does not keep it.
+    common = {key for key, count in covered.patients_by_variable.items() if count >= covered.fewest}
+    met = common | codes.columns | {fold_name(name) for name in left_out}
     vocabulary = Vocabulary(
-        series=choice.series,
+        series=with_repeats(choice.series, codes, sources.records),
         baseline=columns,
         passed_over=tuple(sorted(met - {series.key for series in choice.series})),
         times=sources.kind,
@@ -139,6 +184,7 @@ def _choose(
         or any(column.kind == "date" for column in columns),
         formats=sources.formats,
         distributions=(),
+        had_rare_names=bool(codes.names.keys() - met),
     )
     return vocabulary, left_out | choice.left_out
 
@@ -151,6 +197,20 @@ def _cohort(
     vocabulary: Vocabulary,
     flow: Flow,
 ) -> Cohort:
+    return Cohort(
+        **_series(sources, points, vocabulary, flow),
+        **_baseline(sources, points, baseline, vocabulary),
+        ids=np.array(sources.ids, object),
+        patients=sources.patients,
+        point_subjects=points.subjects,
+        follow_up=labelled.follow_up,
+        horizons=labelled.horizons,
+        vocabulary=vocabulary,
+    )
+
+
+def _series(sources: Sources, points: Points, vocabulary: Vocabulary, flow: Flow) -> dict[str, Any]:
+    """A cohort's fields that hold the measurements. This empties `sources.records`."""
     unplaced = {
         "Rows without a time or a variable": sum(table.undated + table.unnamed for table in sources.tables),
         "Of a variable that the study excludes": sum(table.excluded for table in sources.tables),
@@ -167,18 +227,16 @@ def _cohort(
     )
     flow.remove("After the subject's last prediction", series.too_late)
     flow.remove("Of a variable or result that is not modelled", series.not_modelled)
-    return Cohort(
-        variables=tuple(one.name for one in vocabulary.series),
-        values=series.values,
-        times=series.times,
-        offsets=series.offsets,
-        ids=np.array(sources.ids, object),
-        patients=sources.patients,
-        baseline_names=tuple(column.name for column in vocabulary.baseline),
-        baseline_levels=tuple(column.levels for column in vocabulary.baseline),
-        baseline=baseline_matrix(sources, points, baseline, vocabulary.baseline),
-        point_subjects=points.subjects,
-        follow_up=labelled.follow_up,
-        horizons=labelled.horizons,
-        vocabulary=vocabulary,
-    )
+    flow.remove("Copies of another record", series.copies)
+    variables = tuple(one.name for one in vocabulary.series)
+    return {"variables": variables, "values": series.values, "times": series.times, "offsets": series.offsets}
+
+
+def _baseline(
+    sources: Sources, points: Points, baseline: list[SubjectValues], vocabulary: Vocabulary
+) -> dict[str, Any]:
+    return {
+        "baseline_names": tuple(column.name for column in vocabulary.baseline),
+        "baseline_levels": tuple(column.levels for column in vocabulary.baseline),
+        "baseline": baseline_matrix(sources, points, baseline, vocabulary.baseline),
+    }

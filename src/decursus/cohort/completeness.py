@@ -1,28 +1,32 @@
-"""Signs that a study does not describe its files, or that an export is incomplete."""
-
-import re
+"""Signs that an export of measurements is incomplete."""
 
 import numpy as np
 
 from decursus.arrays import Ints
 from decursus.cohort.cohort import Cohort
+from decursus.cohort.pace import PARTS, lost_parts, pace_of
+from decursus.cohort.reading.sources import Sources
+from decursus.cohort.vocabulary import Vocabulary
+from decursus.columns.drift import how_to_accept
+from decursus.errors import InputError
 from decursus.notices import notice, warn
-from decursus.tables.text import fold_name, shown
-
-_VARIABLE = r"(variable|test|parameter|analyte|item|lab)(name|code|id)?"
-_VALUE = r"(lab|test|numeric)?(value|result)(num)?"
+from decursus.tables.text import fold_name
 
 
-def _named(columns: list[str], pattern: str) -> list[str]:
-    return [column for column in columns if re.fullmatch(pattern, fold_name(column))]
-
-
-def tell_of_long_table(name: str, variables: list[str]) -> None:
-    """`variables` are the columns of a table that is read as wide."""
-    if (tests := _named(variables, _VARIABLE)) and (values := _named(variables, _VALUE)):
-        warn(
-            f"{name} has the columns {shown(tests[0])} and {shown(values[0])}. If it has one row per value, "
-            "name them as `variable` and `value`, or all tests are taken for one."
+def require_whole_feed(sources: Sources, cohort: Cohort, vocabulary: Vocabulary, rows: Ints) -> None:
+    """Stops if the measurements before these predictions miss a part of the time that training had."""
+    trained = vocabulary.pace
+    if not (trained and sources.predicts_once and (new := pace_of(cohort, rows))):
+        return
+    times = [table.settings.time for table in sources.tables]
+    is_accepted = {*map(fold_name, times)} & {*map(fold_name, sources.study.accept_shift)}
+    if not is_accepted and (lost := lost_parts(trained, new)):
+        part, hours = lost[-1], cohort.point_times[rows[0]] / PARTS
+        raise InputError(
+            f"{sources.tables[0].source}: only {new.covered[part]:.0%} of subjects have a measurement from "
+            f"{part * hours:.4g} to {(part + 1) * hours:.4g} hours after their start, against "
+            f"{trained.covered[part]:.0%} in training. Export all records up to the prediction time, or give "
+            f"--now if that has not yet come. {how_to_accept(times[0])}"
         )
 
 

@@ -1,59 +1,86 @@
 """How a cohort's inputs are distributed, and what to say when new data departs from them."""
 
 from collections import Counter
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
-from decursus.arrays import Flags
+from decursus.arrays import Flags, Floats, Ints
+from decursus.cohort.choosing.coverage import coverage
 from decursus.cohort.cohort import Cohort
 from decursus.cohort.reading.codes import NO_VALUE, Code, Codes
-from decursus.cohort.reading.records import Spool
-from decursus.cohort.vocabulary import BaselineColumn, Series, Vocabulary
+from decursus.cohort.reading.sources import Sources
+from decursus.cohort.vocabulary import Vocabulary
 from decursus.columns.drift import (
     Distribution,
     Drift,
     check_scales,
-    distribution_of,
+    new_distribution,
     quantiles_by_group,
+    shareable_quantiles,
     tell_of_missed,
+    trained_distribution,
 )
+from decursus.columns.scale import Quantiles
 from decursus.errors import InputError, did_you_mean
+from decursus.evaluation.privacy import MIN_PATIENTS
 from decursus.notices import notice, warn
 from decursus.tables.text import listed, shown
 
 _SAMPLED_RECORDS = 2_000  # of each variable
 
 
-def distributions_of(
-    cohort: Cohort, among: Flags, trained: tuple[Distribution, ...] = ()
-) -> tuple[Distribution, ...]:
+def trained_distributions(cohort: Cohort, among: Flags) -> tuple[Distribution, ...]:
     """One for each variable and then each baseline column, among these subjects."""
-    subjects, width = int(among.sum()), len(cohort.variables)
-    lengths = np.diff(cohort.offsets).reshape(len(among), width) * among[:, None]
-    if lengths.sum() <= _SAMPLED_RECORDS and among.all():
-        values, variables = cohort.values, cohort.series_of_records() % max(width, 1)
-    else:
-        # Evenly spaced among each variable's records, as if they were laid end to end.
-        totals = lengths.sum(0)
-        taken = np.minimum(totals, _SAMPLED_RECORDS)
-        variables = np.repeat(np.arange(width), taken)
-        steps = np.arange(taken.sum()) - (np.cumsum(taken) - taken)[variables]
-        places = (np.cumsum(totals) - totals)[variables] + steps * totals[variables] // taken[variables]
-        ends = np.cumsum(lengths.T)
-        series = np.searchsorted(ends, places, side="right")
-        values = cohort.values[
-            cohort.offsets[series % len(among) * width + variables + 1] - (ends[series] - places)
-        ]
-    quantiles = quantiles_by_group(values, variables, width)
-    with_value = np.count_nonzero(lengths, axis=0).tolist()
-    found = [Distribution(subjects, count, row) for count, row in zip(with_value, quantiles, strict=True)]
+    values, variables, subjects = _sampled_records(cohort, among)
+    spans = pairwise(np.searchsorted(variables, np.arange(len(cohort.variables) + 1)))
+    quantiles = [shareable_quantiles(values[a:b], cohort.patients[subjects[a:b]]) for a, b in spans]
+    baseline = (trained_distribution(column, cohort.patients[among]) for column in _baseline(cohort, among))
+    return *_of_variables(cohort, among, quantiles), *baseline
+
+
+def new_distributions(
+    cohort: Cohort, among: Flags, trained: Sequence[Distribution]
+) -> tuple[Distribution, ...]:
+    """The same in new data."""
+    values, variables, _ = _sampled_records(cohort, among)
+    width = len(cohort.variables)
+    baseline = map(new_distribution, _baseline(cohort, among), trained[width:])
+    return *_of_variables(cohort, among, quantiles_by_group(values, variables, width)), *baseline
+
+
+def _lengths(cohort: Cohort, among: Flags) -> Ints:
+    """[subject, variable]: the number of records, or 0 for the other subjects."""
+    return np.diff(cohort.offsets).reshape(len(among), len(cohort.variables)) * among[:, None]
+
+
+def _sampled_records(cohort: Cohort, among: Flags) -> tuple[Floats, Ints, Ints]:
+    """Values, variables and subjects. They are evenly spaced in each variable's records, laid end to end."""
+    lengths, width = _lengths(cohort, among), len(cohort.variables)
+    totals = lengths.sum(0)
+    taken = np.minimum(totals, _SAMPLED_RECORDS)
+    variables = np.repeat(np.arange(width), taken)
+    steps = np.arange(taken.sum()) - (np.cumsum(taken) - taken)[variables]
+    places = (np.cumsum(totals) - totals)[variables] + steps * totals[variables] // taken[variables]
+    ends = np.cumsum(lengths.T)
+    series = np.searchsorted(ends, places, side="right")
+    subjects = series % len(among)
+    values = cohort.values[cohort.offsets[subjects * width + variables + 1] - (ends[series] - places)]
+    return values, variables, subjects
+
+
+def _of_variables(cohort: Cohort, among: Flags, quantiles: list[Quantiles | None]) -> list[Distribution]:
+    with_value = np.count_nonzero(_lengths(cohort, among), axis=0).tolist()
+    return [Distribution(int(among.sum()), *one) for one in zip(with_value, quantiles, strict=True)]
+
+
+def _baseline(cohort: Cohort, among: Flags) -> Iterator[pl.Series]:
     for numbers, levels in zip(cohort.baseline[among].T, cohort.baseline_levels, strict=True):
         column = pl.Series(numbers, nan_to_null=True)
-        if levels is not None:
-            column = pl.Series(levels, dtype=pl.String).gather(column.cast(pl.Int64))
-        found.append(distribution_of(column, trained[len(found)] if trained else None))
-    return tuple(found)
+        yield column if levels is None else pl.Series(levels, dtype=pl.String).gather(column.cast(pl.Int64))
 
 
 def tell_of_constants(cohort: Cohort, vocabulary: Vocabulary) -> None:
@@ -70,12 +97,28 @@ def tell_of_constants(cohort: Cohort, vocabulary: Vocabulary) -> None:
         notice(f"These are constant, so only when they are recorded can matter: {listed(names)}.")
 
 
-def recorded_variables(records: Spool, codes: Codes) -> dict[Code, int]:
-    """How many records of each kind there are, at any time."""
+class Recorded(NamedTuple):
+    """What new data holds at any time, whether or not the model reads it."""
+
+    counts: dict[Code, int]
+    unknown: list[str]  # names of the variables that the model never met
+    common: list[str]  # those of them that are columns, or that enough patients have for a report to name
+
+
+def recorded_variables(sources: Sources, vocabulary: Vocabulary) -> Recorded:
+    codes = sources.codes
     counts = np.zeros(len(codes), np.int64)
-    for piece in records.pieces:
+    for piece in sources.records.pieces:
         counts += np.bincount(piece.codes, minlength=len(codes))
-    return {code: int(counts[number]) for code, number in codes.numbers.items() if counts[number]}
+    unknown = codes.names.keys() - {series.key for series in vocabulary.series} - {*vocabulary.passed_over}
+    common = unknown & codes.columns
+    if unknown - common and len(sources.ids) >= MIN_PATIENTS:
+        covered = coverage(sources.records, codes, sources.patients, np.full(len(sources.ids), np.inf))
+        common |= {key for key in unknown if covered.patients_by_variable.get(key, 0) >= MIN_PATIENTS}
+    return Recorded(
+        {code: int(counts[number]) for code, number in codes.numbers.items() if counts[number]},
+        *(sorted(codes.names[key] for key in keys) for keys in (unknown, common)),
+    )
 
 
 def tell_of_unknown_results(vocabulary: Vocabulary, codes: Codes, recorded: dict[Code, int]) -> None:
@@ -97,44 +140,55 @@ def tell_of_unknown_results(vocabulary: Vocabulary, codes: Codes, recorded: dict
         )
 
 
-def tell_of_drift(
-    vocabulary: Vocabulary, now: tuple[Distribution, ...], codes: Codes, recorded: dict[Code, int]
+def check_drift(
+    vocabulary: Vocabulary,
+    now: tuple[Distribution, ...],
+    sources: Sources,
+    recorded: Recorded,
+    reported: bool,
 ) -> None:
-    """Stops where so much is absent that the risks would mean nothing."""
+    """Stops where so much is absent, or an input is so changed, that the risks would mean nothing.
+
+    Where the notices are `reported`, they leave out rare names, which may be a patient's free text.
+    """
     modelled = {series.key: series.name.removesuffix(f" = {series.text}") for series in vocabulary.series}
-    unknown = sorted(
-        codes.names[key] for key in codes.names.keys() - modelled.keys() - set(vocabulary.passed_over)
-    )
-    inputs: list[Series | BaselineColumn] = [*vocabulary.series, *vocabulary.baseline]
-    names = [one.name for one in inputs]
-    drifts = [Drift(*one) for one in zip(names, vocabulary.distributions, now, strict=True)]
-    unnamed = [key for key in modelled if key not in codes.names]
-    # A wide table should have every column. In a long one, a few patients may simply lack a test.
-    all_wide = bool(codes.names) and codes.columns == codes.names.keys()
-    absent = {series.key for series, drift in zip(vocabulary.series, drifts, strict=False) if drift.is_missed}
-    absent -= {series.key for series, found in zip(vocabulary.series, now, strict=False) if found.with_value}
-    looks_renamed = len(unknown) > len(modelled) - len(unnamed)
-    many = bool(now) and now[0].subjects >= 5
-    with_values = {code.key for code in recorded if code.text != NO_VALUE}
-    with_values |= {one.key for one in vocabulary.series if one.kind == "occurrence"} & codes.names.keys()
-    lacking = [
-        key
-        for key in modelled
-        if (key in unnamed and (all_wide or looks_renamed))
-        or (many and key in absent and key not in with_values)
-    ]
+    pairs = zip(vocabulary.inputs, vocabulary.distributions, now, strict=True)
+    drifts = [Drift(one.name, then, found) for one, then, found in pairs]
+    measured = list(zip(vocabulary.series, drifts, strict=False))
+    absent = {series.key for series, drift in measured if drift.is_missed}
+    absent -= {series.key for series, drift in measured if drift.now.with_value}
+    lacking = _lacking(vocabulary, sources.codes, recorded, absent if now[0].subjects >= 5 else set())
+    unknown = recorded.unknown
     if len(lacking) * 2 > len(modelled):
         others = f" They have {listed(unknown)}, which the model does not know." if unknown else ""
         raise InputError(
             f"The measurements lack {len(lacking)} of the model's {len(modelled)} variables: "
-            f"{listed([modelled[key] for key in lacking])}.{others} Name them as in the data that was fitted."
+            f"{listed([name for key, name in modelled.items() if key in lacking])}.{others} Name them as in "
+            "the data that was fitted."
         )
+    amounts = (drift for drift, one in zip(drifts, vocabulary.inputs, strict=True) if one.kind == "number")
+    check_scales(amounts, sources.study.accept_shift)
     if unknown:
-        # Many unknown names in a long table may be patients' free text, which a report must not hold.
-        which = listed(unknown) if len(unknown) <= 20 or all_wide else f"{len(unknown):,} variables"
-        notice(f"The model does not know {which}, and leaves them out.")
-    missed = [modelled[key] for key in modelled if key in absent or key in lacking]
-    missed += [drift.name for drift in drifts[len(vocabulary.series) :] if drift.is_missed]
+        named = recorded.common if reported else unknown
+        which = [listed(named)] if named else []
+        if rare := len(unknown) - len(named):
+            which.append(f"{rare:,} rare {'variable' if rare == 1 else 'variables'}")
+        notice(f"The model does not know {' and '.join(which)}, and leaves them out.")
+    missed = [name for key, name in modelled.items() if key in absent | lacking]
+    missed += [drift.name for drift in drifts[len(measured) :] if drift.is_missed]
     tell_of_missed(missed, did_you_mean(unknown[0], missed) if len(unknown) == 1 else "")
-    tell_of_unknown_results(vocabulary, codes, recorded)
-    check_scales(drift for drift, one in zip(drifts, inputs, strict=True) if one.kind == "number")
+    tell_of_unknown_results(vocabulary, sources.codes, recorded.counts)
+
+
+def _lacking(vocabulary: Vocabulary, codes: Codes, recorded: Recorded, absent: set[str]) -> set[str]:
+    """The keys of variables that the export has lost. `absent` ones have no record that a prediction sees."""
+    modelled = {series.key for series in vocabulary.series}
+    named = modelled & codes.names.keys()
+    with_values = {code.key for code in recorded.counts if code.text != NO_VALUE}
+    with_values |= {series.key for series in vocabulary.series if series.kind == "occurrence"} & named
+    # A wide table should have every column. In a long one, a few patients may simply lack a test.
+    all_wide = bool(codes.names) and codes.columns == codes.names.keys()
+    # Where training had rare names, which the model does not keep, more of them are no surprise.
+    strange = recorded.common if vocabulary.had_rare_names and named else recorded.unknown
+    unnamed = modelled - named if all_wide or len(strange) > len(named) else set()
+    return unnamed | (absent - with_values)

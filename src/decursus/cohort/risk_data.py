@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -32,6 +33,12 @@ class RiskData:
     flow: list[FlowStep]
     left_out: dict[str, str]
     outcome_values: list[OutcomeValue]
+    choose_in_folds: Callable[[], list[Cohort]] | None = None  # called only for a fit, as it takes time
+
+    @cached_property
+    def fold_cohorts(self) -> list[Cohort]:
+        """For each fold, the same rows with the inputs that its own training patients would choose."""
+        return self.choose_in_folds() if self.choose_in_folds else [self.cohort] * self.splits.count
 
     @cached_property
     def subgroups(self) -> dict[str, Array]:

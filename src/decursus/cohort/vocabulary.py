@@ -1,5 +1,6 @@
 """What a fitted model knows of its data: enough to read new data the same way."""
 
+from copy import deepcopy
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
@@ -7,6 +8,7 @@ from pydantic import TypeAdapter
 
 from decursus.cohort.reading.clock import TimeKind
 from decursus.columns.drift import Distribution
+from decursus.columns.precision import Precision
 from decursus.tables.formats import Formats
 
 
@@ -19,12 +21,13 @@ class Series(NamedTuple):
     # A result is 1 whenever its variable has this text. An indicator is also 0 whenever it has another.
     text: str | None = None
     opposite: str | None = None  # where a variable has only two results: the one text that is 0
+    repeats: bool = False  # whether equal records at one time are separate events, rather than copies
 
 
 class BaselineColumn(NamedTuple):
     name: str
     kind: Literal["number", "category", "date"]
-    levels: tuple[str, ...] | None
+    levels: tuple[str, ...] | None  # the common ones, then `POOLED` if there are others
 
 
 @dataclass
@@ -32,6 +35,7 @@ class MeasurementFormat:
     """How one table of measurements is written."""
 
     cells: Formats = field(default_factory=dict)
+    precision: Precision | None = None  # of its times, if they are dates
     only_days: bool = False  # its times have no time of day, and count as the end of their day
 
 
@@ -43,18 +47,43 @@ class StudyFormats:
     measurements: list[MeasurementFormat] = field(default_factory=list)  # in the study's order
     varying: list[str] = field(default_factory=list)  # folded baseline columns that change within a subject
     named_start: bool = False  # whether time counts from a `start`, rather than from the first measurement
+    start_precision: Precision | None = None
+
+    def for_tables(self, count: int) -> "StudyFormats":
+        """A copy to read this many tables of measurements with. Another study may divide them differently."""
+        copy = deepcopy(self)
+        if count != len(self.measurements):
+            alike = {(one.precision and one.precision.by_day, one.only_days) for one in self.measurements}
+            first = self.measurements[0] if len(alike) == 1 else MeasurementFormat()
+            copy.measurements = [deepcopy(first) for _ in range(count)]
+        return copy
+
+
+@dataclass(frozen=True)
+class Pace:
+    """How often subjects are measured between their start and their prediction."""
+
+    subjects: int  # those looked at who have any record
+    covered: tuple[float, ...]  # for each equal part of that time, the share of them with a record in it
+    usual_gap: float  # hours between one record and the next
 
 
 @dataclass(frozen=True)
 class Vocabulary:
     series: tuple[Series, ...]
     baseline: tuple[BaselineColumn, ...]
-    passed_over: tuple[str, ...]  # folded names that were met and not modelled
+    passed_over: tuple[str, ...]  # folded names that were met and not modelled, but for the rare ones
     times: TimeKind | None
     counts_visits: bool
     needs_start: bool
     formats: StudyFormats
     distributions: tuple[Distribution, ...]  # of the series, then the baseline columns, in training
+    had_rare_names: bool = False
+    pace: Pace | None = None  # where each subject is predicted once
+
+    @property
+    def inputs(self) -> tuple[Series | BaselineColumn, ...]:
+        return *self.series, *self.baseline
 
     def saved(self) -> dict[str, Any]:
         return _AS_JSON.dump_python(self, mode="json")

@@ -8,12 +8,12 @@ import numpy as np
 import polars as pl
 
 from decursus.arrays import Floats, Ints
-from decursus.evaluation.privacy import MIN_PATIENTS
-from decursus.notices import warn
-from decursus.tables.text import listed, shown
-
-_LEVELS = np.array([0.002, 0.05, 0.25, 0.5, 0.75, 0.95, 0.998])
-_MANY = 20  # subjects from which a median is steady
+from decursus.columns.scale import LEVELS, MANY, Quantiles, is_far, is_other_unit
+from decursus.errors import InputError
+from decursus.evaluation.privacy import MIN_PATIENTS, count_patients
+from decursus.notices import notice, warn
+from decursus.printable import printable
+from decursus.tables.text import fold_name, listed, shown
 
 
 class Distribution(NamedTuple):
@@ -21,7 +21,7 @@ class Distribution(NamedTuple):
 
     subjects: int
     with_value: int
-    quantiles: list[float] | None = None  # at `_LEVELS`; None for a category, or with no values
+    quantiles: Quantiles | None = None  # None for a category, or with too few values
     level: str | None = None  # a category is followed through its commonest level in training
     level_share: float | None = None  # of the subjects with a value
 
@@ -63,21 +63,14 @@ class Drift(NamedTuple):
         return self.now.with_value == 0 and chance < (0.05 if self.now.subjects == 1 else 0.005)
 
     @property
-    def is_rescaled(self) -> bool:
-        """Whether its values lie where other units, rather than other patients, would put them."""
-        then, now = self.then, self.now
-        if then.quantiles is None or now.median is None:
-            return False
-        lowest, low, lower, median, upper, high, highest = then.quantiles
-        ratio = now.median / median if median else np.inf
-        far = not 1 / 2.5 < ratio < 2.5
-        if now.with_value < _MANY:
-            margin = 0.5 if now.with_value < 3 else 0  # one patient may well be the most extreme yet
-            return far and not lowest - margin * abs(lowest) <= now.median <= highest + margin * abs(highest)
-        is_measured = lower < median < upper  # the median of a code or a flag jumps with the case mix
-        return not low <= now.median <= high or (
-            far and is_measured and lower > 0 and not lower <= now.median <= upper
-        )
+    def is_other_unit(self) -> bool:
+        then, now = self.then.quantiles, self.now.quantiles
+        return bool(then and now and is_other_unit(self.name, Quantiles(*then), now, self.now.with_value))
+
+    @property
+    def is_far(self) -> bool:
+        then, now = self.then.quantiles, self.now.quantiles
+        return self.is_other_unit or bool(then and now and is_far(Quantiles(*then), now, self.now.with_value))
 
     def line(self) -> DriftLine:
         then, now = self.then, self.now
@@ -90,7 +83,7 @@ class Drift(NamedTuple):
             spread = (upper - lower) / 1.349 or (highest - lowest) / 2 or 1
         if before is not None and after is not None:
             shift = float((after - before) / spread)
-        moved = now.subjects >= _MANY and (abs(shift or 0) >= 0.5 or abs(now.share - then.share) >= 0.25)
+        moved = now.subjects >= MANY and (abs(shift or 0) >= 0.5 or abs(now.share - then.share) >= 0.25)
         return DriftLine(
             name=self.name,
             is_share=then.level_share is not None,
@@ -99,39 +92,71 @@ class Drift(NamedTuple):
             missing_then=1 - then.share,
             missing_now=1 - now.share,
             shift=shift if min(then.with_value, now.with_value) >= MIN_PATIENTS else None,
-            shifted=bool(moved or self.is_missed or self.is_rescaled),
+            shifted=bool(moved or self.is_missed or self.is_far),
             level=then.level,
         )
 
 
-def quantiles_by_group(values: Floats, groups: Ints, count: int) -> list[list[float] | None]:
+def quantiles_by_group(values: Floats, groups: Ints, count: int) -> list[Quantiles | None]:
     ordered = values[np.lexsort((values, groups))]
     sizes = np.bincount(groups, minlength=count)
     if not len(ordered):
         return [None] * count
-    places = (np.cumsum(sizes) - sizes)[:, None] + np.rint(_LEVELS * (sizes[:, None] - 1)).astype(np.int64)
+    places = (np.cumsum(sizes) - sizes)[:, None] + np.rint(np.outer(sizes - 1, LEVELS)).astype(np.int64)
     found = ordered[np.clip(places, 0, len(ordered) - 1)].tolist()
-    return [row if size else None for row, size in zip(found, sizes.tolist(), strict=True)]
+    return [Quantiles(*row) if size else None for row, size in zip(found, sizes.tolist(), strict=True)]
 
 
-def distribution_of(column: pl.Series, trained: Distribution | None = None) -> Distribution:
-    """Of a column with one value a subject. In new data, give the `trained` one, whose level it follows."""
-    values = column.drop_nulls()
+def shareable_quantiles(values: Floats, patients: Ints) -> Quantiles | None:
+    """For a model to keep: rounded, and never further out than the values of several patients."""
+    value = pl.col("value")
+    by_patient = pl.DataFrame({"value": values, "patient": patients}).group_by("patient")
+    _, lows, highs = by_patient.agg(low=value.min(), high=value.max())
+    if len(lows) < MIN_PATIENTS:
+        return None
+    ends = lows.sort()[MIN_PATIENTS // 2 - 1], highs.sort()[-MIN_PATIENTS // 2]
+    found = np.quantile(values, LEVELS, method="nearest").clip(*ends)
+    return Quantiles(*(float(f"{one:.4g}") for one in found))
+
+
+def trained_distribution(column: pl.Series, patients: Ints) -> Distribution:
+    """Of a column with one value a subject, for a model to keep."""
+    values, patients = column.drop_nulls(), patients[column.is_not_null().to_numpy()]
+    found = Distribution(len(column), len(values))
     if values.is_empty() or column.dtype.is_temporal():
-        return Distribution(len(column), len(values))
-    if column.dtype == pl.String:
-        level = trained.level if trained else str(values.mode().min())
-        share = None if level is None else int((values == level).sum()) / len(values)
-        return Distribution(len(column), len(values), level=level, level_share=share)
-    quantiles = quantiles_by_group(values.to_numpy(), np.zeros(len(values), np.int64), 1)[0]
-    return Distribution(len(column), len(values), quantiles)
+        return found
+    if column.dtype != pl.String:
+        return found._replace(quantiles=shareable_quantiles(values.to_numpy(), patients))
+    has_level = (values == (level := str(values.mode().min()))).to_numpy()
+    is_common = count_patients(patients[has_level]) >= MIN_PATIENTS
+    return found._replace(level=level, level_share=float(has_level.mean())) if is_common else found
 
 
-def check_columns(columns: pl.DataFrame, trained: Mapping[str, Distribution]) -> list[DriftLine]:
+def distribution_of(column: pl.Series) -> Distribution:
+    return trained_distribution(column, np.arange(len(column)))
+
+
+def new_distribution(column: pl.Series, trained: Distribution) -> Distribution:
+    """Of the same column in new data."""
+    values = column.drop_nulls()
+    found = Distribution(len(column), len(values))
+    if values.is_empty():
+        return found
+    if trained.level is not None:
+        share = int((values == trained.level).sum()) / len(values)
+        return found._replace(level=trained.level, level_share=share)
+    if column.dtype.is_numeric():
+        return found._replace(quantiles=Quantiles(*np.quantile(values, LEVELS, method="nearest").tolist()))
+    return found
+
+
+def check_columns(
+    columns: pl.DataFrame, trained: Mapping[str, Distribution], accepted: Sequence[str] = ()
+) -> list[DriftLine]:
     """The whole check, for inputs that are the columns of one table."""
-    drifts = [Drift(name, then, distribution_of(columns[name], then)) for name, then in trained.items()]
+    drifts = [Drift(name, then, new_distribution(columns[name], then)) for name, then in trained.items()]
+    check_scales(drifts, accepted)
     tell_of_missed([drift.name for drift in drifts if drift.is_missed])
-    check_scales(drifts)
     return [drift.line() for drift in drifts]
 
 
@@ -140,9 +165,24 @@ def tell_of_missed(names: Sequence[str], hint: str = "") -> None:
         warn(f"Nobody has {listed(names, 50)} by the prediction time, though the model uses them.{hint}")
 
 
-def check_scales(amounts: Iterable[Drift]) -> None:
-    for name, then, now in (drift for drift in amounts if drift.is_rescaled):
-        found = "values far from those"
-        if now.with_value >= MIN_PATIENTS:
-            found = f"a median of {now.median:.4g}, against {then.median:.4g}"
-        warn(f"{shown(name)} has {found} in training. Check that its units are the same.")
+def check_scales(amounts: Iterable[Drift], accepted: Sequence[str]) -> None:
+    """Stops at an input that is in another unit, unless the user has `accepted` its shift."""
+    for drift in (drift for drift in amounts if drift.is_far):
+        name, then, now = drift
+        medians = f"has a median of {now.median:.4g}, against {then.median:.4g} in training"
+        is_accepted = fold_name(name) in map(fold_name, accepted)
+        if drift.is_other_unit and not is_accepted:
+            raise InputError(
+                f"{shown(name)} {medians}: all or many of its values seem to be in other units. Give them in "
+                f"the training data's unit. {how_to_accept(name)}"
+            )
+        if now.with_value < MIN_PATIENTS:
+            medians = "has values far from those in training"
+        if is_accepted:
+            notice(f"{shown(name)} {medians}, which is accepted as real.")
+        else:
+            warn(f"{shown(name)} {medians}. The model has seen few such patients; or check the units.")
+
+
+def how_to_accept(name: str) -> str:
+    return f'If the shift is real, add `--accept-shift "{printable(name)}"` (in Python, `accept_shift`).'

@@ -8,6 +8,7 @@ import numpy as np
 from decursus.arrays import Floats
 from decursus.cohort.cohort import Cohort, Levels
 from decursus.errors import InputError
+from decursus.evaluation.privacy import POOLED
 from decursus.notices import notice, warn
 from decursus.tables.text import fold_name, listed, shown
 
@@ -60,5 +61,5 @@ def _baseline_column(cohort: Cohort, name: str, levels: Levels) -> Floats:
             "`like=` the training cohort."
         )
     index = {level: place for place, level in enumerate(levels)}
-    places = np.array([*(index.get(level, np.nan) for level in own), np.nan])
+    places = np.array([*(index.get(level, index.get(POOLED, np.nan)) for level in own), np.nan])
     return places[np.nan_to_num(values, nan=-1).astype(np.int64)]

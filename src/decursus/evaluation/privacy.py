@@ -26,7 +26,7 @@ def pool_levels(values: Array, patients: Ints, most: int) -> tuple[list[str], In
         return [], codes
     pairs = np.unique(patients[known].astype(np.int64) * len(names) + codes[known])
     sizes = np.bincount(pairs % len(names), minlength=len(names))
-    large = np.flatnonzero(sizes >= MIN_PATIENTS)
+    large = np.flatnonzero((sizes >= MIN_PATIENTS) & (np.array(names) != POOLED))
     named = sorted(large.tolist(), key=lambda level: (-sizes[level], names[level]))[:most]
     if named and 0 < count_patients(patients[known & ~np.isin(codes, named)]) < MIN_PATIENTS:
         named.pop()

@@ -165,6 +165,7 @@ class ModelSettings(Section):
 class RiskStudy(Section):
     task: Literal["risk"]
     simulated: bool = False
+    accept_shift: Names = []
     time_unit: TimeUnit | None = None
     data: Layout | None = None
     measurements: Annotated[list[Measurements], BeforeValidator(_listed)] = []
@@ -228,6 +229,7 @@ class Selection(Section):
 class StayStudy(Section):
     task: Literal["stay"]
     simulated: bool = False
+    accept_shift: Names = []
     time_unit: TimeUnit = "days"
     admissions: Admissions
     outcome: StayOutcome

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
-from decursus.arrays import Flags, Floats
+from decursus.arrays import Flags, Floats, Ints
 from decursus.cohort.points import Points
 from decursus.cohort.reading.clock import HOUR, times_of
 from decursus.cohort.reading.roles import id_names, outcome_names
@@ -13,6 +13,7 @@ from decursus.cohort.reading.sources import Sources, SubjectValues
 from decursus.cohort.vocabulary import BaselineColumn
 from decursus.columns.leaks.risk import Truth, baseline_leak, date_leak
 from decursus.errors import InputError
+from decursus.evaluation.privacy import POOLED
 from decursus.notices import notice
 from decursus.study.durations import HOURS_PER
 from decursus.tables.factorizing import encoded
@@ -53,13 +54,14 @@ def choose_baseline(
     training: Flags,
     truth: Truth | None,
     first_prediction: Floats,
+    fewest: int,
 ) -> tuple[tuple[BaselineColumn, ...], dict[str, str]]:
     """The columns to model, and a reason for each of the others. With no `truth`, all that can be used."""
     chosen, left_out = [], {}
     ids, outcome = id_names(sources.study), outcome_names(sources.study)
     for column in columns:
         name, values = column.origin.name, column.values
-        found = _described(column, training)
+        found = _described(column, sources.patients, training, fewest)
         known = values.filter(training)
         if fold_name(name) in ids | outcome:
             reason = "an id" if fold_name(name) in ids else "part of the outcome"
@@ -78,9 +80,12 @@ def choose_baseline(
             leak = date_leak(elapsed[training], first_prediction[training])
             reason = leak.reason if leak else None
         else:
-            numbers = _numbers(sources, found, values)[truth.subjects]
+            unpooled = found._replace(levels=found.levels and tuple(known.drop_nulls().unique().sort()))
+            numbers = _numbers(sources, unpooled, values)[truth.subjects]
             leak = baseline_leak(values.gather(truth.subjects).alias(name), numbers, truth)
             reason = leak.reason if leak else None
+        if reason is None and found.levels == (POOLED,) and not known.has_nulls():
+            reason = f"no level that at least {fewest} training patients have"
         if reason is None:
             chosen.append(found)
         else:
@@ -123,14 +128,16 @@ def _kind(values: pl.Series) -> str:
     return "category" if values.dtype == pl.String else "number" if values.dtype.is_numeric() else "date"
 
 
-def _described(column: SubjectValues, training: Flags) -> BaselineColumn:
+def _described(column: SubjectValues, patients: Ints, training: Flags, fewest: int) -> BaselineColumn:
+    """A level that few patients have is pooled: it could be someone's free text, and a model is shared."""
     name, values = column.origin.name, column.values
     if values.dtype != pl.String:
         return BaselineColumn(name, "number" if values.dtype.is_numeric() else "date", None)
-    # Levels of held-out patients come last, so that they leave the numbering of the others alone.
-    trained = set(values.filter(training).drop_nulls().unique())
-    others = set(values.drop_nulls().unique()) - trained
-    return BaselineColumn(name, "category", (*sorted(trained), *sorted(others)))
+    pairs = pl.DataFrame({"level": values, "patient": patients}).filter(training).drop_nulls().unique()
+    counts = pairs["level"].value_counts()
+    common = set(counts.filter(pl.col("count") >= fewest)["level"]) - {POOLED}
+    pooled = [POOLED] if len(common) < counts.height else []
+    return BaselineColumn(name, "category", (*sorted(common), *pooled))
 
 
 def _numbers(sources: Sources, column: BaselineColumn, values: pl.Series) -> Floats:
@@ -144,6 +151,6 @@ def _numbers(sources: Sources, column: BaselineColumn, values: pl.Series) -> Flo
 
     def place(text: str) -> float:
         alike = [text] if text in index else list(code_spellings(text) & index.keys())
-        return index[alike[0]] if len(alike) == 1 else np.nan
+        return index[alike[0]] if len(alike) == 1 else index.get(POOLED, np.nan)
 
     return np.array([*map(place, texts), np.nan])[places]

@@ -1,52 +1,22 @@
 """Which series to model, judged on what the training predictions can see."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 
-from decursus.arrays import Floats, Ints
+from decursus.cohort.choosing.coverage import Coverage
 from decursus.cohort.choosing.leak_sample import Leaks
 from decursus.cohort.reading.codes import NO_VALUE, Codes
-from decursus.cohort.reading.records import Spool, distinct
+from decursus.cohort.reading.records import Spool
 from decursus.cohort.vocabulary import Series
-from decursus.evaluation.privacy import MIN_PATIENTS
 from decursus.notices import notice, warn
 from decursus.tables.text import listed, shown
 
 MOST_INDICATORS = 6  # a variable with more common results is more like a list of events than a state
 MOST_NAMED = 200
-_BITMAP_CELLS = 50_000_000
 _AMOUNT = re.compile(r"[<>]?\d[\d.,]*(\s|/\d|[a-zμ]+/)")
-
-
-class Coverage(NamedTuple):
-    records: Ints  # by code
-    patients: Ints  # by code
-    fewest: int  # patients that a series needs
-
-
-def coverage(records: Spool, codes: int, patients: Ints, seen_until: Floats) -> Coverage:
-    """`seen_until` is each subject's last training prediction."""
-    counts, everyone = np.zeros(codes, np.int64), int(patients.max()) + 1
-    small = everyone * codes <= _BITMAP_CELLS
-    bitmap = np.zeros(everyone * codes if small else 0, bool)
-    pairs: Ints = np.empty(0, np.int64)
-    for piece in records.pieces:
-        seen = piece.times <= seen_until[piece.owners]
-        seen_codes = piece.codes[seen]
-        counts += np.bincount(seen_codes, minlength=codes)
-        keys = (patients * codes)[piece.owners[seen]] + seen_codes
-        if small:
-            bitmap[keys] = True
-        else:
-            pairs = distinct(np.concatenate([pairs, keys]))
-    with_code = (
-        bitmap.reshape(everyone, codes).sum(0) if small else np.bincount(pairs % codes, minlength=codes)
-    )
-    training = len(np.unique(patients[seen_until > -np.inf]))
-    return Coverage(counts, with_code, min(MIN_PATIENTS, max(1, training // 2)))
 
 
 @dataclass(frozen=True)
@@ -111,6 +81,28 @@ def choose_series(codes: Codes, covered: Coverage, leaks: Leaks, most: int) -> S
     return SeriesChoice(tuple(chosen), left_out)
 
 
+def with_repeats(series: Sequence[Series], codes: Codes, records: Spool) -> tuple[Series, ...]:
+    """Marks the events that are recorded by day, of which two on one date are no copies of each other.
+
+    A variable whose value never changes, such as a fixed dose, is an event too.
+    """
+    if not codes.by_day:
+        return tuple(series)
+    low, high = np.full((2, len(codes)), [[np.inf], [-np.inf]], np.float32)
+    for piece in records.pieces:
+        np.minimum.at(low, piece.codes, piece.values)
+        np.maximum.at(high, piece.codes, piece.values)
+    variables = codes.by_variable()
+
+    def is_event(one: Series) -> bool:
+        numbers = variables[one.key]
+        if one.kind == "number":
+            return bool(low[numbers[None]] == high[numbers[None]])
+        return one.kind != "indicator" or not any(text and text != one.text for text in numbers)
+
+    return tuple(one._replace(repeats=one.key in codes.by_day and is_event(one)) for one in series)
+
+
 def _codes(count: int, kind: str) -> str:
     return f"{count:,} {kind} {'code' if count == 1 else 'codes'}"
 
@@ -138,7 +130,7 @@ def _series_of(
                 )
                 found.append((max(patients[one] for one in texts) if is_state else count, series))
             if not common and not found and whole:
-                found = [(sum(patients[text] for text in texts), Series(name, key, "occurrence"))]
+                found = [(covered.patients_by_variable[key], Series(name, key, "occurrence"))]
     return [(count, series) for count, series in found if count >= covered.fewest]
 
 

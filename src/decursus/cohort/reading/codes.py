@@ -20,6 +20,7 @@ class Codes:
         self.names: dict[str, str] = {}  # by key: the name as written
         self.columns: set[str] = set()  # keys that are columns of a wide table
         self.dates: set[str] = set()  # keys whose values are dates
+        self.by_day: set[str] = set()  # keys recorded with no time of day; known only while fitting
         self.kept: set[str] = set()  # keys that the study keeps, whatever the leak check says
 
     def __len__(self) -> int:

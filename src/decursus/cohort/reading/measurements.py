@@ -8,14 +8,15 @@ import numpy as np
 import polars as pl
 
 from decursus.arrays import Flags, Floats, Ints
-from decursus.cohort.completeness import tell_of_long_table
-from decursus.cohort.reading.clock import DAY, HOUR, TimeKind, Times, times_of
+from decursus.cohort.reading.clock import HOUR, TimeKind, Times, times_of
 from decursus.cohort.reading.codes import NO_VALUE, Codes, is_named
 from decursus.cohort.reading.records import Records, Spool, joined, translated
+from decursus.cohort.reading.shape import tell_of_long_table
 from decursus.cohort.reading.subject_columns import SubjectColumn, SubjectColumns
 from decursus.cohort.vocabulary import MeasurementFormat
 from decursus.columns.kinds import read_predictor
 from decursus.columns.patients import look_for_patients
+from decursus.columns.precision import TimesOfDay, as_trained
 from decursus.errors import InputError, did_you_mean
 from decursus.study.schema import Measurements, Predictors
 from decursus.tables.factorizing import encoded
@@ -56,6 +57,7 @@ class MeasurementTable:
         self.kind: TimeKind | None = None
         self.delay = 0  # milliseconds from a time as written until a prediction may see it
         self.span: tuple[Any, Any] | None = None  # the first and last time
+        self.times_of_day = TimesOfDay()
         self.rows = self.undated = self.unnamed = self.excluded = 0
         self.stray: dict[str, tuple[int, str]] = {}
         self._subject_columns: list[SubjectColumn] | None = None
@@ -70,14 +72,21 @@ class MeasurementTable:
         if fitting and settings.variable is not None:
             check_patterns(settings, [self])
 
+    @property
+    def source(self) -> str:
+        return f"Column {shown(self.settings.time)} of {self.name}"
+
     def times(self, values: Floats) -> Times:
         delayed = values + self.delay if self.delay else values
-        return Times(f"Column {shown(self.settings.time)} of {self.name}", self.kind, delayed)
+        return Times(self.source, self.kind, delayed)
 
-    @property
-    def has_only_days(self) -> bool:
-        times = [piece.times for piece in self.records.pieces]
-        return not any((part[:100] % DAY).any() or (part % DAY).any() for part in times)
+    def is_by_day(self, unit: str | None) -> bool:
+        """Whether its times have no time of day. `unit` is that of plain numbers."""
+        if precision := self.times_of_day.precision:
+            return precision.by_day
+        if unit == "days":
+            return all((piece.times == np.floor(piece.times)).all() for piece in self.records.pieces)
+        return unit not in ("minutes", "hours")
 
     @property
     def first_rows(self) -> Records:
@@ -93,15 +102,17 @@ class MeasurementTable:
         places, distinct = encoded(ids)
         owners = translated(places, (self.owners.setdefault(one, len(self.owners)) for one in distinct))
         written = rows.times(settings.time)
+        self.times_of_day.note(rows, settings.time, written, owners)
+        written = as_trained(written, self.format.precision)
         times = times_of(written, self.name)
         if self.kind and times.kind and times.kind != self.kind:
             raise rows.fault(settings.time, 0, f"is among {times.kind}, but earlier rows hold {self.kind}.")
         self.kind = self.kind or times.kind
-        if times.kind and self._reading.modelled is None:
+        if times.kind:
             ends: list[Any] = [written.min(), written.max(), *(self.span or ())]
             self.span = min(ends), max(ends)
         for column in self._claimed(rows):
-            column.note(rows, ids, times.values)
+            column.note(rows, ids, owners, times.values)
         del ids, places, written
         is_visit = ~np.isnan(times.values)
         self.undated += int(rows.height - is_visit.sum())

@@ -50,6 +50,12 @@ class Spool:
             spilt = self.size > IN_MEMORY and self.pieces
             self.pieces.append(Records(*(mapped([column]) for column in records)) if spilt else records)
 
+    def copy(self) -> "Spool":
+        """Another list of the same pieces, which outlasts the draining of this one."""
+        other = Spool()
+        other.pieces, other.size = list(self.pieces), self.size
+        return other
+
     def drain(self) -> Iterator[Records]:
         """Each piece once, letting go of it."""
         while self.pieces:

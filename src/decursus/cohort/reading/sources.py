@@ -1,13 +1,12 @@
 """Reads all the tables of a risk study, and ties each record to a subject and a time from its start."""
 
-from copy import deepcopy
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
 from decursus.arrays import Floats, Ints
-from decursus.cohort.reading.clock import DAY, NUMBERS, Clock, TimeKind, Times, times_of
+from decursus.cohort.reading.clock import DAY, NUMBERS, Clock, TimeKind, Times, moment, times_of
 from decursus.cohort.reading.codes import Codes
 from decursus.cohort.reading.measurements import MeasurementTable, SharedReading, check_patterns
 from decursus.cohort.reading.records import Records, Spool, translated
@@ -20,8 +19,9 @@ from decursus.cohort.reading.roles import (
 )
 from decursus.cohort.reading.subject_columns import ColumnRequest, Role, SubjectColumn, SubjectColumns
 from decursus.cohort.reading.time_unit import time_unit
-from decursus.cohort.vocabulary import MeasurementFormat, StudyFormats, Vocabulary
+from decursus.cohort.vocabulary import StudyFormats, Vocabulary
 from decursus.columns.patients import look_for_patients, names_no_patient
+from decursus.columns.precision import TIMED, as_trained
 from decursus.errors import InputError
 from decursus.notices import notice, warn
 from decursus.study.durations import EVERY_VISIT
@@ -50,7 +50,8 @@ class Sources:
         self.every_visit = (
             points is None and study.prediction is not None and study.prediction.at == EVERY_VISIT
         )
-        self.formats = deepcopy(fitted.formats) if fitted else StudyFormats()
+        self.predicts_once = points is None and not self.every_visit  # at a fixed time after each start
+        self.formats = (fitted.formats if fitted else StudyFormats()).for_tables(len(study.measurements))
         self.subject_table: tuple[str, int] | None = None
         self.stray: dict[str, tuple[int, str]] = {}
         self.strangers = self.unstarted = 0  # records of unknown subjects, and of those without a start
@@ -80,12 +81,18 @@ class Sources:
         self.kind: TimeKind | None = next(
             (table.kind for table in self.tables if table.kind), fitted.times if fitted else None
         )
-        self.clock = self._clock(time_unit(study, self.kind, fitted), points)
+        self.clock = self._clock(time_unit(study, self.kind, fitted), points, fitted)
         self.records = Spool()
-        if points is None:
-            self._delay_whole_days(fitted)
+        self.latest_record = -np.inf  # in new data with dated starts, as milliseconds since 1970
+        if fitted is None:
+            self._learn_precision(delays=points is None)
+        else:
+            self._require_precision(delays=points is None)
         for table in self.tables:
-            self._place_records(table)
+            if table.format.only_days and table.kind != NUMBERS:
+                table.delay = DAY - 1
+                notice(f"The times in {table.name} are read by day, and each counts as the end of its day.")
+            self._place_records(table, is_new=fitted is not None)
 
     @property
     def dated(self) -> bool:
@@ -161,28 +168,28 @@ class Sources:
         )
         tables = []
         for at, settings in enumerate(study.measurements):
-            if at == len(self.formats.measurements):
-                self.formats.measurements.append(MeasurementFormat())
             tables.append(MeasurementTable(settings, reading, self.formats.measurements[at]))
             self.stray |= tables[-1].stray
         if fitted is None and not self._has_table():
             check_patterns(self.settings, tables)
         if fitted is None and not any(table.kind for table in tables):
-            raise InputError(
-                f"{tables[0].times(np.empty(0)).source} is blank in every row. Name another `time`."
-            )
+            raise InputError(f"{tables[0].source} is blank in every row. Name another `time`.")
         return tables
 
-    def _clock(self, unit: str | None, points: pl.DataFrame | None) -> Clock:
+    def _clock(self, unit: str | None, points: pl.DataFrame | None, fitted: Vocabulary | None) -> Clock:
         count = len(self.ids)
         start = self.column("start")
         if start is not None:
-            starts = start.as_times()
+            trained = self.formats.start_precision
+            starts = times_of(as_trained(start.values, trained), start.origin.source)
             if starts.kind is None:
                 raise InputError(
                     f"{starts.source} is blank in every row. Fill it in, or name another `start`."
                 )
-            self.formats.named_start = True
+            if fitted is None:
+                self.formats.named_start = True
+                self.formats.start_precision = start.origin.times_of_day.precision
+            start.origin.times_of_day.require(trained)
             return Clock(unit, starts)
         if self.kind in (None, NUMBERS):
             return Clock(unit, Times("", None, np.zeros(count)))
@@ -209,27 +216,34 @@ class Sources:
             np.fmin.at(first, subjects[subjects >= 0], rows.times[subjects >= 0])
         if points is not None:
             np.fmin.at(first, [self.index[one] for one in points["id"]], times_of(points["time"], "").values)
-        source = next((table for table in self.tables if table.kind), self.tables[0]).times(first).source
+        source = next((table for table in self.tables if table.kind), self.tables[0]).source
         return Clock(unit, Times(source, self.kind, first))
 
-    def _delay_whole_days(self, fitted: Vocabulary | None) -> None:
+    def _learn_precision(self, delays: bool) -> None:
         """A record with only its day may have been taken after a prediction that is made during that day."""
-        dated = [table for table in self.tables if table.kind not in (None, NUMBERS) and table.records.size]
-        by_day = [table for table in dated if table.has_only_days]
-        if not by_day:
-            return
-        during_day = (
-            len(by_day) < len(dated) if self.every_visit else np.nansum(self.clock.starts.values % DAY)
-        )
-        for table in by_day:
-            # A few new records may fall on midnight by chance.
-            if table.format.only_days or (during_day and (fitted is None or table.records.size > 100)):
-                table.format.only_days, table.delay = True, DAY - 1
-                notice(
-                    f"The times in {table.name} have no time of day, so each counts as the end of its day."
+        for table in self.tables:
+            table.format.precision = table.times_of_day.precision
+            if table.is_by_day(self.clock.unit):
+                keys = [code.key for code in self.codes.numbers]
+                for piece in table.records.pieces:
+                    self.codes.by_day.update(keys[code] for code in np.flatnonzero(np.bincount(piece.codes)))
+                table.format.only_days = (
+                    delays and bool(table.format.precision) and self._predicts_during_day()
                 )
 
-    def _place_records(self, table: MeasurementTable) -> None:
+    def _require_precision(self, delays: bool) -> None:
+        for table in self.tables:
+            # Where that is not known, a day alone cannot be placed against a prediction during the day.
+            if (trained := table.format.precision) is None and delays and self._predicts_during_day():
+                trained = TIMED
+            table.times_of_day.require(trained)
+
+    def _predicts_during_day(self) -> bool:
+        start = None if self.every_visit else self.column("start")
+        clocks = [start.origin.times_of_day] if start else [table.times_of_day for table in self.tables]
+        return any(one.precision and not one.precision.by_day for one in clocks)
+
+    def _place_records(self, table: MeasurementTable, is_new: bool) -> None:
         index = self._patient_index if table.by_patient else self.index
         is_stranger = np.array([one not in index for one in table.owners], bool)
         if len(is_stranger) and is_stranger.all():
@@ -237,11 +251,17 @@ class Sources:
                 f"No id of {table.name} is among the subjects. It has {listed(list(table.owners)[:3])}, and "
                 f"they have {listed(list(index)[:3])}. Write the ids alike in both, or name other columns."
             )
+        if is_new and table.span and table.kind != NUMBERS:
+            last = moment(table.span[1], table.name).values[0]
+            self.latest_record = max(self.latest_record, last + table.delay)
         total, strangers = table.records.size, 0
         for records in table.records.drain():
             strangers += int(is_stranger[records.owners].sum()) if is_stranger.any() else 0
             records = self.placed(table, records)
             started = ~np.isnan(records.times)
+            if is_new and self.clock.starts.dated and table.kind == NUMBERS:
+                dates = records.times + self.clock.starts.values[records.owners]
+                self.latest_record = np.fmax.reduce(dates, initial=self.latest_record)
             self.unstarted += int(records.size - started.sum())
             self.records.add(records.where(started))
         self.strangers += strangers

@@ -9,6 +9,7 @@ import polars as pl
 
 from decursus.arrays import Floats, Ints
 from decursus.columns.kinds import read_predictor
+from decursus.columns.precision import TimesOfDay
 from decursus.errors import InputError, did_you_mean
 from decursus.study.schema import Predictors, Subjects
 from decursus.tables.rows import Rows
@@ -48,16 +49,21 @@ class SubjectColumn:
     # From the subjects' table, its one column. From measurements, frames of id, value and first time.
     column_of_subjects: pl.Series | None = None
     noted: list[pl.DataFrame] = field(default_factory=list)
+    times_of_day: TimesOfDay = field(default_factory=TimesOfDay)  # of a start
     spellings: dict[str, str] = field(default_factory=dict)
 
     @property
     def source(self) -> str:
         return f"Column {shown(self.name)} of {self.table}"
 
-    def read(self, rows: Rows) -> pl.Series:
+    def read(self, rows: Rows, owners: Ints | None = None) -> pl.Series:
+        """`owners` numbers the subject of each row, where one has several."""
         if self.role == "patient":
             return rows.ids(self.name, may_be_blank=True)
-        if self.role in ("start", "outcome time", "split time"):
+        if self.role == "start":
+            self.times_of_day.note(rows, self.name, starts := rows.times(self.name), owners)
+            return starts
+        if self.role in ("outcome time", "split time"):
             return rows.times(self.name)
         if self.role == "outcome":
             self.spellings |= rows.spellings(self.name)
@@ -65,9 +71,9 @@ class SubjectColumn:
             return rows.categories(self.name)
         return read_predictor(rows, self.name, self.categorical)
 
-    def note(self, rows: Rows, ids: pl.Series, times: Floats) -> None:
+    def note(self, rows: Rows, ids: pl.Series, owners: Ints, times: Floats) -> None:
         """Notes the values in some measurement rows. An undated row counts as the earliest."""
-        seen = pl.DataFrame({"id": ids, "value": self.read(rows), "time": np.fmax(times, -np.inf)})
+        seen = pl.DataFrame({"id": ids, "value": self.read(rows, owners), "time": np.fmax(times, -np.inf)})
         groups = seen.drop_nulls("value").group_by("id", "value", dated=pl.col("time").is_finite())
         self.noted.append(groups.agg(pl.col("time").min()))
 

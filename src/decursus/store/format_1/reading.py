@@ -2,6 +2,8 @@
 
 from typing import Any
 
+_BY_DAY = {"only_days": True, "precision": {"midnight_share": 1, "has_lone_dates": True}}
+
 
 def upgraded_reading(saved: dict[str, Any]) -> dict[str, Any]:
     """`saved` is the plain part of a model's state, of either task."""
@@ -14,6 +16,8 @@ def upgraded_reading(saved: dict[str, Any]) -> dict[str, Any]:
 
 
 def _vocabulary(saved: dict[str, Any]) -> dict[str, Any]:
+    # It is not known whether events had times of day, so two at one time stay two.
+    saved = saved | {"series": [[*one, one[2] != "number"] for one in saved["series"]]}
     levels = [None] * len(saved["series"]) + [levels for _, _, levels in saved["baseline"]]
     distributions = [_distribution(*one) for one in zip(saved["profiles"], levels, strict=True)]
     return _without(saved, "profiles") | {
@@ -27,7 +31,8 @@ def _formats(saved: dict[str, Any]) -> dict[str, Any]:
     return {
         "subjects": saved.get("subjects", {}),
         "measurements": [
-            {"cells": saved[f"measurements {at}"], "only_days": f"only days {at}" in saved} for at in tables
+            {"cells": saved[f"measurements {at}"]} | (_BY_DAY if f"only days {at}" in saved else {})
+            for at in tables
         ],
         "varying": saved.get("varying", []),
         "named_start": "named start" in saved,

@@ -1,0 +1,66 @@
+"""Whether an input's new values lie where another unit, rather than other patients, would put them."""
+
+import math
+from typing import NamedTuple
+
+from decursus.units.analytes import customary_unit
+
+MANY = 20  # subjects from which a median is steady
+
+
+class Quantiles(NamedTuple):
+    lowest: float
+    low: float
+    lower: float
+    median: float
+    upper: float
+    high: float
+    highest: float
+
+
+LEVELS = Quantiles(0.002, 0.05, 0.25, 0.5, 0.75, 0.95, 0.998)
+
+
+def is_other_unit(name: str, then: Quantiles, now: Quantiles, subjects: int) -> bool:
+    """This stops a job, so it takes more than a sicker cohort or one extreme patient would show."""
+    if then.median < 0:
+        then, now = (Quantiles(*(-value for value in reversed(one))) for one in (then, now))
+    if min(then.lower, now.median) <= 0 or min(then.low, now.low) < 0:  # a ratio means nothing around zero
+        return False
+    units = {customary_unit(name, one.median) for one in (then, now)}
+    fits_another_unit = len(units - {None}) == 2
+    if now.lowest == now.highest and subjects < 3 and not fits_another_unit:  # one cell may be a slip
+        return now.median >= 30 * then.highest
+    if now.median < then.median:  # smaller values are judged as larger ones, through their inverses
+        then, now = _inverse(then), _inverse(now)
+    ratio, beyond = now.median / then.median, now.lower / then.highest
+    if subjects < MANY:
+        # In a narrow measure such as temperature, a modest ratio is many times the whole range.
+        ranges = math.log(ratio) / (math.log(then.highest / then.median) or math.inf)
+        margin, many_ranges = (10, 6) if subjects < 3 else (3, 4)
+        return ratio >= 2 and (beyond >= (3 if fits_another_unit else margin) or ranges >= many_ranges)
+    if math.inf > now.upper >= 10 * then.highest:  # only a part of the data
+        return True
+    if not then.lower < then.median < then.upper:  # the median of a score or a flag jumps with the case mix
+        return ratio >= 2 and beyond > 1
+    is_apart = now.median > then.high and then.median < now.low
+    # A unit moves all quantiles by one factor. A change in case mix also alters their spread.
+    is_even = all(abs(now[at] - ratio * then[at]) <= 0.15 * now[at] for at in (2, 4))
+    return (ratio >= 2 and is_apart and (is_even or ratio >= 8)) or (ratio >= 30 and now.lower > then.upper)
+
+
+def is_far(then: Quantiles, now: Quantiles, subjects: int) -> bool:
+    """A weaker sign, which other patients could also give."""
+    is_multiple = not then.median or not 1 / 2.5 < now.median / then.median < 2.5
+    if subjects < MANY:
+        margin = 0.5 if subjects < 3 else 0  # one patient may well be the most extreme yet
+        least, most = then.lowest - margin * abs(then.lowest), then.highest + margin * abs(then.highest)
+        return is_multiple and not least <= now.median <= most
+    is_measured = 0 < then.lower < then.median < then.upper
+    return not then.low <= now.median <= then.high or (
+        is_multiple and is_measured and not then.lower <= now.median <= then.upper
+    )
+
+
+def _inverse(quantiles: Quantiles) -> Quantiles:
+    return Quantiles(*(1 / value if value > 0 else math.inf for value in reversed(quantiles)))

@@ -1,0 +1,1 @@
+"""Units of measurement as hospitals write them, and the conversions between them."""
