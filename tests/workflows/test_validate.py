@@ -53,7 +53,7 @@ def test_a_variable_in_other_units_is_named(run):
     study["measurements"]["path"] = study["measurements"]["path"].with_columns(pl.col("result") * factor)
     with pytest.raises(dc.InputError, match="creatinine"):
         dc.validate(run, study)
-    report = dc.validate(run, study | {"accept_shift": ["creatinine"]})
+    report = dc.validate(run, study, accept_shift=["creatinine"])
     assert [line["name"] for line in report.results["drift"] if line["shifted"]] == ["creatinine"]
 
 

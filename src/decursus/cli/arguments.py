@@ -20,6 +20,11 @@ def _add_shared(to: ArgumentParser, force: bool, cluster: bool) -> None:
         to.add_argument("--cluster", default=SUPPRESS, metavar="ADDRESS", help="train on this Dask scheduler")
 
 
+def _add_accept_shift(to: ArgumentParser) -> None:
+    does = "go on though this input looks to be in other units; may be repeated"
+    to.add_argument("--accept-shift", action="append", metavar="NAME", help=does)
+
+
 def _add_new_data(to: ArgumentParser) -> None:
     to.add_argument("run", metavar="RUN", help="a folder that `fit` wrote")
     data = to.add_argument_group("new data, with the columns that the run was fitted on")
@@ -28,6 +33,7 @@ def _add_new_data(to: ArgumentParser) -> None:
     data.add_argument("--admissions", metavar="FILE")
     data.add_argument("--data", metavar="PATH", help="a folder in the run's standard layout")
     data.add_argument("--study", metavar="FILE", help="a study whose data tables replace the run's")
+    _add_accept_shift(to)
 
 
 def parser() -> ArgumentParser:
@@ -74,6 +80,7 @@ def parser() -> ArgumentParser:
     validate.add_argument("run", metavar="RUN")
     validate.add_argument("study", metavar="STUDY")
     validate.add_argument("--recalibrate", metavar="DIR", help="also save a recalibrated copy of the run")
+    _add_accept_shift(validate)
 
     compare = command("compare", "try every model on the same splits", ("DIR", "the folder to write"), True)
     compare.add_argument("study", metavar="STUDY")

@@ -13,7 +13,9 @@ def _only(options: Options, *names: str) -> Options:
 
 
 def _new_data(options: Options) -> Options:
-    return _only(options, "measurements", "subjects", "admissions", "data", "study", "out", "force")
+    return _only(
+        options, "measurements", "subjects", "admissions", "data", "study", "accept_shift", "out", "force"
+    )
 
 
 def _reported(results: object, folder: str | Path) -> str:
@@ -52,7 +54,9 @@ def explain(options: Options) -> str:
 
 def validate(options: Options) -> str:
     report = dc.validate(
-        options["run"], options["study"], **_only(options, "out", "recalibrate", "force", "jobs")
+        options["run"],
+        options["study"],
+        **_only(options, "out", "recalibrate", "accept_shift", "force", "jobs"),
     )
     return _reported(report, options["out"])
 

@@ -13,10 +13,8 @@ from decursus.cohort.risk_data import RiskData
 from decursus.errors import InputError
 from decursus.notices import notice
 
-Now = str | float | date | None
 
-
-def due_predictions(data: RiskData, now: Now) -> Flags:
+def due_predictions(data: RiskData, now: str | float | date | None) -> Flags:
     """For each row of new data. Without `now`, it is the latest date in the data."""
     due = _by_latest_record(data) if now is None else _by(data, now)
     require_whole_feed(data.sources, data.cohort, data.vocabulary, np.flatnonzero(due))

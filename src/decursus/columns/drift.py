@@ -2,10 +2,11 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
+from pydantic import TypeAdapter
 
 from decursus.arrays import Floats, Ints
 from decursus.columns.scale import LEVELS, MANY, Quantiles, is_far, is_other_unit
@@ -31,7 +32,11 @@ class Distribution(NamedTuple):
 
     @property
     def median(self) -> float | None:
-        return self.quantiles[3] if self.quantiles else None
+        return self.quantiles.median if self.quantiles else None
+
+
+def restored_distributions(saved: dict[str, Any]) -> dict[str, Distribution]:
+    return TypeAdapter(dict[str, Distribution]).validate_python(saved)
 
 
 @dataclass(frozen=True)
@@ -65,12 +70,12 @@ class Drift(NamedTuple):
     @property
     def is_other_unit(self) -> bool:
         then, now = self.then.quantiles, self.now.quantiles
-        return bool(then and now and is_other_unit(self.name, Quantiles(*then), now, self.now.with_value))
+        return bool(then and now and is_other_unit(self.name, then, now, self.now.with_value))
 
     @property
     def is_far(self) -> bool:
         then, now = self.then.quantiles, self.now.quantiles
-        return self.is_other_unit or bool(then and now and is_far(Quantiles(*then), now, self.now.with_value))
+        return self.is_other_unit or bool(then and now and is_far(then, now, self.now.with_value))
 
     def line(self) -> DriftLine:
         then, now = self.then, self.now
@@ -132,10 +137,6 @@ def trained_distribution(column: pl.Series, patients: Ints) -> Distribution:
     return found._replace(level=level, level_share=float(has_level.mean())) if is_common else found
 
 
-def distribution_of(column: pl.Series) -> Distribution:
-    return trained_distribution(column, np.arange(len(column)))
-
-
 def new_distribution(column: pl.Series, trained: Distribution) -> Distribution:
     """Of the same column in new data."""
     values = column.drop_nulls()
@@ -151,7 +152,7 @@ def new_distribution(column: pl.Series, trained: Distribution) -> Distribution:
 
 
 def check_columns(
-    columns: pl.DataFrame, trained: Mapping[str, Distribution], accepted: Sequence[str] = ()
+    columns: pl.DataFrame, trained: Mapping[str, Distribution], accepted: Sequence[str]
 ) -> list[DriftLine]:
     """The whole check, for inputs that are the columns of one table."""
     drifts = [Drift(name, then, new_distribution(columns[name], then)) for name, then in trained.items()]

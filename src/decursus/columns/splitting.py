@@ -11,7 +11,7 @@ from decursus.errors import InputError
 from decursus.evaluation.splits import TRAIN, Splits, split_by_flag, split_by_folds, split_by_share
 from decursus.records import Record
 from decursus.study.schema import Validation
-from decursus.tables.text import fold
+from decursus.tables.text import code_spellings, fold
 
 ENOUGH_TEST_EVENTS = 100
 DEFAULT_FOLDS = 5
@@ -96,13 +96,15 @@ def _on_or_after(values: pl.Series, cutoff: datetime | float) -> Flags:
 
 
 def _among(values: pl.Series, wanted: list[str]) -> Flags:
-    levels = set(values.unique())
+    """A study's 1 matches a file's `01`, since TOML cannot write a number with a leading zero."""
+    levels, matched = set(values.unique()), set()
     for value in wanted:
-        if fold(value) not in levels:
+        if not (alike := levels & {fold(value), *code_spellings(fold(value))}):
             raise InputError(
                 f"`held_out` names `{value}`, which no row has. The column holds {_some(values)}."
             )
-    return values.is_in([fold(value) for value in wanted]).to_numpy()
+        matched |= alike
+    return values.is_in(list(matched)).to_numpy()
 
 
 def _some(values: pl.Series) -> str:

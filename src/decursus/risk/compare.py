@@ -26,7 +26,7 @@ def compare_models(data: RiskData, written: RiskStudy, names: Sequence[str], run
     """`written` is the study before its defaults were filled in."""
     cohort, splits, seed = data.cohort, data.splits, data.study.validation.seed
     grids = {name: grid(written.model.model_copy(update={"name": name})) for name in names}
-    folds, shared = range(splits.count), (cohort, splits, seed)
+    folds, shared = range(splits.count), (data.fold_cohorts, splits, seed)
     searched = {name: points for name, points in grids.items() if len(points) > 1}
     jobs = {
         _key(point, fold): (point, fold) for points in searched.values() for point in points for fold in folds
@@ -71,17 +71,17 @@ def _training(splits: Splits, seed: int, fold: int) -> tuple[Ints, Ints | None, 
     return splits.train(fold), splits.tuning if len(splits.tuning) else None, own_seed
 
 
-def _try(cohort: Cohort, splits: Splits, seed: int, settings: ModelSettings, fold: int) -> State:
+def _try(cohorts: list[Cohort], splits: Splits, seed: int, settings: ModelSettings, fold: int) -> State:
     with timed() as facts:
-        facts["loss"] = trial(cohort, settings, *_training(splits, seed, fold))
+        facts["loss"] = trial(cohorts[fold], settings, *_training(splits, seed, fold))
     return facts, {}
 
 
-def _fit(cohort: Cohort, splits: Splits, seed: int, settings: ModelSettings, fold: int) -> State:
+def _fit(cohorts: list[Cohort], splits: Splits, seed: int, settings: ModelSettings, fold: int) -> State:
     train, tuning, seed = _training(splits, seed, fold)
     with timed() as facts:
-        model = make_model(settings).fit(cohort, train, seed, Runner(1), tuning)
-    return facts, {"predictions": expit(model.logits(cohort, splits.test(fold)).astype(np.float64))}
+        model = make_model(settings).fit(cohorts[fold], train, seed, Runner(1), tuning)
+    return facts, {"predictions": expit(model.logits(cohorts[fold], splits.test(fold)).astype(np.float64))}
 
 
 def _scorer(labels: Floats, risks: Floats, rows: Ints) -> Statistic:

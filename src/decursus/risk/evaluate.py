@@ -27,6 +27,7 @@ class FoldLogits:
     """A model, the rows that it learned from, and its log odds for rows that it never saw."""
 
     model: RiskModel
+    cohort: Cohort  # with the inputs that were chosen on `train`
     train: Ints
     test: Ints
     logits: Floats
@@ -41,8 +42,9 @@ def evaluate(
     if tested:
         held_out = _held_out(cohort, tested, subgroups, seed, runner)
     trained = counts(cohort, tested[0].train if len(tested) == 1 else cohort.labelled)
-    asked = [(fold.model, fold.test) for fold in tested] or [(final, cohort.labelled)]
-    found = reliance(cohort, asked, seed, runner)
+    # Effects are pooled by input, so the saved model stands in for a fold that chose other inputs.
+    asked = [(fold.model if fold.cohort is cohort else final, fold.test) for fold in tested]
+    found = reliance(cohort, asked or [(final, cohort.labelled)], seed, runner)
     return RiskFitFindings.extending(
         held_out,
         found,
@@ -72,8 +74,12 @@ def _held_out(
         return expit(np.concatenate(logits).astype(np.float64))[order]
 
     names = [name for name in REFERENCES if name != tested[0].model.settings.name]
-    fits = [(n, fold.train, fold.test, seed_for(seed, n, k)) for n in names for k, fold in enumerate(tested)]
-    fitted = iter(runner.map(_reference_logits, fits, "Simple models", shared=[cohort]))
+    fits = [
+        (k, n, fold.train, fold.test, seed_for(seed, n, k)) for n in names for k, fold in enumerate(tested)
+    ]
+    fitted = iter(
+        runner.map(_reference_logits, fits, "Simple models", shared=[[fold.cohort for fold in tested]])
+    )
     risks, references = pooled([fold.logits for fold in tested]), {}
     for name in names:
         theirs = pooled([next(fitted) for _ in tested])
@@ -85,5 +91,8 @@ def _held_out(
     )
 
 
-def _reference_logits(cohort: Cohort, name: str, train: Ints, test: Ints, seed: int) -> Floats:
+def _reference_logits(
+    cohorts: list[Cohort], fold: int, name: str, train: Ints, test: Ints, seed: int
+) -> Floats:
+    cohort = cohorts[fold]
     return reference_model(name).fit(cohort, train, seed, Runner(cores=1)).logits(cohort, test)

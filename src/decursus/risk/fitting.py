@@ -38,26 +38,38 @@ def fit_models(data: RiskData, runner: Runner) -> tuple[list[FoldLogits], RiskMo
     """The model of each fold with its held-out log odds, and the model to save."""
     settings, seed, splits = data.study.model, data.study.validation.seed, data.splits
     parts = {"final": (splits.final, splits.held_out[:0] if splits.kind == "folds" else splits.held_out)}
+    cohorts = {"final": data.cohort}
     if splits.kind == "folds":
+        cohorts |= {f"fold-{fold + 1}": own for fold, own in enumerate(data.fold_cohorts)}
         parts |= {f"fold-{fold + 1}": (splits.train(fold), splits.test(fold)) for fold in range(splits.count)}
     jobs = {
-        key: (settings, *rows, splits.tuning, seed_for(seed, key), runner.within(key))
+        key: (key, settings, *rows, splits.tuning, seed_for(seed, key), runner.within(key))
         for key, rows in parts.items()
     }
     if len(jobs) == 1:  # not itself a job, so that its members can be
-        states = {"final": _fit_part(data.cohort, *jobs["final"])}
+        states = {"final": _fit_part(cohorts, *jobs["final"])}
     else:
-        states = runner.keep(_fit_part, jobs, "Folds", shared=[data.cohort])
+        states = runner.keep(_fit_part, jobs, "Folds", shared=[cohorts])
     fitted = {}
     for key, (plain, arrays) in states.items():
         logits = arrays.pop(_HELD_OUT)
-        fitted[key] = FoldLogits(make_model(settings).restore((plain, arrays)), *parts[key], logits)
+        fitted[key] = FoldLogits(
+            make_model(settings).restore((plain, arrays)), cohorts[key], *parts[key], logits
+        )
     return [part for part in fitted.values() if len(part.test)], fitted["final"].model
 
 
 def _fit_part(
-    cohort: Cohort, settings: ModelSettings, train: Ints, test: Ints, tuning: Ints, seed: int, runner: Runner
+    cohorts: dict[str, Cohort],
+    key: str,
+    settings: ModelSettings,
+    train: Ints,
+    test: Ints,
+    tuning: Ints,
+    seed: int,
+    runner: Runner,
 ) -> State:
+    cohort = cohorts[key]
     model = make_model(settings).fit(cohort, train, seed, runner, tuning if len(tuning) else None)
     plain, arrays = model.state()
     return plain, arrays | {_HELD_OUT: model.logits(cohort, test, runner)}

@@ -1,21 +1,17 @@
 """A saved risk model, applied to new data."""
 
-from dataclasses import replace
-from datetime import date, datetime
-from typing import Any
+from datetime import date
 
 import numpy as np
 import polars as pl
 
-from decursus.arrays import Flags, State
+from decursus.arrays import State
 from decursus.cohort.build import read_for_model
 from decursus.cohort.completeness import tell_of_unmeasured
-from decursus.cohort.reading.clock import HOUR, moment
+from decursus.cohort.now import due_predictions
 from decursus.cohort.risk_data import RiskData
 from decursus.cohort.vocabulary import Vocabulary
-from decursus.errors import InputError
 from decursus.learners.ensemble import RiskModel, make_model
-from decursus.notices import notice
 from decursus.running.jobs import Runner
 from decursus.study.schema import RiskStudy
 
@@ -40,7 +36,7 @@ class RiskPredictor:
     ) -> pl.DataFrame:
         data = self.data(study)
         rows = np.arange(len(data.cohort.labels))
-        due = rows if now is None else rows[reached(data, now)]
+        due = rows[due_predictions(data, now)]
         tell_of_unmeasured(data.cohort, due)
         risks = np.full(len(rows), np.nan)
         risks[due] = self.model.risks(data.cohort, due, self._runner)
@@ -55,32 +51,3 @@ class RiskPredictor:
 def state_of(model: RiskModel, vocabulary: Vocabulary) -> State:
     saved, arrays = model.state()
     return {"vocabulary": vocabulary.saved(), "model": saved}, arrays
-
-
-def reached(data: RiskData, now: str | float | date) -> Flags:
-    """Which prediction times have come by `now`."""
-    cohort, clock, when = data.cohort, data.sources.clock, moment(_parsed(now), "--now")
-    if clock.starts.dated and data.sources.dated and not when.dated:
-        raise InputError(
-            f'The data\'s times are dates, so --now must be one, such as "2024-03-01 08:00", not {now}.'
-        )
-    everyone = replace(when, values=np.repeat(when.values, len(cohort.labels)))
-    due = np.rint(cohort.point_times * HOUR) <= clock.elapsed(everyone, cohort.point_subjects)
-    if not due.all():
-        notice(f"{(~due).sum():,} of {len(due):,} prediction times come after {now}, so their risk is empty.")
-    return due
-
-
-def _parsed(now: Any) -> datetime | float:
-    if isinstance(now, datetime):
-        return now
-    for read in (float, datetime.fromisoformat):
-        try:
-            when: Any = read(str(now).strip())
-        except ValueError:
-            continue
-        if isinstance(when, datetime) or np.isfinite(when):
-            return when
-    raise InputError(
-        f'Cannot read --now {now}. Write a date as "2024-03-01 08:00", or a number in `time_unit`.'
-    )

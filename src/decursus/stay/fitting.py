@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 
 from decursus.arrays import State
-from decursus.columns.drift import distribution_of
+from decursus.columns.drift import trained_distribution
 from decursus.columns.flow import Flow, FlowStep
 from decursus.columns.splitting import describe_validation
 from decursus.encoding.encoding import Encoding
@@ -165,6 +165,8 @@ def _state(data: StayData, model: StayModel) -> State:
         "formats": saved_formats(
             {name: known for name, known in data.admissions.table.formats.items() if name in read_again}
         ),
-        "distributions": {name: list(distribution_of(training.columns[name])) for name in model.kinds},
+        "distributions": {
+            name: trained_distribution(training.columns[name], training.patients) for name in model.kinds
+        },
         "usual": usual_stay(training),
     }, arrays

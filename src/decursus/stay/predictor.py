@@ -5,7 +5,7 @@ from dataclasses import replace
 import polars as pl
 
 from decursus.arrays import State
-from decursus.columns.drift import Distribution, check_columns
+from decursus.columns.drift import check_columns, restored_distributions
 from decursus.notices import notice
 from decursus.stay.data.admissions import Admissions, read_admissions, read_ids, read_predictors
 from decursus.stay.data.spelling import Spelling
@@ -24,7 +24,7 @@ class StayPredictor:
         self._formats = restored_formats(self._saved["formats"])
         self.model = StayModel.restore((self._saved["model"], arrays))
         self.usual: list[float] = self._saved["usual"]  # the training stays' range and median
-        self.distributions = {name: Distribution(*one) for name, one in self._saved["distributions"].items()}
+        self.distributions = restored_distributions(self._saved["distributions"])
 
     def inputs(self, study: StayStudy) -> tuple[pl.Series, pl.DataFrame, Spelling]:
         """The ids and the model's columns, in the table's order, and how the table writes their levels."""
@@ -35,11 +35,12 @@ class StayPredictor:
         if named != settings.id:
             notice(f"{table.name} has no column `{settings.id}`, so `id` is the row number.")
         ids, columns = read_ids(table, named), read_predictors(table, self.model.columns)
-        return ids, self.model.encoding.respelt(columns), Spelling(table)
+        columns = self.model.encoding.respelt(columns)
+        check_columns(columns, self.distributions, study.accept_shift)
+        return ids, columns, Spelling(table)
 
     def predict(self, study: StayStudy) -> pl.DataFrame:
         ids, columns, _ = self.inputs(study)
-        check_columns(columns, self.distributions)
         return self.model.predict(columns).insert_column(0, ids)
 
     def with_outcomes(self, study: StayStudy) -> tuple[Admissions, Stays]:

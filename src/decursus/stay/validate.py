@@ -22,7 +22,7 @@ from decursus.study.schema import StayStudy
 def validate_stays(predictor: StayPredictor, study: StayStudy, recalibrate: bool) -> Validated:
     model, (admissions, stays) = predictor.model, predictor.with_outcomes(study)
     tested = [FoldModel(model, np.arange(len(stays)), predictor.usual)]
-    drift = check_columns(stays.columns, predictor.distributions)
+    drift = check_columns(stays.columns, predictor.distributions, study.accept_shift)
     clustered, subgroups = admissions.study.admissions.patient is not None, subgroups_of(study, admissions)
     findings = StayValidationFindings.extending(
         describe_cohort(stays, model.columns, clustered, admissions.spelling),

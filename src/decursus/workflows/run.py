@@ -1,5 +1,6 @@
 """A fitted run: its results, and its model applied to new data."""
 
+from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -100,11 +101,14 @@ class Run:
         admissions: Any = None,
         data: Destination | None = None,
         study: StudySource | None = None,
+        accept_shift: str | Sequence[str] = (),
     ) -> Study:
         """The run's study with these paths or frames, or another `study`'s tables, in place of its own."""
         given = {"measurements": measurements, "subjects": subjects, "admissions": admissions, "data": data}
         given = {section: source for section, source in given.items() if source is not None}
-        return self._task.with_new_data(self.study, study, given)
+        new = self._task.with_new_data(self.study, study, given)
+        names = [accept_shift] if isinstance(accept_shift, str) else accept_shift
+        return new.model_copy(update={"accept_shift": [*new.accept_shift, *names]}) if names else new
 
     def predict(
         self,
@@ -114,12 +118,13 @@ class Run:
         admissions: Any = None,
         data: Destination | None = None,
         study: StudySource | None = None,
+        accept_shift: str | Sequence[str] = (),
         now: Now = None,
         out: Destination | None = None,
         force: bool = False,
     ) -> pl.DataFrame:
         """Scores new data, given as paths or frames. With `out`, also writes it as CSV or Parquet."""
-        new = self.study_for(measurements, subjects, admissions, data, study)
+        new = self.study_for(measurements, subjects, admissions, data, study, accept_shift)
         return predict(self.predictor, new, now, out, force)
 
     def explain(

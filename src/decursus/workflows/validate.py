@@ -1,5 +1,6 @@
 """`decursus validate`: a saved model on another cohort, and a copy recalibrated to it."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +24,7 @@ def validate(
     out: Destination | None = None,
     *,
     recalibrate: Destination | None = None,
+    accept_shift: str | Sequence[str] = (),
     force: bool = False,
     jobs: int | None = None,
 ) -> Report:
@@ -32,7 +34,11 @@ def validate(
     """
     run = run if isinstance(run, Run) else load(run)
     _check_apart(run.folder, out, recalibrate)
-    task, other, runner = task_named(run.study.task), run.study_for(study=study), Runner.of(jobs)
+    task, other, runner = (
+        task_named(run.study.task),
+        run.study_for(study=study, accept_shift=accept_shift),
+        Runner.of(jobs),
+    )
     development = {key: run.results[key] for key in ("title", "simulated", "metrics", "cohort")}
     with whole_folder(out, force) as folder, whole_folder(recalibrate, force) as copy:
         with collecting() as said:

@@ -6,12 +6,12 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
+from decursus.cohort.now import due_predictions
 from decursus.cohort.risk_data import RiskData
 from decursus.errors import InputError
 from decursus.learners.ensemble import RiskModel
 from decursus.results.explaining import unknown_id
 from decursus.risk.explain.patient import explain_subject
-from decursus.risk.predictor import reached
 
 
 class SubjectFrames(NamedTuple):
@@ -28,10 +28,9 @@ def subject_frames(
     if not len(subjects := np.flatnonzero(cohort.ids == id)):
         raise unknown_id(id, cohort.ids[:1].tolist())
     own = cohort.point_subjects == subjects[0]
-    if not len(rows := np.flatnonzero(own if now is None else own & reached(data, now))):
-        why = (
-            "it has no visit or no start time" if not own.any() else f"its prediction time comes after {now}"
-        )
+    if not len(rows := np.flatnonzero(own & due_predictions(data, now))):
+        later = f"its prediction time comes after {'the latest record' if now is None else now}"
+        why = later if own.any() else "it has no visit or no start time"
         raise InputError(f"`{id}` has no prediction to explain: {why}.")
     tables = explain_subject(model, cohort, rows)
     risks, variables, records = (

@@ -1,0 +1,56 @@
+import numpy as np
+import polars as pl
+import pytest
+from raw_ward import fitted, of, rescaled, risks, study, ward
+
+import decursus as dc
+from decursus.cli import main
+
+LABS, STAYS = ward()
+
+
+@pytest.fixture(scope="module")
+def run(tmp_path_factory):
+    return fitted(LABS, STAYS, out=tmp_path_factory.mktemp("scales") / "run")
+
+
+@pytest.mark.parametrize("count", [1, 8, 200])
+@pytest.mark.parametrize(("test", "factor"), [("creatinine", 88.4), ("marker", 0.01), ("temperature", 2.66)])
+def test_a_variable_in_other_units_stops(run, test, factor, count):
+    with pytest.raises(dc.InputError, match=f'`{test}` has a median.*--accept-shift "{test}"'):
+        run.predict(*of(rescaled(LABS, test, factor), STAYS[:count]))
+
+
+def test_so_does_a_third_of_it_and_a_baseline_column(run):
+    with pytest.raises(dc.InputError, match="`creatinine`"):
+        run.predict(rescaled(LABS, "creatinine", 88.4, pl.col("stay") < "S067"), STAYS)
+    with pytest.raises(dc.InputError, match="`age`"):
+        run.predict(LABS, STAYS.with_columns(pl.col("age") * 12))
+
+
+@pytest.mark.filterwarnings("ignore::decursus.DataWarning")
+def test_sicker_patients_and_real_extremes_go_through(run):
+    assert (risks(run, *of(LABS, STAYS.filter(status="died"))) > 0).all()
+    assert (risks(run, rescaled(LABS, "creatinine", 1.6), STAYS) > 0).all()
+    assert risks(run, *of(rescaled(LABS, "creatinine", 9), STAYS[:1]), now="2030-01-01") > 0
+    assert (risks(run, rescaled(LABS, "creatinine", 30, pl.col("stay") < "S004"), STAYS) > 0).all()
+
+
+def test_a_real_shift_is_accepted_by_name(run, tmp_path):
+    labs = rescaled(LABS, "creatinine", 88.4)
+    accepted = risks(run, labs, STAYS, accept_shift=["Creatinine"])
+    assert accepted.mean() > risks(run, LABS, STAYS).mean()
+    with pytest.raises(dc.InputError, match="`creatinine`"):
+        run.predict(labs, STAYS, accept_shift=["pulse"])
+    report = dc.validate(run, study(labs, STAYS), accept_shift="creatinine", jobs=1)
+    assert any("accepted as real" in text for text in report.results["notices"])
+
+    labs.write_csv(tmp_path / "labs.csv")
+    STAYS.write_csv(tmp_path / "stays.csv")
+    command = ["predict", run.folder, "--out", tmp_path / "risks.csv"]
+    command += ["--measurements", tmp_path / "labs.csv", "--subjects", tmp_path / "stays.csv"]
+    for option, status in (([], 2), (["--accept-shift", "creatinine"], 0)):
+        with pytest.raises(SystemExit) as ended:
+            main([*map(str, command), *option])
+        assert ended.value.code == status
+    np.testing.assert_allclose(pl.read_csv(tmp_path / "risks.csv")["risk"], accepted, rtol=1e-5)
