@@ -10,7 +10,7 @@ from decursus.columns.leaks import risk
 from decursus.study.load import load_study
 
 AT_THE_END, DURATION, IDENTIFIER, RESTATES = (
-    finding.reason for finding in (risk.AT_THE_END, risk.DURATION, risk.IDENTIFIER, risk.RESTATES)
+    finding.clause for finding in (risk.AT_THE_END, risk.DURATION, risk.IDENTIFIER, risk.RESTATES)
 )
 LABS, STAYS = ward(300)
 RANDOM = np.random.default_rng(0)

@@ -6,12 +6,13 @@ import numpy as np
 import polars as pl
 
 from decursus.arrays import Floats
-from decursus.columns.names import ID, names_patient, says
+from decursus.columns.names import ID, may_name_groups, names_patient, says
 from decursus.limits import MAX_LEVELS
 from decursus.tables.rows import Rows
 
 _FEWEST_ROWS = 20  # below this, any column may have all its values different
-_FEWEST_PATIENTS = 12  # fewer values make a category
+_FEWEST_PATIENTS = 3
+_MOST_GROUPS = 11  # in a column that is only called `patient`, more values are patients
 _NEVER_REPEATS = 0.995  # share of distinct values
 _SAMPLE = 2_000  # distinct values that a shape is judged on
 _THIN_TAIL, _DEEP_VALLEY = 2.2, 5  # ratios of the gaps between neighbouring values
@@ -48,7 +49,8 @@ def kind_of(column: pl.Series) -> Kind:
     is_text = not column.dtype.is_numeric()
     if not is_text and not _are_whole(filled.to_numpy()):
         return Kind.AMOUNT
-    if names_patient(column.name) and filled.n_unique() >= _FEWEST_PATIENTS:
+    fewest = _MOST_GROUPS + 1 if may_name_groups(column.name) else _FEWEST_PATIENTS
+    if names_patient(column.name) and filled.n_unique() >= fewest:
         return Kind.PATIENT
     if _identifies(filled):
         return Kind.IDENTIFIER
@@ -66,9 +68,11 @@ def read_predictor(rows: Rows, name: str, categorical: bool = False) -> pl.Serie
 
 
 def is_identifier(column: pl.Series) -> bool:
-    """A patient column with few values, which a study has chosen as a predictor, is a category."""
+    """Whether the column is unfit to predict from. One that is only called `patient` may be a category."""
     kind = kind_of(column)
-    return kind == Kind.IDENTIFIER or (kind == Kind.PATIENT and _identifies(column.drop_nulls()))
+    if kind == Kind.PATIENT and may_name_groups(column.name):
+        return _identifies(column.drop_nulls())
+    return kind in (Kind.IDENTIFIER, Kind.PATIENT)
 
 
 def never_repeats(column: pl.Series) -> bool:
@@ -76,7 +80,7 @@ def never_repeats(column: pl.Series) -> bool:
 
 
 def _are_whole(values: Floats) -> bool:
-    return len(values) > 0 and bool((values == np.round(values)).all()) and np.abs(values).max() < 2**63
+    return len(values) > 0 and bool((values == np.round(values)).all())
 
 
 def _identifies(filled: pl.Series) -> bool:
@@ -104,7 +108,12 @@ def _were_issued(filled: pl.Series) -> bool:
 
 
 def _are_rounded(values: Floats) -> bool:
-    return bool(np.gcd.reduce(values.astype(np.int64)) % 5 == 0)
+    return _step(values) % 5 == 0
+
+
+def _step(values: Floats) -> int:
+    """The greatest common divisor, or 1 where the values are too long for a float to hold exactly."""
+    return int(np.gcd.reduce(values.astype(np.int64))) if np.abs(values).max() < 2**53 else 1
 
 
 def _spread_like_amounts(values: Floats) -> bool:
@@ -123,20 +132,19 @@ def _spread_like_amounts(values: Floats) -> bool:
 
 def _are_codes(filled: pl.Series) -> bool:
     """Whole numbers that are named as codes, or are long, few and irregularly spaced, as no measure is."""
-    numbers = filled.cast(pl.Int64).to_numpy()
+    numbers = filled.cast(pl.Float64).to_numpy()
     values, counts = np.unique(numbers, return_counts=True)
     if set(values[:3]) <= {0, 1}:  # a flag, such as `type_2_diabetes`
         return False
     if says(filled.name, _CODE_NAME) and not says(filled.name, _AMOUNT_NAME):
         return True
-    if len(values) > len(numbers) / 5:
-        return False
     digits = np.floor(np.log10(np.abs(values[values != 0]))).astype(int) + 1
     is_one_width = np.bincount(digits).max() >= 0.9 * len(digits)
-    if is_one_width and np.median(digits) >= 8 and not _are_rounded(values):
+    often_repeat = len(values) <= len(numbers) / 5
+    if is_one_width and np.median(digits) >= (8 if often_repeat else 10) and _step(values) % 100:
         return True
-    if len(values) < 3 or np.sort(counts)[-10:].sum() < len(numbers) / 2:
+    if len(values) < 3 or not often_repeat or np.sort(counts)[-10:].sum() < len(numbers) / 2:
         return False
-    is_sparse = np.ptp(values) / np.gcd.reduce(np.diff(values)) > 50 * len(values)
+    is_sparse = np.ptp(values) / _step(np.diff(values)) > 50 * len(values)
     # Doses are sparse and repeat too, but they run from hundreds to tens of thousands.
     return bool(is_sparse and np.median(numbers) >= (1_000 if is_one_width else 100_000))

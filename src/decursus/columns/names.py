@@ -6,19 +6,42 @@ Each pattern is searched in `words_of` a name. They cover English and some Portu
 import re
 import unicodedata
 
-from decursus.tables.text import fold_name
-
 _THINGS = (
     "stay|visit|encounter|admission|episode|case|record|row|patient|person|subject|item|lab|specimen|order"
-    "|hospital|facility|site|centre|center|clinic|ward|unit|dept|department|provider|doctor|physician"
+    "|hospital|facility|site|centre|center|clinic|ward|unit|dept|department|provider|doctor|physician|type"
 )
 # `hospitalid` is written as one word, but so are `lipid` and `fluid`.
 ID = rf"\b(id|key|uuid|guid|\w*({_THINGS})id)\b"
 NUMBERED = r"\b(no|nr|nbr|num|number|numero|\w*nummer|aih|csn)$|^(n|nr)\b"
 STAY = r"\b(\w*stay(id)?|encounter|admission|hadm|episode|case|internacao|atendimento|aih|csn)\b"
+BIRTH = r"\b(birth\w*|born|dob|nasc|nascimento|nacimiento|geburts\w*)\b"
+SEX = r"^(patient )?(sex|gender|sexo|geschlecht)\b"
+ADMITTED = (
+    r"admi|\b(adm|start|arriv\w*|in ?time|entry|entrada|inter|internacao|ingreso|enrol\w*|aufnahme\w*)\b"
+)
+DISCHARGED = r"disch|\b(dis|end|out ?time|left|exit|depart(ed|ure)|saida|alta|egreso|entlass\w*)\b"
 
-_PATIENT = "patient(en)?|pat|pt|subject|person|mrn|nhs|paciente|prontuario|pid"
-_PATIENT_NAME = re.compile(rf"(unique)?(({_PATIENT})[-.]?)+(id|key|no|nr|nbr|num|number)?")
+_UNITS = {
+    "minutes": r"min(ute)?s?",
+    "hours": r"h(ou)?rs?|h|horas?|iculos",
+    "days": r"days?|dias?",
+    "weeks": r"weeks?",
+    "years": r"years?",
+    "visits": r"visits?|wave|cycle",
+}
+
+# These are matched against a whole name, without its spaces.
+_SOMEONE = (
+    "patient(en)?|pat|pt|subject|subj|person|participant|member|bene(ficiary)?|client|paciente|paziente"
+)
+_RECORD = "mrn|mrd|uhid|nhs|pid|empi|ipp|nhc|prontuario|med(ical)?rec(ord)?|historiaclinica"
+_NUMBER = "id|identifier|key|no|nr|nbr|num|number|numero|nummer|n|code|cod|codigo|cd|uuid|guid|hash"
+_QUALIFIER = "unique|master|hashed|anon|pseudo|deid|study|source|local|hospital|de|do|del"
+_PATIENT = re.compile(
+    rf"({_QUALIFIER}|{_NUMBER})*({_SOMEONE}|{_RECORD})({_SOMEONE}|{_RECORD}|{_QUALIFIER}|{_NUMBER})*"
+)
+# A prothrombin time, and words that may as well head a list of groups.
+_NOT_PATIENT = re.compile("pa?t|mrd|n(patient|subject|person|pt)|(member|client)(code)?")
 
 
 def words_of(name: str) -> str:
@@ -36,7 +59,19 @@ def says(name: str, pattern: str) -> bool:
     return re.search(pattern, words_of(name)) is not None
 
 
+def time_unit_in(name: str) -> str | None:
+    return next((unit for unit, words in _UNITS.items() if says(name, rf"\b({words})\b")), None)
+
+
 def names_patient(name: str) -> bool:
-    folded = fold_name(name)
-    # `PT` alone may be a prothrombin time.
-    return folded not in ("pt", "pat") and _PATIENT_NAME.fullmatch(folded) is not None
+    """
+    >>> [names_patient(name) for name in ("MRD No.", "Patientennummer", "patient_age", "PT")]
+    [True, True, False, False]
+    """
+    joined = words_of(name).replace(" ", "")
+    return len(joined) < 40 and bool(_PATIENT.fullmatch(joined)) and not _NOT_PATIENT.fullmatch(joined)
+
+
+def may_name_groups(name: str) -> bool:
+    """`patient` alone may hold `in` and `out`, whereas `patient_id` and `mrn` can only be the patient."""
+    return re.fullmatch(_SOMEONE, words_of(name)) is not None

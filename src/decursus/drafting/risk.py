@@ -1,93 +1,67 @@
 """Drafting a risk study from tables of measurements and, perhaps, one of subjects."""
 
-from dataclasses import dataclass
-
-import polars as pl
-
-from decursus.columns.kinds import Kind
+from decursus.columns.kinds import is_identifier
+from decursus.columns.names import ADMITTED, says
+from decursus.columns.outcomes import reads_as_death, reads_as_still_in, reads_as_unknown
 from decursus.drafting.draft import Draft
+from decursus.drafting.late import tell_outcome, with_copies, worded_late
+from decursus.drafting.measurements import draft_measurements, find_roles, repeated_id, shared_id
 from decursus.drafting.profiling import (
-    ADMITTED,
-    DEAD,
-    DEATH,
-    ENDING,
     FOLLOW_UP,
-    ID,
-    LATE,
-    MOST_OUTCOME_VALUES,
-    PATIENT,
-    STAY,
     ProfiledColumn,
     ProfiledTable,
-    describe_values,
-    find_patient,
-    find_row_id,
     first_saying,
-    late_by_name,
+    most_exact,
     propose_codes,
 )
-from decursus.errors import InputError
-from decursus.tables.text import fold_name, listed
+from decursus.drafting.status import find_status, possible_outcomes
 
-_TIME = r"time|date|\b(charted|taken|when|t|days?|hours?|minutes?|weeks?|visit|offset|iculos|data|dia)\b"
-_VARIABLE = (
-    r"\b(variable|test|parameter|code|item ?id|item|analyte|lab|measure\w*|name|label|concept|exame)\b"
-)
-_VALUE = r"\b(value|valuenum|result|reading|valor|resultado|amount)\b"
-_OUTCOME = (rf"hosp.*({DEATH})", ENDING, DEATH, r"\b(status|label|target|event|y|y true)\b", r"readmi|sepsis")
+_OTHER_OUTCOMES = r"\b(status|label|target|event|y|y true)\b", r"readmi|sepsis"
+_TIME_OF = r"time|date|offset|\b(days?|hours?|weeks?|months?|years?|dod)\b"
 _MOST_BASELINE_LEVELS = 200
-
-
-@dataclass(frozen=True)
-class _Series:
-    """The roles of the columns in one table of measurements."""
-
-    table: ProfiledTable
-    id: ProfiledColumn | None
-    id_key: str
-    time: ProfiledColumn | None
-    variable: ProfiledColumn | None
-    value: ProfiledColumn | None
-    constant: list[ProfiledColumn]  # the same in all of a subject's rows
-
-    @property
-    def varying(self) -> list[ProfiledColumn]:
-        return self.table.others(self.id, self.time, self.variable, self.value, *self.constant)
 
 
 def draft_risk(draft: Draft, tables: list[ProfiledTable]) -> None:
     subjects = _find_subjects(tables)
-    row_id = find_row_id(subjects) if subjects else None
-    patient = find_patient(subjects, row_id) if subjects else None
-    all_series = [_roles(table, row_id, patient) for table in tables if table is not subjects]
-    first = all_series[0]
+    row_id = subjects.row_id if subjects else None
+    patient = subjects.patient(row_id) if subjects else None
+    found = [find_roles(table, row_id, patient) for table in tables if table is not subjects]
+    timed = [roles for roles in found if roles.time] or found
+    first = max(timed, key=lambda roles: roles.table.rows.height) if subjects else timed[0]
     facts = subjects.others(row_id, patient) if subjects else first.constant
     if subjects is None:
-        patient = next((column for column in facts if column.kind == Kind.PATIENT), None)
-    outcome = _find_outcome(facts) or _find_outcome(first.varying)
+        patient = first.table.patient(first.id) if first.id else None
+    outcome = _find_outcome(facts) or _find_outcome(first.varying if first.has_visits else [])
     is_dated = first.time is not None and first.time.is_date
     moments = [column for column in facts if column is not outcome and _is_time(column, is_dated)]
-    start = first_saying(moments, ADMITTED) if is_dated else None
-    end = first_saying((column for column in moments if column is not start), DEATH, FOLLOW_UP)
-    end = _never_blank(end, moments, start)
+    start = most_exact(first_saying(moments, ADMITTED), moments) if is_dated else None
+    end = most_exact(_find_end([one for one in moments if one is not start], outcome), moments)
 
     if first.time and not is_dated:
         if first.time.unit:
             draft.propose("time_unit", first.time.unit, f"from the name `{first.time.name}`")
         else:
-            draft.leave_open("time_unit", "hours", f"the unit of `{first.time.name}`")
+            likely = "minutes" if first.time.says("offset") else "hours"
+            draft.leave_open("time_unit", likely, f"the unit of `{first.time.name}`")
+    for roles in found:
+        if roles not in timed:
+            draft.comment(f"Not used: {roles.table.path.name}, since no column seems to give a row's time.")
     rest = [column for column in facts if column not in (patient, outcome, start, end)]
-    unused = late_by_name(rest) | {c.name: why for c in rest if (why := _unfit_for_baseline(c))}
-    for series in all_series:
-        draft.section("[measurements]" if len(all_series) == 1 else "[[measurements]]")
-        _draft_series(draft, series, outcome, unused if series is first and not subjects else None)
+    late = worded_late(rest) | (
+        tell_outcome(rest, outcome, _events(outcome)) if outcome in facts and outcome else {}
+    )
+    unused = with_copies(subjects or first.table, rest, late)
+    unused |= {column.name: why for column in rest if (why := _unfit_for_baseline(column))}
+    for roles in timed:
+        draft.section("[measurements]" if len(timed) == 1 else "[[measurements]]")
+        draft_measurements(draft, roles, outcome, unused if roles is first and not subjects else None)
 
     draft.section("[subjects]", "" if subjects else "no path: these columns are in the measurements")
     if subjects and row_id:
         subjects.introduce(draft)
         draft.propose("id", row_id.name, "different in every row")
     if patient:
-        draft.propose("patient", patient.name, "by its name; a patient's stays stay on one side of a split")
+        draft.propose("patient", patient.name, "seems to be the patient, whose stays are never split up")
     if start:
         draft.propose("start", start.name, "by its name; time zero")
     elif is_dated:
@@ -95,7 +69,7 @@ def draft_risk(draft: Draft, tables: list[ProfiledTable]) -> None:
     baseline = [column for column in rest if column.name not in unused]
     draft.comment("CONFIRM: one value for each subject. Keep only what is known at time zero.")
     draft.propose("baseline", [column.name for column in baseline])
-    if subjects:
+    if subjects or first.variable:
         for name, reason in unused.items():
             draft.comment(f"Not in `baseline`: `{name}`, since {reason}.")
     propose_codes(draft, baseline)
@@ -103,7 +77,7 @@ def draft_risk(draft: Draft, tables: list[ProfiledTable]) -> None:
     draft.section("[outcome]")
     _draft_outcome(draft, outcome, end)
     draft.section("[prediction]")
-    if first.variable is None:
+    if first.has_visits:
         draft.propose(
             "at", "every visit", 'CONFIRM: a row seems to be a visit. Or one time, such as "48 hours"'
         )
@@ -112,103 +86,59 @@ def draft_risk(draft: Draft, tables: list[ProfiledTable]) -> None:
 
 
 def _find_subjects(tables: list[ProfiledTable]) -> ProfiledTable | None:
-    """Of the tables with one row for each id, the one that has an outcome, or else the shortest."""
-    if len(tables) == 1:
-        return None
-    candidates = [table for table in tables if find_row_id(table) and not _repeated_id(table)] or [
+    """A table with one row for each id. Best if other tables refer to that id, and if it has an outcome."""
+
+    def is_referred_to(table: ProfiledTable) -> bool:
+        shared = (shared_id(other, table.row_id) for other in tables if other is not table)
+        return any(column and not column.is_unique for column in shared)
+
+    shortest = min(tables, key=lambda table: table.rows.height)
+    candidates = [
         table
         for table in tables
-        if find_row_id(table) and table is min(tables, key=lambda one: one.rows.height)
+        if len(tables) > 1
+        and table.row_id
+        and (is_referred_to(table) or table is shortest or not repeated_id(table))
     ]
-    ranked = sorted(candidates, key=lambda table: (_find_outcome(table.columns) is None, table.rows.height))
-    return next(iter(ranked), None)
-
-
-def _repeated_id(table: ProfiledTable) -> ProfiledColumn | None:
-    candidates = [column for column in table.columns if column.could_be_id and not column.is_unique]
-    named = (
-        rf"^{STAY}$",
-        rf"(?=.*{STAY})(?=.*({ID}))",
-        rf"^{PATIENT}$",
-        rf"(?=.*{PATIENT})(?=.*({ID}))",
-        r"^(\w+ ?)?id$",
+    return min(
+        candidates,
+        key=lambda one: (not is_referred_to(one), _find_outcome(one.columns) is None, one.rows.height),
+        default=None,
     )
-    return first_saying(candidates, *named)
-
-
-def _shared_id(table: ProfiledTable, known: ProfiledColumn | None) -> ProfiledColumn | None:
-    """The column that has the name of the subjects' column, or else is full of its values."""
-    if known is None:
-        return None
-    candidates = [column for column in table.columns if column.could_be_id]
-    same_name = [column for column in candidates if fold_name(column.name) == fold_name(known.name)]
-    same_values = [
-        column
-        for column in candidates
-        if column.distinct * 2 > known.distinct and column.text.drop_nulls().is_in(known.text.implode()).all()
-    ]
-    return next(iter(same_name + same_values), None)
-
-
-def _roles(table: ProfiledTable, row_id: ProfiledColumn | None, patient: ProfiledColumn | None) -> _Series:
-    key, subject = "id", _shared_id(table, row_id)
-    if subject is None and (subject := _shared_id(table, patient)):
-        key = "patient"
-    leading = table.columns[0] if table.columns and table.columns[0].could_be_id else None
-    subject = subject or _repeated_id(table) or leading
-    constant = _constant_within(table, subject) if subject else []
-    varying = table.others(subject, *constant)
-    dates = [column for column in varying if column.is_date]
-    time = first_saying(dates, _TIME, "") or first_saying((c for c in varying if c.is_number), _TIME)
-    others = [column for column in varying if column is not time]
-    value = first_saying(others, _VALUE) if len(others) <= 12 else None
-    names = [column for column in others if column is not value and column.could_be_id]
-    variable = first_saying(names, _VARIABLE) if value or len(others) == 1 else None
-    if variable is None and value and len(others) == 2:
-        variable = next((column for column in names if not column.is_number), None)
-    return _Series(table, subject, key, time, variable, value if variable else None, constant)
-
-
-def _constant_within(table: ProfiledTable, subject: ProfiledColumn) -> list[ProfiledColumn]:
-    try:
-        ids = table.rows.ids(subject.name)
-    except InputError:
-        ids = subject.text
-    columns = table.others(subject)
-    frame = pl.DataFrame({str(at): column.text for at, column in enumerate(columns)} | {"id": ids})
-    most = frame.group_by("id").agg(pl.all().drop_nulls().n_unique()).max()
-    subjects = ids.n_unique()
-    # A test that is done once is constant too, but it is blank in most rows and has a time.
-    return [
-        column
-        for at, column in enumerate(columns)
-        if subjects < len(ids) and most[str(at)][0] == 1 and _is_stated_throughout(column, subject, ids)
-    ]
-
-
-def _is_stated_throughout(column: ProfiledColumn, subject: ProfiledColumn, ids: pl.Series) -> bool:
-    stated = column.text.is_not_null()
-    in_rows_of_those_stated = ids.is_in(ids.filter(stated).unique().implode())
-    only_beside_the_id = subject.text.has_nulls() and not (stated & subject.text.is_null()).any()
-    return only_beside_the_id or stated.sum() >= 0.9 * int(in_rows_of_those_stated.sum())
 
 
 def _find_outcome(columns: list[ProfiledColumn]) -> ProfiledColumn | None:
-    few = [c for c in columns if 2 <= c.distinct <= MOST_OUTCOME_VALUES and not c.is_date]
-    few = [column for column in few if not column.says(r"marital|smok|insur|employ|time|\bdays?\b")]
-    return first_saying(few, *_OUTCOME) or next((c for c in few if not c.is_number and c.levels(DEAD)), None)
+    status = find_status(columns, needs_still_in=True)
+    return status or first_saying(possible_outcomes(columns), *_OTHER_OUTCOMES)
+
+
+def _events(outcome: ProfiledColumn) -> list[str]:
+    if outcome.is_flag:
+        return outcome.levels(lambda value: says(value, "^(1|1 0|true|yes|y)$"))
+    return outcome.deaths()
 
 
 def _is_time(column: ProfiledColumn, is_dated: bool) -> bool:
     return column.is_date if is_dated else column.is_number and column.distinct > 2
 
 
-def _never_blank(
-    end: ProfiledColumn | None, moments: list[ProfiledColumn], start: ProfiledColumn | None
-) -> ProfiledColumn | None:
-    """A date of death is blank for survivors, whose follow-up ends too."""
-    complete = [c for c in moments if c is not start and c.text.null_count() * 4 < len(c.text)]
-    return end if end in complete else first_saying(complete, FOLLOW_UP) or end
+def _find_end(moments: list[ProfiledColumn], outcome: ProfiledColumn | None) -> ProfiledColumn | None:
+    """When the event happened or follow-up ended."""
+
+    def rank(column: ProfiledColumn) -> tuple[bool, ...]:
+        # A date of death is blank for survivors, whose follow-up ends too.
+        is_patchy = column.text.null_count() * 4 >= len(column.text)
+        # Of the ends of a stay in the unit and in the hospital, the one that is named like the outcome.
+        is_alike = outcome is not None and column.name[:4] == outcome.name[:4]
+        return is_patchy, not is_alike, not (reads_as_death(column.name) or column.says("disch"))
+
+    ends = [
+        column
+        for column in moments
+        if (column.says(FOLLOW_UP) and not (column.is_number and column.is_named_as_id))
+        or (reads_as_death(column.name) and (column.is_date or column.says(_TIME_OF)))
+    ]
+    return min(ends, key=rank, default=None)
 
 
 def _unfit_for_baseline(column: ProfiledColumn) -> str | None:
@@ -218,43 +148,17 @@ def _unfit_for_baseline(column: ProfiledColumn) -> str | None:
         return "it is the same for everyone"
     if not column.is_number and column.distinct > _MOST_BASELINE_LEVELS:
         return f"it has {column.distinct:,} different values, like a name or free text"
-    return None
-
-
-def _draft_series(
-    draft: Draft, series: _Series, outcome: ProfiledColumn | None, unused: dict[str, str] | None
-) -> None:
-    series.table.introduce(draft)
-    if series.id:
-        draft.propose(series.id_key, series.id.name, f"{series.id.distinct:,} different values, which repeat")
-    else:
-        draft.leave_open("id", "stay", "the column that says whose measurement a row is")
-    if series.time:
-        draft.propose("time", series.time.name, "it changes between the rows of one subject")
-    else:
-        draft.leave_open("time", "charted", "the column with each measurement's time")
-    if series.variable:
-        draft.propose("variable", series.variable.name, f"holds {listed(series.variable.levels(), 3)}")
-        if series.value:
-            draft.propose("value", series.value.name, "by its name")
-        return
-    varying = [column for column in series.varying if column is not outcome]
-    excluded = {c.name: "its name suggests that it is known only later" for c in varying if c.says(LATE)}
-    excluded |= {column.name: "it is a date" for column in varying if column.is_date}
-    if unused is None:
-        unused = {column.name: "it never changes within a subject" for column in series.constant}
-    draft.comment("Every other column is a variable, except these:")
-    draft.propose_each("exclude", excluded | unused)
+    return "it looks like an identifier" if is_identifier(column.values) else None
 
 
 def _draft_outcome(draft: Draft, outcome: ProfiledColumn | None, end: ProfiledColumn | None) -> None:
     if outcome is None:
         draft.leave_open("column", "status", "the column that says what happened; `query` can derive one")
         return
-    draft.propose_outcome("column", outcome.name, describe_values(outcome))
+    draft.propose_outcome("column", outcome.name, outcome.describe())
     if outcome.is_flag:
         draft.comment("The event is 1, true or yes. If it is the other value, list that under `event`.")
-    elif deaths := outcome.levels(DEAD):
+    elif deaths := outcome.deaths():
         draft.propose_outcome("event", deaths, "these seem to mean death")
     else:
         draft.leave_open("event", outcome.levels()[-1:], "the values that mean the event")
@@ -262,10 +166,12 @@ def _draft_outcome(draft: Draft, outcome: ProfiledColumn | None, end: ProfiledCo
         draft.offer(
             "time", "last_seen", "when the event happened or follow-up ended, to leave out who had left"
         )
-        return
-    draft.propose_outcome("time", end.name, "it seems to say when the event happened or follow-up ended")
-    draft.offer(
-        "within", "30 days", "to predict the event within a horizon; then list every other value under:"
-    )
-    draft.offer("censored", ["lost"], "we stopped looking")
-    draft.offer("no_event", ["went home"], "the event can no longer happen")
+    else:
+        draft.propose_outcome("time", end.name, "it seems to say when the event happened or follow-up ended")
+    if censored := outcome.levels(lambda value: reads_as_still_in(value) or reads_as_unknown(value)):
+        draft.propose_outcome("censored", censored, "for these, the end seems not to be known yet")
+    elif end:
+        draft.offer("censored", ["lost"], "the values, if any, for which follow-up just stopped")
+    if end:
+        draft.offer("no_event", ["went home"], "the values after which the event can no longer happen")
+        draft.offer("within", "30 days", "to predict within a horizon; then list every value above")

@@ -5,73 +5,79 @@ from itertools import permutations
 import numpy as np
 import polars as pl
 
+from decursus.columns.leaks.findings import Cause
 from decursus.columns.leaks.stay import screen_columns
+from decursus.columns.leaks.wording import ENDING
+from decursus.columns.names import ADMITTED, BIRTH, DISCHARGED
+from decursus.columns.outcomes import reads_as_still_in
 from decursus.drafting.draft import Draft
-from decursus.drafting.profiling import (
-    ADMITTED,
-    DEAD,
-    DEATH,
-    DISCHARGED,
-    ENDING,
-    MOST_OUTCOME_VALUES,
-    ProfiledColumn,
-    ProfiledTable,
-    describe_values,
-    find_patient,
-    find_row_id,
-    first_saying,
-    late_by_name,
-    propose_codes,
-)
+from decursus.drafting.late import tell_outcome, with_copies, worded_late
+from decursus.drafting.profiling import ProfiledColumn, ProfiledTable, first_saying, most_exact, propose_codes
+from decursus.drafting.status import find_status
+from decursus.study.durations import HOURS_PER
+from decursus.tables.text import listed
 
 _LENGTH = (
     r"\b([a-z]?los|length of stay|stay length|(time|days) in hospital|(hospital|bed) days|perm(anencia)?)\b",
     r"^(stay )?(days|dias|hours|nights|length|duration)( of stay| stayed)?$",
 )
-_STILL_IN = r"\b(still|inpatient|in hospital|ongoing|current|open|transf\w*|internado)\b"
+_FORECAST = r"\b(pred\w*|expected|planned|estimated|prior|previous|prev)\b"
 
 
 def draft_stay(draft: Draft, table: ProfiledTable) -> None:
-    row_id = find_row_id(table)
-    patient = find_patient(table, row_id)
+    row_id = table.row_id
+    patient = table.patient(row_id)
     admitted, discharged = _find_dates(table)
-    lengths = [column for column in table.others(row_id, patient) if column.is_number]
-    length = None if discharged else first_saying(lengths, *_LENGTH)
-    status = _find_status(table.others(row_id, patient, admitted, discharged, length))
+    numbers = [one for one in table.others(row_id, patient) if one.is_number and not one.says(_FORECAST)]
+    length = None if discharged else first_saying(numbers, *_LENGTH)
+    # Without a blank discharge date, only the status can show that a stay is still running.
+    needs_still_in = discharged is None or not discharged.text.has_nulls()
+    status = find_status(table.others(row_id, patient, admitted, discharged, length), needs_still_in)
     predictors = table.others(row_id, patient, admitted, discharged, length, status)
+    offsets = (
+        [] if length or discharged else [c for c in numbers if c.says(DISCHARGED) and not c.could_be_outcome]
+    )
 
     if length and length.unit in ("minutes", "hours", "weeks"):
         draft.propose("time_unit", length.unit, f"from the name `{length.name}`")
+    elif offsets:
+        draft.leave_open("time_unit", offsets[0].unit or "minutes", "the unit of `length`")
     draft.section("[admissions]")
     table.introduce(draft)
     if row_id:
         draft.propose("id", row_id.name, "different in every row")
     if patient:
-        draft.propose("patient", patient.name, f"by its name; {patient.distinct:,} different values")
+        draft.propose("patient", patient.name, f"seems to be the patient; {patient.distinct:,} values")
     else:
         draft.offer(
             "patient", "mrn", "if a patient can have several stays, to keep them on one side of a split"
         )
-    late = late_by_name(predictors) | _late_by_values(
-        predictors, _days(length, admitted, discharged), admitted
-    )
+    late = worded_late(predictors) | (tell_outcome(predictors, status, status.deaths()) if status else {})
+    late |= _late_by_values(predictors, _days(length, admitted, discharged), admitted)
+    late = with_copies(table, predictors, late)
     draft.comment(
         "CONFIRM: these look known only after admission. Add any others: the model would lean on them."
     )
-    draft.propose_each("exclude", {c.name: late[c.name] for c in predictors if c.name in late})
+    draft.propose_each("exclude", late)
     propose_codes(draft, (column for column in predictors if column.name not in late))
 
     draft.section("[outcome]")
-    _draft_length(draft, length, admitted, discharged)
-    _draft_status(draft, status)
+    if admitted and discharged:
+        _draft_dates(draft, admitted, discharged)
+    else:
+        _draft_length(draft, length, offsets, admitted)
+    _draft_status(draft, status, predictors)
 
 
 def _find_dates(table: ProfiledTable) -> tuple[ProfiledColumn | None, ProfiledColumn | None]:
-    dates = [column for column in table.columns if column.is_date and not column.says(r"birth|dob|nasc")]
+    dates = [one for one in table.columns if one.is_date and not one.says(f"{BIRTH}|{_FORECAST}")]
     admitted = first_saying(dates, ADMITTED)
-    discharged = first_saying((column for column in dates if column is not admitted), DISCHARGED)
+    discharged = first_saying((column for column in dates if column is not admitted), "disch", DISCHARGED)
     if admitted and discharged:
-        return admitted, discharged
+        start, end = most_exact(admitted, dates), most_exact(discharged, dates)
+        # Where nearly every stay ends on its first day, the two may have the same twin.
+        is_exact = start is not end and start and end and start.has_times_of_day and end.has_times_of_day
+        return (start, end) if is_exact else (admitted, discharged)
     for start, end in permutations(dates[:6], 2):
         days = _days(None, start, end)
         if (
@@ -88,27 +94,16 @@ def _days(
     length: ProfiledColumn | None, admitted: ProfiledColumn | None, discharged: ProfiledColumn | None
 ) -> pl.Series | None:
     if length:
-        return length.values
+        return length.values * HOURS_PER.get(length.unit or "days", 24) / 24
     if admitted and discharged and not admitted.error and admitted.values.dtype == discharged.values.dtype:
         return (discharged.values - admitted.values).dt.total_seconds() / 86_400
     return None
 
 
-def _find_status(columns: list[ProfiledColumn]) -> ProfiledColumn | None:
-    few = [column for column in columns if 2 <= column.distinct <= MOST_OUTCOME_VALUES and not column.is_date]
-    telling = [c for c in few if c.levels(DEAD) and not c.is_number]
-    flags = [column for column in few if column.is_flag]
-    return (
-        next(iter(telling), None)
-        or first_saying(flags, rf"hosp.*({DEATH})", DEATH)
-        or first_saying(few, ENDING, r"^status$")
-    )
-
-
 def _late_by_values(
     columns: list[ProfiledColumn], days: pl.Series | None, admitted: ProfiledColumn | None
 ) -> dict[str, str]:
-    readable = [column.values.alias(column.name) for column in columns if not column.error]
+    readable = [column.values for column in columns if not column.error and column.distinct > 1]
     if days is None or not readable or not (known := (days >= 0).fill_null(False)).any():
         return {}
     rows = known.arg_true().shuffle(seed=0)
@@ -117,29 +112,35 @@ def _late_by_values(
     screening = screen_columns(
         pl.DataFrame(readable)[rows], days.gather(rows).to_numpy(), ended, ~ended, start
     )
-    varying = {column.name for column in columns if column.distinct > 1}
-    reasons = screening.suspects | {name: finding.reason for name, finding in screening.findings.items()}
-    return {name: reason for name, reason in reasons.items() if name in varying}
+    return {name: f"it {why}" for name, why in screening.suspects.items()} | {
+        name: finding.clause
+        for name, finding in screening.findings.items()
+        if finding.cause != Cause.NO_INFORMATION
+    }
+
+
+def _draft_dates(draft: Draft, admitted: ProfiledColumn, discharged: ProfiledColumn) -> None:
+    draft.propose_outcome("admitted", admitted.name, "the date that seems to open the stay")
+    draft.propose_outcome("discharged", discharged.name, "the date that seems to end it")
+    if blanks := discharged.values.null_count():
+        # Not today: a reader who accepted that would stretch every running stay of an old export.
+        dated = [one.values for one in (admitted, discharged) if one.values.dtype.is_temporal()]
+        latest = pl.Series([one.dt.date().max() for one in dated]).max() or "YYYY-MM-DD"
+        draft.leave_open("as_of", latest, f"the export's date, since {blanks:,} stays have no discharge")
 
 
 def _draft_length(
     draft: Draft,
     length: ProfiledColumn | None,
+    offsets: list[ProfiledColumn],
     admitted: ProfiledColumn | None,
-    discharged: ProfiledColumn | None,
 ) -> None:
-    if admitted and discharged:
-        draft.propose_outcome("admitted", admitted.name, "the date that seems to open the stay")
-        draft.propose_outcome("discharged", discharged.name, "the date that seems to end it")
-        if blanks := discharged.text.null_count():
-            # Not today: a reader who accepted that would stretch every running stay of an old export.
-            dated = [one.values for one in (admitted, discharged) if one.values.dtype.is_temporal()]
-            latest = pl.Series([one.dt.date().max() for one in dated]).max() or "YYYY-MM-DD"
-            question = f"the export's date, since {blanks:,} stays have no discharge"
-            draft.leave_open("as_of", latest, question)
-        return
+    """`offsets` are numbers that are named after a discharge, and may count from admission."""
     if length:
         draft.propose_outcome("length", length.name, f"by its name; taken to be in {length.unit or 'days'}")
+    elif offsets:
+        names = listed([column.name for column in offsets])
+        draft.leave_open("length", offsets[0].name, f"the time from admission to discharge; see {names}")
     else:
         draft.leave_open(
             "length", "days", "the column with the length of stay, or `admitted` and `discharged`"
@@ -148,18 +149,20 @@ def _draft_length(
         draft.propose("admitted", admitted.name, "by its name")
 
 
-def _draft_status(draft: Draft, status: ProfiledColumn | None) -> None:
+def _draft_status(draft: Draft, status: ProfiledColumn | None, others: list[ProfiledColumn]) -> None:
     if status is None:
         draft.comment("No column seems to say how a stay ended. Without one, a death counts as a discharge.")
         draft.offer("status", "how_left", "with `died` and `censored`, each a list of its values")
         return
-    draft.propose_outcome("status", status.name, describe_values(status))
-    is_death_flag = status.is_flag and status.says(DEATH)
-    if died := status.levels(r"^(1|1 0|true|yes)$" if is_death_flag else DEAD):
+    draft.propose_outcome("status", status.name, status.describe())
+    if died := status.deaths():
         draft.propose_outcome("died", died, "these seem to mean death")
     else:
         draft.leave_blank("died", "the values that mean death in hospital, or [] if there are none")
-    if censored := [level for level in status.levels(_STILL_IN) if level not in died]:
-        draft.propose_outcome("censored", censored, "these stays seem not to have ended here")
+    if censored := status.levels(reads_as_still_in):
+        draft.propose_outcome("censored", censored, "these stays seem to go on")
     else:
-        draft.offer("censored", ["transferred"], "the values, if any, of stays that go on, here or elsewhere")
+        draft.offer("censored", ["still in"], "the values, if any, of stays that go on; a transfer ends one")
+    coded = first_saying((one for one in others if one.could_be_outcome and one.is_number), ENDING)
+    if coded and status.is_flag:
+        draft.comment(f"If a code of `{coded.name}` means that the stay goes on, make that the `status`.")

@@ -75,15 +75,17 @@ def choose_baseline(
             reason = "constant among training patients"
         elif column.origin.kept:
             reason = None
+        elif copy := sources.codes.copies.get(fold_name(name)):
+            reason = copy.clause
         elif found.kind == "date":
             elapsed = sources.clock.elapsed(column.as_times(), np.arange(len(values)))
             leak = date_leak(elapsed[training], first_prediction[training])
-            reason = leak.reason if leak else None
+            reason = leak.clause if leak else None
         else:
             unpooled = found._replace(levels=found.levels and tuple(known.drop_nulls().unique().sort()))
             numbers = _numbers(sources, unpooled, values)[truth.subjects]
             leak = baseline_leak(values.gather(truth.subjects).alias(name), numbers, truth)
-            reason = leak.reason if leak else None
+            reason = leak.clause if leak else None
         if reason is None and found.levels == (POOLED,) and not known.has_nulls():
             reason = f"no level that at least {fewest} training patients have"
         if reason is None:

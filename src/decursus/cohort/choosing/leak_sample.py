@@ -93,6 +93,9 @@ def find_variable_leaks(
         name = codes.names[key]
         if key in codes.kept:
             continue
+        if key in codes.copies:
+            leaks |= dict.fromkeys(texts.values(), codes.copies[key])
+            continue
         if key in codes.dates:
             leaks |= dict.fromkeys(texts.values(), ANY_DATES)
             continue

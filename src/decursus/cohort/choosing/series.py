@@ -38,7 +38,7 @@ def choose_series(codes: Codes, covered: Coverage, leaks: Leaks, most: int) -> S
         usable = {text: n for text, n in numbers.items() if text not in barred and covered.records[n]}
         for text, number in barred.items():
             if number in leaks.common or (key in codes.columns and not (text and usable)):
-                left_out[f"{name} = {text}" if text and usable else name] = leaks.findings[number].reason
+                left_out[f"{name} = {text}" if text and usable else name] = leaks.findings[number].clause
             else:
                 unnamed_leaks += 1
         found = _series_of(key, name, usable, covered, whole=not barred)

@@ -4,6 +4,9 @@ from collections.abc import Iterable
 from fnmatch import fnmatchcase
 from typing import NamedTuple
 
+from decursus.columns.leaks.copies import copies_of_excluded
+from decursus.columns.leaks.findings import Finding
+from decursus.tables.rows import Rows
 from decursus.tables.text import fold_name
 
 NO_VALUE = ""
@@ -22,6 +25,7 @@ class Codes:
         self.dates: set[str] = set()  # keys whose values are dates
         self.by_day: set[str] = set()  # keys recorded with no time of day; known only while fitting
         self.kept: set[str] = set()  # keys that the study keeps, whatever the leak check says
+        self.copies: dict[str, Finding] = {}  # keys, of baseline columns too, that copy an excluded column
 
     def __len__(self) -> int:
         return len(self.numbers)
@@ -31,6 +35,11 @@ class Codes:
         key, name = fold_name(name), " ".join(name.split())
         self.names[key] = min(self.names.get(key, name), name)
         return key
+
+    def note_copies(self, rows: Rows, excluded: list[str], timed: bool) -> None:
+        others = [name for name in rows.columns if name not in excluded]
+        for name, finding in copies_of_excluded(rows, excluded, others, timed).items():
+            self.copies[fold_name(name)] = finding
 
     def number(self, key: str, text: str | None = None) -> int:
         return self.numbers.setdefault(Code(key, text), len(self.numbers))

@@ -68,6 +68,9 @@ class MeasurementTable:
         for rows in read_pieces(settings, needs, "the measurements", format.cells, may_be_empty=not fitting):
             if reading.seeks_patients:
                 look_for_patients(rows, settings.id, settings)
+            if fitting and not self.rows:
+                excluded = rows.matching([*(settings.exclude or ()), *reading.excluded])
+                reading.codes.note_copies(rows, excluded, timed=True)
             self._add(rows)
         if fitting and settings.variable is not None:
             check_patterns(settings, [self])

@@ -143,6 +143,7 @@ class Sources:
             look_for_patients(rows, key, settings)
         if fitted is None:
             offered = rows.predictors(settings, reserved_names(self.study))
+            self.codes.note_copies(rows, rows.matching(settings.exclude or ()), timed=False)
             if settings.exclude is not None and not settings.baseline:
                 self._subject_columns.request([ColumnRequest("baseline", column) for column in offered])
         ids = rows.ids(key, unique=True)

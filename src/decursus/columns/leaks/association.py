@@ -41,6 +41,16 @@ def agreement(groups: Ints, values: Array) -> float:
     return beyond_chance(share, (values[1:] == values[:-1]).mean(), paired.sum())
 
 
+def variance_explained(groups: Ints, values: Array) -> float:
+    """The share of the values' variance that lies between the groups, less what chance gives."""
+    sizes = np.bincount(groups)
+    spare = len(values) - np.count_nonzero(sizes)
+    if spare < 1 or not values.var():
+        return 0.0
+    within = values - (np.bincount(groups, values) / np.maximum(sizes, 1))[groups]
+    return float(1 - within @ within / spare / values.var(ddof=1))
+
+
 def beyond_chance(share: float, chance: float, rows: int) -> float:
     """Cohen's kappa, or 0 where luck could explain it."""
     return (share - chance) / (1 - chance) if share - chance > 4 * np.sqrt(0.25 / rows) else 0.0

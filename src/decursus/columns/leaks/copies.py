@@ -1,10 +1,24 @@
-"""Columns that follow a leak, or follow the length of stay more closely than most do."""
+"""Columns that follow one that cannot be used: a leak, or a column that the study excludes."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+import polars as pl
 
 from decursus.arrays import Floats
+from decursus.columns.kinds import Kind, kind_of
 from decursus.columns.leaks.association import NEAR_COPY, rank_correlation
 from decursus.columns.leaks.findings import Cause, Finding, Findings
+from decursus.columns.leaks.wording import is_named_early, why_named_late
+from decursus.errors import InputError
+from decursus.tables.formats import ColumnFormat
+from decursus.tables.parsing.numbers import read_numbers
+from decursus.tables.rows import Rows
+from decursus.tables.text import CellFault, shown
 
-_SUSPECT = 0.6  # rank correlation
+_SUSPECT, _COPY = 0.6, 0.95  # rank correlations; a rate of exchange drifts over the years
+_SAMPLE = 5_000  # rows
+_FEWEST_UNUSUAL = 5  # rows without the commonest value: two columns can be odd in fewer rows by chance
 
 
 def followers(numbers: dict[str, Floats], days: Floats, leaks: list[str]) -> tuple[Findings, dict[str, str]]:
@@ -25,3 +39,68 @@ def followers(numbers: dict[str, Floats], days: Floats, leaks: list[str]) -> tup
         elif closeness >= _SUSPECT:
             suspects[name] = f"is close to `{leak}`, which gives the length away"
     return near_copies, suspects
+
+
+def copies_of_excluded(rows: Rows, excluded: Sequence[str], used: Sequence[str], timed: bool) -> Findings:
+    """The `used` columns that hold an excluded one in another unit, currency or wording.
+
+    A study also excludes a column just because it has it twice. So a copy stays where the names say that it
+    is known early. That is taken for granted of a category, and of `timed` rows, unless the name reads late.
+    """
+    late = {name for name in excluded if why_named_late(name)}
+    excluded = [name for name in excluded if name in late or not (timed or is_named_early(name))]
+    if not excluded or not used:
+        return {}
+    sample = rows.filter(pl.int_range(rows.height, eager=True) % (rows.height // _SAMPLE + 1) == 0)
+    originals, others = list(_glance_at(sample, excluded)), list(_glance_at(sample, used))
+    amounts = [one for one in originals if one.dtype.is_numeric() and kind_of(one) == Kind.AMOUNT]
+    categories = [one for one in originals if one.name in late]
+    pairs = [
+        *_in_same_order(amounts, [one for one in others if one.dtype.is_numeric()]),
+        *_in_same_groups(categories, others),
+    ]
+    return {
+        copy: Finding(Cause.COPY, f"It is a copy of {shown(original)}, which the study excludes.")
+        for original, copy in sorted(pairs, reverse=True)
+        if original in late or not is_named_early(copy)
+    }
+
+
+def _glance_at(rows: Rows, names: Sequence[str]) -> Iterator[pl.Series]:
+    """Numbers, or else text. An excluded column may hold anything, so it gives no error and no notice."""
+    for name in names:
+        try:
+            text = rows.text(name).alias(name)
+            numbers = read_numbers(text, lenient=True, decimal=None, doubt_points=False, known=ColumnFormat())
+        except (InputError, CellFault):
+            continue
+        column = numbers.alias(name) if numbers.count() >= 0.9 * text.count() else text
+        counts = column.drop_nulls().unique_counts().to_numpy()
+        if counts.sum() - counts.max(initial=0) >= _FEWEST_UNUSUAL:
+            yield column
+
+
+def _in_same_order(originals: list[pl.Series], others: list[pl.Series]) -> Iterator[tuple[str, str]]:
+    if not originals or not others:
+        return
+    # Ranking every pair would be slow. Copies also rise and fall together from one row to the next.
+    first, second = (
+        np.nan_to_num(np.sign(np.diff([column.to_numpy() for column in columns]))).astype(np.float32)
+        for columns in (originals, others)
+    )
+    together = np.abs(first @ second.T) > 0.6 * (np.abs(first) @ np.abs(second).T)
+    for original, other in ((originals[i], others[j]) for i, j in np.argwhere(together)):
+        if abs(rank_correlation(original.to_numpy(), other.to_numpy())) >= _COPY:
+            yield original.name, other.name
+
+
+def _in_same_groups(originals: list[pl.Series], others: list[pl.Series]) -> Iterator[tuple[str, str]]:
+    """As a code and its description: each value of one goes with one value of the other."""
+    by_count: dict[int, list[pl.Series]] = {}
+    for column in others:
+        by_count.setdefault(column.n_unique(), []).append(column)
+    for original in originals:
+        if (count := original.n_unique()) <= len(original) / 2:
+            for other in by_count.get(count, ()):
+                if pl.DataFrame([original, other]).n_unique() == count:
+                    yield original.name, other.name

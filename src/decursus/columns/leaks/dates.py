@@ -1,4 +1,4 @@
-"""Dates later than admission, and numbers that date the discharge."""
+"""Dates later than admission, and finding the admission date where the study names none."""
 
 import re
 from itertools import permutations
@@ -6,17 +6,17 @@ from itertools import permutations
 import numpy as np
 import polars as pl
 
-from decursus.arrays import Floats, Ints
-from decursus.columns.leaks.association import FEWEST_ROWS, NEAR_COPY, groups_by_value, rank_correlation
+from decursus.arrays import Floats
+from decursus.columns.leaks.association import FEWEST_ROWS, rank_correlation
 from decursus.columns.leaks.findings import Cause, Finding, Findings
 from decursus.columns.leaks.length import share_equal
+from decursus.columns.names import BIRTH, DISCHARGED, says
 from decursus.tables.text import fold_name
 
 _DAY = 86_400e6  # microseconds
-_PARTS = {"year": "%Y", "month": "%m", "day": "%d", "weekday": "%u", "year and month": "%Y%m"}
+_ROUNDING = 1 / 24  # of a length, in days
 # A name must say this and nothing more: `icu_admission` and `next_admission` come later.
 _ADMISSION = r"adm|admit|admitted|admiss?i[oó]n|admiss[aã]o|arriv(al|ed)|interna[cç][aã]o|ingreso|aufnahme"
-_BIRTH = r"birth|born|dob|nasc|nascimento|nacimiento|geburts"
 _FILLER = r"date|day|time|stamp|dt|dttm|ts|data|hora|fecha|datum|of|on|at|de|hosp|hospital|patient|\W"
 
 
@@ -33,7 +33,7 @@ def admission_dates(columns: pl.DataFrame, days: Floats, admitted: pl.Series | N
     if admitted is not None and admitted.dtype.is_temporal():
         return admitted
     dates = dates_in_days(columns)
-    named = [name for name in dates if _is_named(name, _ADMISSION) and columns[name].count()]
+    named = [name for name in dates if _names_admission(name) and columns[name].count()]
     latest = max(named, key=lambda name: np.nanmean(dates[name]), default=None)
     found = _one_stay_before_another(dates, days) or latest
     return None if found is None else columns[found]
@@ -47,58 +47,42 @@ def unplaced_dates(columns: pl.DataFrame) -> Findings:
         "Give the admission date as `admitted` under [outcome], or list this one under `keep` if it is known "
         "by then.",
     )
-    return {c.name: finding for c in columns if c.dtype.is_temporal() and not _is_named(c.name, _BIRTH)}
+    return {c.name: finding for c in columns if c.dtype.is_temporal() and not says(c.name, BIRTH)}
 
 
-def late_dates(columns: pl.DataFrame, admitted: pl.Series) -> Findings:
-    dates, start = dates_in_days(columns), admitted.dt.epoch("us").to_numpy() / _DAY
-    if not np.nansum(start % 1):  # only the day is known, and any time on that day may be the admission's
-        start = start + 1 - 1e-6
+def late_dates(columns: pl.DataFrame, admitted: pl.Series, days: Floats) -> Findings:
+    """`days` is NaN for a stay that has not ended."""
+    start = admitted.dt.epoch("us").to_numpy() / _DAY
+    has_only_days = not np.nansum(start % 1)
     findings = {}
-    for name, moments in dates.items():
-        known = ~np.isnan(moments + start)
-        # A few later dates are typing errors.
-        if known.any() and (share := (moments > start)[known].mean()) > 0.02:
-            findings[name] = Finding(
-                Cause.LATE, f"It is a date later than admission in {share:.0%} of its rows."
-            )
+    for name, moments in dates_in_days(columns).items():
+        after = moments - start
+        if not len(known := after[~np.isnan(after)]):
+            continue
+        # Where only the day of admission is known, any time on that day may be the admission's.
+        share = (known >= 1 if has_only_days else known > 0).mean()
+        if share > 0.02:  # fewer are typing errors
+            reason = f"It is a date later than admission in {share:.0%} of its rows."
+        elif _ends_the_stay(after, days) or ((known > 0).mean() > 0.5 and says(name, DISCHARGED)):
+            reason = "It follows the end of the stay, although it falls on the day of admission."
+        else:
+            continue
+        findings[name] = Finding(Cause.LATE, reason)
     return findings
 
 
-def discharge_times(
-    numbers: dict[str, Floats], texts: list[pl.Series], days: Floats, admitted: pl.Series
-) -> Findings:
-    """The columns that are a part of the discharge date or, where times are numbers, that time itself."""
-    if not admitted.dtype.is_temporal():
-        since = {name: values - admitted.to_numpy() for name, values in numbers.items()}
-        late = [name for name in numbers if rank_correlation(since[name], days) >= NEAR_COPY]
-        return dict.fromkeys(late, Finding(Cause.LATE, "It is the time of discharge, or near it."))
-    left = admitted + pl.Series(days * _DAY).round().cast(pl.Int64).cast(pl.Duration("us"))
-    findings: Findings = {}
-    named = {column.name: groups_by_value(column) for column in texts if column.n_unique() <= len(days) / 5}
-    for part, pattern in _PARTS.items():
-        before, after = (
-            dates.dt.to_string(pattern).cast(pl.Float64).to_numpy() for dates in (admitted, left)
-        )
-        for name, values in numbers.items():
-            telling = (before != after) & ~np.isnan(values + before)
-            if telling.sum() >= FEWEST_ROWS and (values == after)[telling].mean() > 0.7:
-                findings.setdefault(name, Finding(Cause.LATE, f"It is the {part} of discharge."))
-        for name, groups in named.items():
-            known = (groups > 0) & ~np.isnan(before)
-            misses = _misses(groups[known], after[known])
-            if 10 * misses + FEWEST_ROWS <= _misses(groups[known], before[known]):
-                findings.setdefault(name, Finding(Cause.LATE, f"It names the {part} of discharge."))
-    return findings
+def _ends_the_stay(after: Floats, days: Floats) -> bool:
+    """Whether a time, in days after admission, leaves room for the stay before it and moves with its length.
 
-
-def _misses(groups: Ints, values: Floats) -> int:
-    """The rows that do not have their group's commonest value."""
-    distinct, codes = np.unique(values, return_inverse=True)
-    cells, counts = np.unique(groups.astype(np.int64) * len(distinct) + codes, return_counts=True)
-    commonest = np.zeros(int(groups.max(initial=0)) + 1, np.int64)
-    np.maximum.at(commonest, cells // len(distinct), counts)
-    return len(groups) - int(commonest.sum())
+    Late arrivals may stay longer too, but an arrival is not an hour later for each further hour of stay.
+    """
+    known = ~np.isnan(after + days)
+    after, days = after[known], days[known]
+    if len(days) < FEWEST_ROWS or not np.ptp(days) or (after >= days - _ROUNDING).mean() < 0.95:
+        return False
+    slope = np.cov(after, days)[0, 1] / days.var(ddof=1)
+    error = (after - slope * days).std() / days.std() / np.sqrt(len(days))
+    return bool(slope > max(0.3, 4 * error))
 
 
 def _one_stay_before_another(dates: dict[str, Floats], days: Floats) -> str | None:
@@ -115,5 +99,5 @@ def _one_stay_before_another(dates: dict[str, Floats], days: Floats) -> str | No
     return found
 
 
-def _is_named(name: str, event: str) -> bool:
-    return re.fullmatch(f"({_FILLER})*({event})({_FILLER})*", fold_name(name)) is not None
+def _names_admission(name: str) -> bool:
+    return re.fullmatch(f"({_FILLER})*({_ADMISSION})({_FILLER})*", fold_name(name)) is not None

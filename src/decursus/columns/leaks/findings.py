@@ -17,8 +17,13 @@ class Cause(Enum):
 @dataclass(frozen=True)
 class Finding:
     cause: Cause
-    reason: str
+    reason: str  # a sentence
     advice: str = ""
+
+    @property
+    def clause(self) -> str:
+        """The reason, to follow "because"."""
+        return self.reason[0].lower() + self.reason[1:].removesuffix(".")
 
     def __str__(self) -> str:
         return f"{self.reason} {self.advice}".strip()

@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 
 from decursus.arrays import Array, Flags, Floats, Ints
-from decursus.columns.leaks.association import FEWEST_ROWS, groups_by_value
+from decursus.columns.leaks.association import FEWEST_ROWS, groups_by_value, variance_explained
 from decursus.columns.leaks.findings import Cause, Finding
 
 FEWEST_SUBJECTS = 5  # on which a finding may rest
@@ -52,6 +52,13 @@ def tells_ending(column: pl.Series, died: Flags, ended: Flags) -> Finding | None
             ):
                 return Finding(Cause.OUTCOME, "It has values that only patients who died have.")
     return None
+
+
+def mostly_tells(column: pl.Series, happened: Flags) -> bool:
+    """Whether a few values explain half of the variance of an outcome, as few things known beforehand do."""
+    if min(happened.sum(), (~happened).sum()) < FEWEST_ROWS or column.n_unique() > min(30, len(column) / 20):
+        return False
+    return variance_explained(groups_by_value(column), happened) >= 0.5
 
 
 def _tallies(groups: Array, events: Flags, weights: Floats) -> tuple[Array, Array, Array]:

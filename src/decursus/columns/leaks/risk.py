@@ -15,18 +15,22 @@ from decursus.columns.leaks.association import rank_correlation
 from decursus.columns.leaks.findings import Cause, Finding
 from decursus.columns.leaks.length import follows_time_left
 from decursus.columns.leaks.outcome import restates, rules_out, share_one_outcome
+from decursus.columns.leaks.wording import confirms_a_leak
 from decursus.notices import warn
 from decursus.tables.text import shown
 
 _FEW_VALUES = 12  # numbers with no more values than this are compared as groups
 _NEARLY_ALL = 0.9
 
-RESTATES = Finding(Cause.OUTCOME, "it restates the outcome")
-DURATION = Finding(Cause.DURATION, "it follows the time left until the outcome, which is known only later")
-AT_THE_END = Finding(Cause.LATE, "it is recorded only as the stay or follow-up ends")
-LATE_DATES = Finding(Cause.LATE, "it holds dates after the prediction time")
-ANY_DATES = Finding(Cause.UNPLACED, "it holds dates, which may lie after the prediction")
-IDENTIFIER = Finding(Cause.IDENTIFIER, "it is an identifier, with a different value for nearly every subject")
+RESTATES = Finding(Cause.OUTCOME, "It restates the outcome.")
+DURATION = Finding(Cause.DURATION, "It follows the time left until the outcome, which is known only later.")
+AT_THE_END = Finding(Cause.LATE, "It is recorded only as the stay or follow-up ends.")
+LATE_DATES = Finding(Cause.LATE, "It holds dates after the prediction time.")
+ANY_DATES = Finding(Cause.UNPLACED, "It holds dates, which may lie after the prediction.")
+RULES_OUT = Finding(Cause.OUTCOME, "It rules the event out, and is worded as if known only later.")
+IDENTIFIER = Finding(
+    Cause.IDENTIFIER, "It is an identifier, with a different value for nearly every subject."
+)
 
 
 class Truth(NamedTuple):
@@ -66,6 +70,9 @@ def baseline_leak(column: pl.Series, values: Floats, truth: Truth) -> Finding | 
     if not is_category and follows_time_left(values, _ends(truth), truth.events):
         return DURATION
     if is_grouped and rules_out(values, *outcomes):
+        if confirms_a_leak(column):
+            return RULES_OUT
+        # A low band of an honest score looks the same, and only the user can tell.
         warn(
             f"Nobody in one large group of {shown(column.name)} has the event. If that column is filled in "
             "later than the prediction time, take it out of the baseline."

@@ -11,9 +11,11 @@ import polars as pl
 from decursus.arrays import Flags, Ints
 from decursus.columns.flow import Flow, FlowStep
 from decursus.columns.kinds import read_predictor
+from decursus.columns.leaks.copies import copies_of_excluded
 from decursus.columns.outcomes import OutcomeValue
 from decursus.columns.patients import look_for_patients, naming_patients
 from decursus.errors import InputError
+from decursus.notices import notice
 from decursus.stay.data.outcomes import Outcomes, read_outcomes
 from decursus.stay.data.row_order import Hashes, row_hashes, stay_order
 from decursus.stay.data.spelling import Spelling
@@ -115,7 +117,15 @@ def _study_predictors(
     settings, columns = study.admissions, []
     names, categories = set(table.predictors(settings, reserved)), table.matching(settings.categorical)
     left_out = {name: "The study excludes it." for name in table.columns if name not in names}
-    for name in sorted(names, key=fold_name):
+    kept = set(table.matching([*settings.keep, *study.selection.force]))
+    excluded = [
+        name for name in table.matching(settings.exclude or ()) if name not in table.matching(reserved)
+    ]
+    copies = copies_of_excluded(table, excluded, sorted(names - kept), timed=False)
+    for name, finding in copies.items():
+        left_out[name] = finding.reason
+        notice(f"`{name}` is left out, unless listed under `keep`: {finding.clause}.")
+    for name in sorted(names - set(copies), key=fold_name):
         try:
             columns.append(read_predictor(table, name, name in categories).alias(name))
         except TooManyLevels:
