@@ -17,6 +17,7 @@ from timing import print_table
 import decursus as dc
 from decursus.evaluation.binary import risk_metrics, statistic
 from decursus.evaluation.bootstrap import difference
+from decursus.evaluation.outcomes import Outcomes
 
 FOLDS = {"physionet2012": 5, "pbcseq": 10, "tongji-covid": 10, "physionet2019": 5}
 SEED = 1
@@ -66,8 +67,11 @@ def rows(name):
     else:
         theirs = dc.fit(study | {"model": {"name": "trees"}}).predictions["risk"].to_numpy()
     labels, patients = ours["outcome"].cast(float).to_numpy(), np.unique(ours["id"], return_inverse=True)[1]
-    peer = risk_metrics(labels, theirs, patients, SEED, ours["fold"].to_numpy())
-    gain = difference(statistic(labels, ours["risk"].to_numpy()), statistic(labels, theirs), patients, SEED)
+    outcomes = Outcomes.of_labels(labels, patients)
+    peer = risk_metrics(outcomes, theirs, SEED, ours["fold"].to_numpy())
+    gain = difference(
+        statistic(outcomes, ours["risk"].to_numpy()), statistic(outcomes, theirs), patients, SEED
+    )
     peer, gain = ({name: one.to_json() for name, one in found.items()} for found in (peer, gain))
     for metric in ("auroc", "auprc"):
         figures = ("{value:.4f} / {fold_mean:.4f}".format(**each[metric]) for each in (run.metrics, peer))

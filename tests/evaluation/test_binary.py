@@ -9,7 +9,16 @@ from decursus.evaluation import thresholds
 from decursus.evaluation.binary import risk_metrics, statistic
 from decursus.evaluation.bootstrap import difference
 from decursus.evaluation.calibration import calibration_groups, calibration_metrics, recalibration
+from decursus.evaluation.outcomes import Outcomes
 from decursus.evaluation.proportions import proportion
+
+
+def known(labels, patients=None):
+    return Outcomes.of_labels(labels, np.arange(len(labels)) if patients is None else patients)
+
+
+def figures_of(labels, risks, patients, seed, folds=None):
+    return risk_metrics(known(labels, patients), risks, seed, folds)
 
 
 def visits(patients, seed, most=8):
@@ -28,7 +37,7 @@ def test_metrics_match_scikit_learn_with_ties_and_weights(digits, weighted):
     risks = risks.round(digits)
     weights = np.random.default_rng(1).poisson(1, len(labels)) * 1.0 if weighted else np.ones(len(labels))
     precision, recall, _ = metrics.precision_recall_curve(labels, risks, sample_weight=weights)
-    assert statistic(labels, risks)(weights) == pytest.approx(
+    assert statistic(known(labels), risks)(weights) == pytest.approx(
         {
             "auroc": metrics.roc_auc_score(labels, risks, sample_weight=weights),
             "auprc": metrics.average_precision_score(labels, risks, sample_weight=weights),
@@ -49,11 +58,11 @@ def test_calibration_matches_statsmodels_with_clustered_errors(need):
     family = sm.families.Binomial()
     slope = sm.GLM(labels, sm.add_constant(logit(risks)), family).fit(**clustered)
     intercept = sm.GLM(labels, np.ones(len(labels)), family, offset=logit(risks)).fit(**clustered)
-    ours = calibration_metrics(labels, risks, patients)
+    ours = calibration_metrics(known(labels, patients), risks)
     for name, fit in (("calibration_slope", slope), ("calibration_intercept", intercept)):
         assert ours[name].value == pytest.approx(fit.params[-1], abs=1e-8)
         assert [ours[name].low, ours[name].high] == pytest.approx(fit.conf_int()[-1], abs=1e-4)
-    assert recalibration(labels, logit(risks)) == pytest.approx(slope.params[::-1], abs=1e-8)
+    assert recalibration(known(labels), logit(risks)) == pytest.approx(slope.params[::-1], abs=1e-8)
 
 
 def test_net_benefit_matches_dcurves(need):
@@ -66,14 +75,14 @@ def test_net_benefit_matches_dcurves(need):
     theirs = dca(pd.DataFrame({"y": labels, "model": risks}), "y", ["model"], thresholds=grid.tolist())
     for name, given in (("model", risks), ("all", np.ones(len(labels)))):
         expected = theirs[theirs["model"] == name]["net_benefit"].to_numpy()
-        assert thresholds.net_benefit(labels, given, grid) == pytest.approx(expected, abs=1e-12)
+        assert thresholds.net_benefit(known(labels), given, grid) == pytest.approx(expected, abs=1e-12)
 
 
 def test_threshold_table_by_hand():
     labels = np.array([1, 0, 1, 0, 0, 1, 0, 0.0])
     risks = np.array([0.9, 0.6, 0.5, 0.5, 0.4, 0.2, 0.1, 0.1])
     patients = np.add.outer(5 * np.arange(9), [0, 0, 1, 1, 2, 3, 4, 4]).ravel()
-    table = thresholds.threshold_table(np.tile(labels, 9), np.tile(risks, 9), patients)
+    table = thresholds.threshold_table(known(np.tile(labels, 9), patients), np.tile(risks, 9))
     assert [line.threshold for line in table] == [0.3, 0.5]  # the others set only nine patients apart
     line = table[1]
     assert (line.alerts_per_100, line.patients_alerted_per_100, line.net_benefit) == (50, 40, 0)
@@ -83,8 +92,11 @@ def test_threshold_table_by_hand():
 
 def test_curves_enclose_their_metrics_at_a_fixed_size():
     labels, risks, _ = visits(3000, 4)
-    figures = statistic(labels, risks)(np.ones(len(labels)))
-    roc, precision = thresholds.roc_curve(labels, risks), thresholds.precision_curve(labels, risks)
+    figures = statistic(known(labels), risks)(np.ones(len(labels)))
+    roc, precision = (
+        thresholds.roc_curve(known(labels), risks),
+        thresholds.precision_curve(known(labels), risks),
+    )
     assert np.trapezoid(roc.sensitivity, roc.false_alert_rate) == pytest.approx(figures["auroc"], abs=1e-3)
     assert np.mean(precision.precision) == pytest.approx(figures["auprc"], abs=0.01)
     assert len(roc.sensitivity) <= 100
@@ -101,10 +113,10 @@ def test_a_share_of_independent_rows_has_wilsons_interval():
 
 def test_intervals_cover_the_truth_with_repeated_visits():
     labels, risks, _ = visits(300_000, 0)
-    truth = statistic(labels, risks)(np.ones(len(labels)))
+    truth = statistic(known(labels), risks)(np.ones(len(labels)))
     truth |= {"calibration_slope": 1, "calibration_intercept": 0}
     held = [
-        [found.low <= truth[name] <= found.high for name, found in risk_metrics(*cohort, 0).items()]
+        [found.low <= truth[name] <= found.high for name, found in figures_of(*cohort, 0).items()]
         for cohort in (visits(250, seed) for seed in range(1, 151))
     ]
     # 150 cohorts pin each metric's coverage to about two points; benchmarks/intervals.py does better.
@@ -114,8 +126,8 @@ def test_intervals_cover_the_truth_with_repeated_visits():
 
 def test_copies_of_a_visit_do_not_narrow_an_interval():
     labels, risks, patients = visits(150, 5, most=1)
-    once = risk_metrics(labels, risks, patients, 0)
-    copied = risk_metrics(*(np.tile(part, 6) for part in (labels, risks, patients)), 0)
+    once = figures_of(labels, risks, patients, 0)
+    copied = figures_of(*(np.tile(part, 6) for part in (labels, risks, patients)), 0)
     for name in once:
         assert copied[name].to_json() == pytest.approx(once[name].to_json(), abs=1e-6)
 
@@ -123,8 +135,8 @@ def test_copies_of_a_visit_do_not_narrow_an_interval():
 def test_row_order_changes_nothing():
     cohort = visits(100, 6)
     order = np.random.default_rng(0).permutation(len(cohort[0]))
-    shuffled = risk_metrics(*(part[order] for part in cohort), 3)
-    for name, estimate in risk_metrics(*cohort, 3).items():
+    shuffled = figures_of(*(part[order] for part in cohort), 3)
+    for name, estimate in figures_of(*cohort, 3).items():
         assert shuffled[name].to_json() == pytest.approx(estimate.to_json(), abs=1e-9)
 
 
@@ -132,26 +144,26 @@ def test_fold_mean_is_the_mean_of_each_folds_own_figure():
     labels, risks, patients = visits(200, 7)
     folds = patients % 4
     expected = np.mean([metrics.roc_auc_score(labels[folds == k], risks[folds == k]) for k in range(4)])
-    assert risk_metrics(labels, risks, patients, 0, folds)["auroc"].fold_mean == pytest.approx(expected)
-    assert "fold_mean" not in risk_metrics(labels, risks, patients, 0, folds * 0)["auroc"].to_json()
+    assert figures_of(labels, risks, patients, 0, folds)["auroc"].fold_mean == pytest.approx(expected)
+    assert "fold_mean" not in figures_of(labels, risks, patients, 0, folds * 0)["auroc"].to_json()
 
 
 def test_a_paired_difference_sees_what_overlapping_intervals_hide():
     labels, risks, patients = visits(400, 8)
     blurred = expit(logit(risks) + np.random.default_rng(0).normal(0, 0.5, len(risks)))
-    gap = difference(statistic(labels, risks), statistic(labels, blurred), patients, 0)["auroc"]
-    better, worse = (risk_metrics(labels, given, patients, 0)["auroc"] for given in (risks, blurred))
+    gap = difference(statistic(known(labels), risks), statistic(known(labels), blurred), patients, 0)["auroc"]
+    better, worse = (figures_of(labels, given, patients, 0)["auroc"] for given in (risks, blurred))
     assert gap.value == pytest.approx(better.value - worse.value)
     assert gap.low > 0 and better.low < worse.high
 
 
 def test_what_cannot_be_measured_is_none():
     patients, risks = np.arange(40), np.linspace(0.1, 0.9, 40)
-    one_class = risk_metrics(np.zeros(40), risks, patients, 0)
+    one_class = figures_of(np.zeros(40), risks, patients, 0)
     assert [name for name, estimate in one_class.items() if estimate.value is not None] == ["brier"]
-    separated = risk_metrics((risks > 0.5) * 1.0, risks, patients, 0)
+    separated = figures_of((risks > 0.5) * 1.0, risks, patients, 0)
     assert separated["auroc"].value == 1 and separated["calibration_slope"].value is None
-    constant = risk_metrics(patients % 2 * 1.0, np.full(40, 0.3), patients, 0)
+    constant = figures_of(patients % 2 * 1.0, np.full(40, 0.3), patients, 0)
     assert constant["auroc"].value == 0.5 and constant["calibration_slope"].value is None
     assert constant["calibration_intercept"].value == pytest.approx(-logit(0.3))
 
@@ -159,14 +171,16 @@ def test_what_cannot_be_measured_is_none():
 @pytest.mark.parametrize("shift", [-12, 9])
 def test_calibration_is_found_for_risks_that_are_far_off(shift):
     labels, risks, patients = visits(200, 9)
-    near = calibration_metrics(labels, risks, patients)["calibration_intercept"].value
-    far = calibration_metrics(labels, expit(logit(risks) + shift), patients)["calibration_intercept"].value
+    near = calibration_metrics(known(labels, patients), risks)["calibration_intercept"].value
+    far = calibration_metrics(known(labels, patients), expit(logit(risks) + shift))[
+        "calibration_intercept"
+    ].value
     assert far == pytest.approx(near - shift, abs=1e-5)
 
 
 @pytest.mark.parametrize("size", [9, 25, 64, 500])
 def test_calibration_groups_have_ten_patients_and_miss_nobody(size):
     labels, risks, patients = visits(size, 10, most=1)
-    sizes = [group.patients for group in calibration_groups(labels, risks, patients)]
+    sizes = [group.patients for group in calibration_groups(known(labels, patients), risks)]
     assert all(10 <= count <= max(size / 10, 25) for count in sizes)
     assert sum(sizes) == (size if size >= 10 else 0)

@@ -46,6 +46,11 @@ class RiskData:
         return subgroup_columns(one.values.alias(one.origin.name) for one in self.sources.columns("subgroup"))
 
     @property
+    def horizon_names(self) -> list[str]:
+        """As the study writes them."""
+        return self.study.outcome.horizons if self.study.outcome else []
+
+    @property
     def drift(self) -> list[DriftLine]:
         """How each variable and baseline column compares with the training data."""
         names = [*self.cohort.variables, *self.cohort.baseline_names]

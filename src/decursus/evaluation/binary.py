@@ -1,30 +1,52 @@
 """How well risks rank and match a yes-or-no outcome."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from decursus.arrays import Flags, Floats, Ints
-from decursus.evaluation.bootstrap import Statistic, measure
-from decursus.evaluation.calibration import calibration_metrics
+from decursus.evaluation.bootstrap import Statistic, estimate, measure
+from decursus.evaluation.calibration import CALIBRATION_NAMES, calibration_metrics
+from decursus.evaluation.outcomes import Outcomes
 from decursus.evaluation.results import Estimates
+from decursus.follow_up import FollowUp
 from decursus.running.compiling import njit
 
 NAMES = ("auroc", "auprc", "min_se_ppv", "brier")
 
 
-def statistic(labels: Floats, risks: Floats) -> Statistic:
-    """AUROC, average precision, min(Se, P+) and the Brier score, as a function of the rows' weights."""
-    order = np.argsort(-risks, kind="stable")
-    ranked, events = risks[order].astype(np.float64), labels[order].astype(np.float64)
+def statistic(outcomes: Outcomes, risks: Floats, rows: Ints | slice = slice(None)) -> Statistic:
+    """AUROC, average precision, min(Se, P+) and the Brier score, given how often each of `rows` is drawn."""
+    if not outcomes.is_followed:
+        return lambda drawn: dict.fromkeys(NAMES, np.nan)
+    order = np.argsort(-risks[rows], kind="stable")
+    ranked, events = risks[rows][order].astype(np.float64), outcomes.events[rows][order]
     ends_tie = np.append(ranked[1:] != ranked[:-1], True)
-    errors = (ranked - events) ** 2
-    return lambda weights: dict(zip(NAMES, _sweep(weights, order, events, errors, ends_tie), strict=True))
+    # The Brier score divides by the number of rows, which Cox's weights add up to only roughly.
+    errors, weights = (ranked - events) ** 2 * outcomes.weights.mean(), outcomes.weights[rows]
+    return lambda drawn: dict(
+        zip(NAMES, _sweep(drawn * weights, order, events, errors, ends_tie), strict=True)
+    )
 
 
-def risk_metrics(
-    labels: Floats, risks: Floats, patients: Ints, seed: int, folds: Ints | None = None
-) -> Estimates:
-    ranking = measure(lambda rows: statistic(labels[rows], risks[rows]), patients, seed, folds)
-    return ranking | calibration_metrics(labels, risks, patients, folds)
+def risk_metrics(outcomes: Outcomes, risks: Floats, seed: int, folds: Ints | None = None) -> Estimates:
+    if not outcomes.is_followed:
+        return dict.fromkeys((*NAMES, *CALIBRATION_NAMES), estimate(np.nan))
+    ranking = measure(lambda rows: statistic(outcomes, risks, rows), outcomes.patients, seed, folds)
+    return ranking | calibration_metrics(outcomes, risks, folds)
+
+
+def integrated_brier(follow_up: FollowUp, risks: Floats, horizons: Sequence[float]) -> float:
+    """The mean Brier score from the first horizon to the last, by trapezoids. `risks` is [row, horizon].
+
+    Censoring is taken to be the same for all, as other packages take it, so that scores can be compared.
+    """
+    rows = np.arange(len(follow_up))
+    scores = [
+        statistic(Outcomes.of(follow_up, horizon, rows), own)(np.ones(len(rows)))["brier"]
+        for horizon, own in zip(horizons, risks.T, strict=True)
+    ]
+    return float(np.trapezoid(scores, horizons) / (horizons[-1] - horizons[0]))
 
 
 @njit(cache=True, nogil=True, error_model="numpy")

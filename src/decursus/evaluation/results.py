@@ -1,5 +1,7 @@
 """The figures that this package gives, as they stand in results.json."""
 
+from typing import Literal
+
 from decursus.records import Record
 
 
@@ -14,6 +16,24 @@ class Estimate(Record):
 
 
 Estimates = dict[str, Estimate]  # by the metric's name
+
+
+WeightsFrom = Literal["kaplan_meier", "cox", "kaplan_meier_in_bands"]
+
+
+class Censoring(Record):
+    """How held-out figures allow for the predictions that were censored before the horizon."""
+
+    predictions: int
+    weights: WeightsFrom
+    """The chance of still being followed comes from one Kaplan-Meier curve, from a Cox model, or from a
+    Kaplan-Meier curve for each band of that model's score."""
+    depends_on: list[str]
+    """The terms of that Cox model."""
+    left_out: int
+    """Predictions that are in no figure, because nobody like them was followed to the horizon."""
+    followed: bool
+    """False if follow-up gave out before the horizon, so that every figure is null."""
 
 
 class Subgroup(Record):

@@ -34,12 +34,21 @@ def pooled(by_fold: list[State], splits: Splits) -> Floats:
 
 
 def figures(
-    fits: Mapping[str, list[State]], scorer: Scorer, patients: Ints, splits: Splits, seed: int, runner: Runner
+    fits: Mapping[str, list[State]],
+    scorer: Scorer,
+    patients: Ints,
+    splits: Splits,
+    seed: int,
+    runner: Runner,
+    scored: Ints | slice = slice(None),
 ) -> dict[str, ComparedModel]:
-    """Each model's metrics, its difference from the first on the same resamples, and its time."""
-    predictions = [pooled(by_fold, splits) for by_fold in fits.values()]
+    """Each model's metrics, its difference from the first on the same resamples, and its time.
+
+    `scored` picks among the held-out rows those that `scorer` and `patients` are for.
+    """
+    predictions = [pooled(by_fold, splits)[scored] for by_fold in fits.values()]
     jobs = [(own, predictions[0] if place else None) for place, own in enumerate(predictions)]
-    shared = scorer, patients, splits.fold[splits.held_out], seed
+    shared = scorer, patients, splits.fold[splits.held_out][scored], seed
     return {
         name: ComparedModel(
             metrics=metrics,

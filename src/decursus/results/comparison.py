@@ -1,7 +1,7 @@
 """The results.json of `compare`, for either task."""
 
 from decursus.columns.splitting import ValidationUsed
-from decursus.evaluation.results import EnoughEvents, Estimates
+from decursus.evaluation.results import Censoring, EnoughEvents, Estimates
 from decursus.records import Record
 from decursus.results.common import Origin
 
@@ -33,6 +33,7 @@ class Compared(Record):
     models: dict[str, ComparedModel]
     tested: HeldOutSize
     events: EnoughEvents
+    censoring: Censoring | None = None
 
 
 class ComparisonResults(Compared, Origin):

@@ -77,12 +77,17 @@ def _tables(data: RiskData) -> Iterator[Row]:
 
 def _parts(data: RiskData) -> Iterator[Row]:
     splits, cohort = data.splits, data.cohort
-    parts: dict[str, Ints] = {"all labelled": cohort.labelled}
+    parts: dict[str, Ints] = {"all labelled": cohort.followed}
     if splits.kind != "folds":
         parts |= {"training": splits.final, "tuning": splits.tuning, "held out": splits.held_out}
     for name, rows in parts.items():
         if len(rows):
-            yield name, len(np.unique(cohort.patients_of(rows))), len(rows), int(cohort.labels[rows].sum())
+            yield (
+                name,
+                len(np.unique(cohort.patients_of(rows))),
+                len(rows),
+                int(np.nansum(cohort.labels[rows])),
+            )
 
 
 def _spread(distribution: Distribution) -> Row:

@@ -6,11 +6,10 @@ from functools import partial
 import numpy as np
 from scipy.special import expit
 
-from decursus.arrays import Floats, Ints, State
+from decursus.arrays import Ints, State
 from decursus.cohort.cohort import Cohort
 from decursus.cohort.risk_data import RiskData
-from decursus.evaluation import binary
-from decursus.evaluation.bootstrap import Statistic
+from decursus.evaluation.binary import statistic
 from decursus.evaluation.privacy import count_patients
 from decursus.evaluation.sample_size import enough_events
 from decursus.evaluation.splits import Splits
@@ -18,6 +17,7 @@ from decursus.learners.ensemble import make_model
 from decursus.learners.search import SEARCHED, grid, trial
 from decursus.results.comparing import figures, timed
 from decursus.results.comparison import Compared, ComparedModel, HeldOutSize
+from decursus.risk.performance import Judge
 from decursus.running.jobs import Runner, seed_for
 from decursus.study.schema import ModelSettings, RiskStudy
 
@@ -44,8 +44,11 @@ def compare_models(data: RiskData, written: RiskStudy, names: Sequence[str], run
     jobs = {_key(best(name, fold), fold): (best(name, fold), fold) for name in names for fold in folds}
     states = runner.keep(_fit, jobs, "Fitting", shared)
     fits = {name: [states[_key(best(name, fold), fold)] for fold in folds] for name in names}
-    labels, patients = cohort.labels[splits.held_out], cohort.patients_of(splits.held_out)
-    models = figures(fits, partial(_scorer, labels), patients, splits, seed, runner)
+    judge = Judge(data, cohort.horizons[0])
+    outcomes = judge.outcomes
+    models = figures(
+        fits, partial(statistic, outcomes), outcomes.patients, splits, seed, runner, judge.places
+    )
     for name, points in searched.items():
         models[name] = ComparedModel.extending(
             models[name],
@@ -53,11 +56,11 @@ def compare_models(data: RiskData, written: RiskStudy, names: Sequence[str], run
             grid=[point.model_dump(include=set(SEARCHED)) for point in points],
             chosen=[best(name, fold).model_dump(include=set(SEARCHED)) for fold in folds],
         )
-    rarer = min(count_patients(patients[labels == label]) for label in (0, 1))
     return Compared(
         models=models,
-        tested=HeldOutSize(patients=count_patients(patients), rows=len(labels)),
-        events=enough_events(None, 0, rarer),
+        tested=HeldOutSize(patients=count_patients(outcomes.patients), rows=len(outcomes)),
+        events=enough_events(None, 0, outcomes.patients_with_rarer_outcome),
+        **judge.censoring,
     )
 
 
@@ -82,7 +85,3 @@ def _fit(cohorts: list[Cohort], splits: Splits, seed: int, settings: ModelSettin
     with timed() as facts:
         model = make_model(settings).fit(cohorts[fold], train, seed, Runner(1), tuning)
     return facts, {"predictions": expit(model.logits(cohorts[fold], splits.test(fold)).astype(np.float64))}
-
-
-def _scorer(labels: Floats, risks: Floats, rows: Ints) -> Statistic:
-    return binary.statistic(labels[rows], risks[rows])

@@ -1,12 +1,12 @@
 """Every figure of a risk report, from the fitted models and their held-out predictions."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from scipy.special import expit
 
-from decursus.arrays import Array, Floats, Ints
+from decursus.arrays import Floats, Ints
 from decursus.cohort.cohort import Cohort
 from decursus.cohort.risk_data import RiskData
 from decursus.columns.splitting import describe_validation
@@ -14,7 +14,7 @@ from decursus.evaluation.sample_size import enough_events
 from decursus.learners.ensemble import RiskModel, reference_model
 from decursus.risk.explain.attention import attention_findings
 from decursus.risk.explain.reliance import reliance
-from decursus.risk.performance import performance, reference_performance
+from decursus.risk.performance import judges_of, performance
 from decursus.risk.population import counts, describe, input_names, whole_cohort
 from decursus.risk.results import Performance, RiskFitFindings
 from decursus.running.jobs import Runner, seed_for
@@ -40,11 +40,11 @@ def evaluate(
     cohort, subgroups, seed = data.cohort, data.subgroups, data.study.validation.seed
     held_out = Performance(metrics={}, references={}, tested=None)
     if tested:
-        held_out = _held_out(cohort, tested, subgroups, seed, runner)
-    trained = counts(cohort, tested[0].train if len(tested) == 1 else cohort.labelled)
+        held_out = _held_out(data, tested, runner)
+    trained = counts(cohort, tested[0].train if len(tested) == 1 else cohort.followed)
     # Effects are pooled by input, so the saved model stands in for a fold that chose other inputs.
     asked = [(fold.model if fold.cohort is cohort else final, fold.test) for fold in tested]
-    found = reliance(cohort, asked or [(final, cohort.labelled)], seed, runner)
+    found = reliance(cohort, asked or [(final, cohort.followed)], seed, runner)
     return RiskFitFindings.extending(
         held_out,
         found,
@@ -64,11 +64,8 @@ def evaluate(
     )
 
 
-def _held_out(
-    cohort: Cohort, tested: Sequence[FoldLogits], subgroups: Mapping[str, Array], seed: int, runner: Runner
-) -> Performance:
-    rows, order = np.unique(np.concatenate([fold.test for fold in tested]), return_index=True)
-    folds = np.repeat(np.arange(len(tested)), [len(fold.test) for fold in tested])[order]
+def _held_out(data: RiskData, tested: Sequence[FoldLogits], runner: Runner) -> Performance:
+    order, seed = np.argsort(np.concatenate([fold.test for fold in tested])), data.study.validation.seed
 
     def pooled(logits: Sequence[Floats]) -> Floats:
         return expit(np.concatenate(logits).astype(np.float64))[order]
@@ -80,15 +77,12 @@ def _held_out(
     fitted = iter(
         runner.map(_reference_logits, fits, "Simple models", shared=[[fold.cohort for fold in tested]])
     )
-    risks, references = pooled([fold.logits for fold in tested]), {}
-    for name in names:
-        theirs = pooled([next(fitted) for _ in tested])
-        references[name] = reference_performance(
-            REFERENCES[name], cohort, rows, theirs, risks, subgroups, seed, folds
-        )
-    return Performance.extending(
-        performance(cohort, rows, risks, subgroups, seed, folds), references=references
-    )
+    judges, risks = judges_of(data), pooled([fold.logits for fold in tested])[:, None]
+    references = {
+        name: judges[0].reference(REFERENCES[name], pooled([next(fitted) for _ in tested]), risks[:, 0])
+        for name in names
+    }
+    return Performance.extending(performance(data, judges, risks), references=references)
 
 
 def _reference_logits(

@@ -1,91 +1,129 @@
-"""How good a set of held-out risks is: overall, at each threshold and in each subgroup."""
+"""How good a set of held-out risks is: overall, at each threshold, in each subgroup and at each horizon."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from decursus.arrays import Array, Floats, Ints
-from decursus.cohort.cohort import Cohort
+from decursus.arrays import Floats, Ints
+from decursus.cohort.observed import observed
+from decursus.cohort.risk_data import RiskData
 from decursus.evaluation import thresholds
 from decursus.evaluation.binary import risk_metrics, statistic
 from decursus.evaluation.bootstrap import difference, intervals
 from decursus.evaluation.calibration import calibration_groups
-from decursus.evaluation.results import Estimates, Subgroup
+from decursus.evaluation.results import Censoring, Estimates, Subgroup
 from decursus.evaluation.subgroups import by_subgroup
 from decursus.risk.population import counts
-from decursus.risk.results import Curves, FirstVisits, HeldOutCounts, Performance, RiskReference
+from decursus.risk.results import (
+    Curves,
+    FirstVisits,
+    HeldOutCounts,
+    HorizonScores,
+    Performance,
+    RiskReference,
+)
 
 
-def performance(
-    cohort: Cohort,
-    rows: Ints,
-    risks: Floats,
-    subgroups: Mapping[str, Array],
-    seed: int,
-    folds: Ints | None = None,
-) -> Performance:
-    """`rows` are labelled and ascend. A subgroup column has one value for each subject."""
-    labels, patients, subjects = cohort.labels[rows], cohort.patients_of(rows), cohort.point_subjects[rows]
+class Judge:
+    """Scores risks for a study's held-out rows at one horizon. Every model gets the same weights.
 
-    def among(chosen: Ints) -> Estimates:
-        return risk_metrics(labels[chosen], risks[chosen], patients[chosen], seed)
+    Its methods take a risk for each of `data.splits.held_out`.
+    """
 
-    first = np.unique(subjects, return_index=True)[1]
-    return Performance(
-        references={},
-        tested=HeldOutCounts.extending(counts(cohort, rows), mean_risk=risks.mean()),
-        metrics=risk_metrics(labels, risks, patients, seed, folds),
-        first_visits=(
-            FirstVisits.extending(counts(cohort, rows[first]), metrics=among(first))
-            if len(first) < len(rows)
-            else None
-        ),
-        subgroups=_by_subgroup(cohort, rows, subgroups, among),
-        calibration=calibration_groups(labels, risks, patients),
-        thresholds=thresholds.threshold_table(labels, risks, patients),
-        curves=_curves(labels, risks),
-    )
+    def __init__(self, data: RiskData, horizon: float) -> None:
+        self._data, self._seed, held_out = data, data.study.validation.seed, data.splits.held_out
+        self._observed = observed(data.cohort, held_out, horizon)
+        self.places = self._observed.outcomes.comparable_rows()  # of the rows that are scored
+        self.outcomes, self._rows = self._observed.outcomes.take(self.places), held_out[self.places]
+        self._folds = data.splits.fold[self._rows]
+
+    @property
+    def censoring(self) -> dict[str, Censoring]:
+        """The field that says how censoring was allowed for. Results with no censoring do not have it."""
+        everyone = self._observed.outcomes
+        if not everyone.censored.any():
+            return {}
+        told = Censoring(
+            predictions=int(self.outcomes.censored.sum()),
+            weights=self.outcomes.method,
+            depends_on=self._observed.censoring_depends_on,
+            left_out=len(everyone) - len(self.outcomes),
+            followed=self.outcomes.is_followed,
+        )
+        return {"censoring": told}
+
+    def scores(self, risks: Floats) -> HorizonScores:
+        own = risks[self.places]
+        return HorizonScores(
+            tested=HeldOutCounts.extending(
+                counts(self._data.cohort, self._rows, self.outcomes), mean_risk=own.mean()
+            ),
+            metrics=risk_metrics(self.outcomes, own, self._seed, self._folds),
+            calibration=calibration_groups(self.outcomes, own),
+            **self.censoring,
+        )
+
+    def in_detail(self, scores: HorizonScores, risks: Floats) -> Performance:
+        own, cohort = risks[self.places], self._data.cohort
+
+        def among(chosen: Ints) -> Estimates:
+            return risk_metrics(self.outcomes.take(chosen), own[chosen], self._seed)
+
+        first, first_visits = np.unique(cohort.point_subjects[self._rows], return_index=True)[1], None
+        if len(first) < len(own):
+            sizes = counts(cohort, self._rows[first], self.outcomes.take(first))
+            first_visits = FirstVisits.extending(sizes, metrics=among(first))
+        return Performance.extending(
+            scores,
+            references={},
+            first_visits=first_visits,
+            subgroups=self._by_subgroup(among),
+            thresholds=thresholds.threshold_table(self.outcomes, own),
+            curves=self._curves(own),
+        )
+
+    def reference(self, label: str, risks: Floats, model_risks: Floats) -> RiskReference:
+        """A simple model's figures, and by how much the model differs on the same resamples."""
+        outcomes, own = self.outcomes, risks[self.places]
+
+        def among(chosen: Ints) -> Estimates:
+            return intervals(
+                statistic(outcomes.take(chosen), own[chosen]), outcomes.patients[chosen], self._seed
+            )
+
+        both = statistic(outcomes, model_risks[self.places]), statistic(outcomes, own)
+        return RiskReference(
+            label=label,
+            metrics=risk_metrics(outcomes, own, self._seed, self._folds),
+            subgroups=self._by_subgroup(among),
+            model_less_reference=difference(*both, outcomes.patients, self._seed),
+            curves=self._curves(own),
+        )
+
+    def _by_subgroup(self, measure: Callable[[Ints], Estimates]) -> list[Subgroup]:
+        subjects = self._data.cohort.point_subjects[self._rows]
+        columns = {name: values[subjects] for name, values in self._data.subgroups.items()}
+        return by_subgroup(columns, self.outcomes.patients, self.outcomes.labels == 1, measure)
+
+    def _curves(self, risks: Floats) -> Curves | None:
+        if not self.outcomes.has_both:
+            return None
+        return Curves(
+            roc=thresholds.roc_curve(self.outcomes, risks),
+            precision=thresholds.precision_curve(self.outcomes, risks),
+            decision=thresholds.decision_curve(self.outcomes, risks),
+        )
 
 
-def reference_performance(
-    label: str,
-    cohort: Cohort,
-    rows: Ints,
-    risks: Floats,
-    model_risks: Floats,
-    subgroups: Mapping[str, Array],
-    seed: int,
-    folds: Ints,
-) -> RiskReference:
-    """A simple model's figures on the same rows, and by how much the model differs on the same resamples."""
-    labels, patients = cohort.labels[rows], cohort.patients_of(rows)
-
-    def among(chosen: Ints) -> Estimates:
-        return intervals(statistic(labels[chosen], risks[chosen]), patients[chosen], seed)
-
-    return RiskReference(
-        label=label,
-        metrics=risk_metrics(labels, risks, patients, seed, folds),
-        subgroups=_by_subgroup(cohort, rows, subgroups, among),
-        model_less_reference=difference(
-            statistic(labels, model_risks), statistic(labels, risks), patients, seed
-        ),
-        curves=_curves(labels, risks),
-    )
+def judges_of(data: RiskData) -> list[Judge]:
+    """One for each horizon."""
+    return [Judge(data, horizon) for horizon in data.cohort.horizons]
 
 
-def _by_subgroup(
-    cohort: Cohort, rows: Ints, subgroups: Mapping[str, Array], measure: Callable[[Ints], Estimates]
-) -> list[Subgroup]:
-    columns = {name: values[cohort.point_subjects[rows]] for name, values in subgroups.items()}
-    return by_subgroup(columns, cohort.patients_of(rows), cohort.labels[rows] == 1, measure)
-
-
-def _curves(labels: Floats, risks: Floats) -> Curves | None:
-    if labels.min() == labels.max():
-        return None
-    return Curves(
-        roc=thresholds.roc_curve(labels, risks),
-        precision=thresholds.precision_curve(labels, risks),
-        decision=thresholds.decision_curve(labels, risks),
-    )
+def performance(data: RiskData, judges: Sequence[Judge], risks: Floats) -> Performance:
+    """`risks` is [held-out row, horizon]. Only the first horizon gets every figure."""
+    scores = [judge.scores(own) for judge, own in zip(judges, risks.T, strict=False)]
+    first = judges[0].in_detail(scores[0], risks[:, 0])
+    if len(scores) == 1:
+        return first
+    return Performance.extending(first, horizons=dict(zip(data.horizon_names, scores, strict=True)))

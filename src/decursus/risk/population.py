@@ -6,28 +6,33 @@ import numpy as np
 
 from decursus.arrays import Array, Flags, Floats, Ints
 from decursus.cohort.cohort import Cohort
+from decursus.cohort.observed import observed
 from decursus.evaluation.characteristics import characteristics
+from decursus.evaluation.outcomes import Outcomes
 from decursus.evaluation.privacy import MIN_PATIENTS, count_patients
 from decursus.evaluation.results import Characteristics
 from decursus.risk.results import Counts, RiskCohort
 
 
-def counts(cohort: Cohort, rows: Ints) -> Counts:
-    event, patients = cohort.labels[rows] == 1, cohort.patients_of(rows)
+def counts(cohort: Cohort, rows: Ints, outcomes: Outcomes | None = None) -> Counts:
+    """`outcomes` are those of `rows`; by default, at the first horizon."""
+    outcomes = observed(cohort, rows, cohort.horizons[0]).outcomes if outcomes is None else outcomes
+    event, patients = outcomes.labels == 1, outcomes.patients
     return Counts(
         patients=count_patients(patients),
         subjects=len(np.unique(cohort.point_subjects[rows])),
         predictions=len(rows),
         events=int(event.sum()),
-        event_rate=float(event.mean()),
+        censored=int(outcomes.censored.sum()),
+        event_rate=outcomes.risk.value,
         patients_with_event=count_patients(patients[event]),
-        patients_with_rarer_outcome=min(count_patients(patients[event]), count_patients(patients[~event])),
+        patients_with_rarer_outcome=outcomes.patients_with_rarer_outcome,
     )
 
 
 def whole_cohort(cohort: Cohort) -> RiskCohort:
     return RiskCohort.extending(
-        counts(cohort, cohort.labelled),
+        counts(cohort, cohort.followed),
         variables=len(cohort.variables),
         baseline_columns=len(cohort.baseline_names),
     )
@@ -59,11 +64,12 @@ def shareable_inputs(cohort: Cohort) -> Flags:
 
 
 def describe(cohort: Cohort, leading: Sequence[str] = ()) -> Characteristics:
-    """Labelled subjects by their baseline, and by the first value of each variable that a prediction saw."""
-    rows = cohort.labelled
+    """Subjects by their baseline, and by the first value of each variable that a prediction saw."""
+    rows = cohort.followed
     subjects, first = np.unique(cohort.point_subjects[rows], return_index=True)
     last_time = np.maximum.reduceat(cohort.point_times[rows], first)
-    event = np.maximum.reduceat(cohort.labels[rows], first) == 1
+    event = np.logical_or.reduceat(cohort.labels[rows] == 1, first)
+    censored = np.logical_or.reduceat(np.isnan(cohort.labels[rows]), first) & ~event
     columns = baseline_columns(cohort, cohort.baseline[subjects])
     rank = {name: place for place, name in enumerate(leading)}
     variables = np.flatnonzero(shareable_inputs(cohort)[: len(cohort.variables)]).tolist()
@@ -72,4 +78,5 @@ def describe(cohort: Cohort, leading: Sequence[str] = ()) -> Characteristics:
         starts = np.minimum(cohort.offsets[series], len(cohort.values) - 1)
         seen = (cohort.offsets[series + 1] > cohort.offsets[series]) & (cohort.times[starts] <= last_time)
         columns[cohort.variables[variable]] = np.where(seen, cohort.values[starts], np.nan)
-    return characteristics(columns, cohort.patients[subjects], {"Event": event, "No event": ~event})
+    groups = {"Event": event, "No event": ~event & ~censored, "Censored": censored}
+    return characteristics(columns, cohort.patients[subjects], groups)

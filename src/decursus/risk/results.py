@@ -4,6 +4,7 @@ from typing import Literal
 
 from decursus.evaluation.results import (
     CalibrationGroup,
+    Censoring,
     DecisionCurve,
     Estimates,
     PrecisionCurve,
@@ -21,7 +22,10 @@ class Counts(Record):
     subjects: int
     predictions: int
     events: int
-    event_rate: float
+    censored: int = 0
+    """Predictions that were censored before the horizon."""
+    event_rate: float | None
+    """The observed risk, allowing for censoring. Null if follow-up gave out before the horizon."""
     patients_with_event: int
     patients_with_rarer_outcome: int
 
@@ -53,8 +57,20 @@ class RiskReference(Scores):
     curves: Curves | None
 
 
+class HorizonScores(Record):
+    metrics: Estimates
+    tested: HeldOutCounts
+    calibration: list[CalibrationGroup]
+    censoring: Censoring | None = None
+
+
 class Performance(Scores):
+    """At the first horizon."""
+
     tested: HeldOutCounts | None
+    censoring: Censoring | None = None
+    horizons: dict[str, HorizonScores] = {}
+    """Where the study has several: each of them, named as it is written."""
     first_visits: FirstVisits | None = None
     calibration: list[CalibrationGroup] = []
     thresholds: list[Threshold] = []

@@ -8,12 +8,13 @@ from scipy.special import expit
 from decursus.arrays import Floats
 from decursus.errors import InputError
 from decursus.evaluation.calibration import recalibration
+from decursus.evaluation.outcomes import Outcomes
 from decursus.evaluation.sample_size import enough_events
 from decursus.learners.log import TrainingLog
 from decursus.results.common import APPLIED_UNCHANGED, Validated
 from decursus.results.recalibrating import warn_if_few
-from decursus.risk.performance import performance
-from decursus.risk.population import counts, describe, input_names, whole_cohort
+from decursus.risk.performance import judges_of, performance
+from decursus.risk.population import describe, input_names, whole_cohort
 from decursus.risk.predictor import RiskPredictor
 from decursus.risk.results import RiskRecalibration, RiskValidationFindings
 from decursus.running.jobs import Runner
@@ -22,21 +23,23 @@ from decursus.study.schema import RiskStudy
 
 def validate_risk(predictor: RiskPredictor, study: RiskStudy, recalibrate: bool, runner: Runner) -> Validated:
     data = predictor.data(study, labelled=True)
-    cohort, rows = data.cohort, data.cohort.labelled
-    if (events := int(cohort.labels[rows].sum())) in (0, len(rows)):
+    cohort, rows = data.cohort, data.splits.held_out
+    events, others = (int((cohort.labels[rows] == label).sum()) for label in (1, 0))
+    if not events or not others:
         raise InputError(
-            f"The cohort has {events:,} predictions with the event and {len(rows) - events:,} without. "
-            "Validation needs both: check [outcome]."
+            f"The cohort has {events:,} predictions with the event and {others:,} without, not counting "
+            "any that were censored. Validation needs both: check [outcome]."
         )
+    judges = judges_of(data)
     logits = predictor.model.logits(cohort, rows, runner).astype(np.float64)
-    change = _recalibration(cohort.labels[rows], logits) if recalibrate else None
+    change = _recalibration(judges[0].outcomes, logits[judges[0].places]) if recalibrate else None
     findings = RiskValidationFindings.extending(
-        performance(cohort, rows, expit(logits), data.subgroups, study.validation.seed),
+        performance(data, judges, expit(logits)[:, None]),
         validation=APPLIED_UNCHANGED,
         training=TrainingLog(predictor.model.training.weights),
         cohort=whole_cohort(cohort),
         characteristics=describe(cohort),
-        events=enough_events(None, 0, counts(cohort, rows).patients_with_rarer_outcome),
+        events=enough_events(None, 0, judges[0].outcomes.patients_with_rarer_outcome),
         flow=data.flow,
         left_out={},
         drift=[replace(line, name=name) for line, name in zip(data.drift, input_names(cohort), strict=True)],
@@ -50,8 +53,8 @@ def validate_risk(predictor: RiskPredictor, study: RiskStudy, recalibrate: bool,
     return Validated(findings, data.fingerprint, copy.state())
 
 
-def _recalibration(labels: Floats, logits: Floats) -> RiskRecalibration:
-    slope, intercept = recalibration(labels, logits)
+def _recalibration(outcomes: Outcomes, logits: Floats) -> RiskRecalibration:
+    slope, intercept = recalibration(outcomes, logits)
     if not slope > 0:
         raise InputError(
             "The model cannot be recalibrated: here, its risks either part the outcomes perfectly or do not "

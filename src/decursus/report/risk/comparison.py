@@ -2,13 +2,14 @@
 
 from decursus.learners.catalogue import MODELS
 from decursus.report.comparison import Comparison
+from decursus.report.risk import censoring
 from decursus.report.words.comparison import Terms
 from decursus.report.words.numbers import listed
 from decursus.results.comparison import ComparisonResults
 
 
 def _methods(results: ComparisonResults) -> list[str]:
-    sentences = []
+    sentences = list(censoring.methods(results.censoring)) if results.censoring else []
     if grid := next((model.grid for model in results.models.values() if model.grid), None):
         sizes = listed(dict.fromkeys(f"{point.hidden:g}" for point in grid))
         rates = listed(dict.fromkeys(f"{point.learning_rate:g}" for point in grid))

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from decursus.learners.catalogue import MODELS
+from decursus.report.risk import censoring
 from decursus.report.words.numbers import count, counted, listed
 from decursus.report.words.summary import software
 from decursus.results.common import External
@@ -20,7 +21,8 @@ def outcome_and_time(study: SharedStudy) -> str:
         return f"of the outcome that the {study.data and study.data.format} layout defines"
     values = " or ".join(f"“{value}”" for value in outcome.event)
     event = f"that {outcome.column} is {values}" if values else f"of {outcome.column}"
-    horizon = f" within {outcome.within}" if outcome.within else ""
+    within = [outcome.within] if isinstance(outcome.within, str) else outcome.within
+    horizon = f" within {listed(within)}" if within else ""
     when = "at every visit" if prediction.at == EVERY_VISIT else f"{prediction.at} after the start"
     return f"{event}{horizon}, predicted {when}"
 
@@ -31,12 +33,15 @@ def methods(results: RiskResults) -> str:
 
 def _sentences(results: RiskResults) -> Iterator[str]:
     cohort, external = results.cohort, isinstance(results, External)
+    censored = f", {count(cohort.censored)} censored before the horizon" if cohort.censored else ""
     yield (
         f"We {'evaluated an existing' if external else 'developed a'} model for the risk "
         f"{outcome_and_time(results.study)}, in {count(cohort.patients)} "
-        f"{'simulated ' if results.simulated else ''}patients ({count(cohort.predictions)} labelled "
-        f"predictions, {count(cohort.events)} with the event)."
+        f"{'simulated ' if results.simulated else ''}patients ({count(cohort.predictions)} "
+        f"predictions, {count(cohort.events)} with the event{censored})."
     )
+    if cohort.censored:
+        yield "Ends other than the event and censoring were treated as competing events."
     yield (
         f"Each prediction used {counted(cohort.baseline_columns, 'baseline column')} and the records of "
         f"{counted(cohort.variables, 'variable')} up to its own time. No patient was left out for a "
@@ -50,7 +55,7 @@ def _sentences(results: RiskResults) -> Iterator[str]:
         yield "No patients were held out, so performance was not measured."
     else:
         yield (
-            "The saved model was applied unchanged to every labelled prediction."
+            "The saved model was applied unchanged to every prediction with follow-up."
             if external
             else f"Performance figures come from {results.validation.description}; no patient was in "
             "both training and test data. Scaling, early stopping and calibration used no test patient."
@@ -62,6 +67,7 @@ def _sentences(results: RiskResults) -> Iterator[str]:
             "and intercept, and net benefit. The 95% intervals are percentiles of bootstrap resamples of "
             "whole patients; those for calibration use standard errors clustered by patient."
         )
+        yield from _censoring(results)
     if labels := [reference.label.lower() for reference in results.references.values()]:
         yield f"Reference models ({'; '.join(labels)}) were fitted and tested on the same patients."
     if columns := list(dict.fromkeys(line.column for line in results.subgroups)):
@@ -74,6 +80,17 @@ def _sentences(results: RiskResults) -> Iterator[str]:
             "patients."
         )
     yield software(results)
+
+
+def _censoring(results: RiskResults) -> Iterator[str]:
+    if results.censoring:
+        yield from censoring.methods(results.censoring)
+    later = [scores.censoring for scores in list(results.horizons.values())[1:] if scores.censoring]
+    if later and results.censoring:
+        yield "Weights were estimated afresh for each later horizon."
+    elif later:
+        yield "Nobody was censored before the first horizon, so what follows is for a later one."
+        yield from censoring.methods(later[0])
 
 
 def _model(results: RiskResults) -> str:

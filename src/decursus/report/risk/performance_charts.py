@@ -4,7 +4,7 @@ from decursus.report.charts.chart import BLUE, Chart
 from decursus.report.charts.marks import diagonal, guide, layered, lines, mark, number, tips
 from decursus.report.charts.shared import Named
 from decursus.report.words.numbers import fixed, interval, percent
-from decursus.risk.results import RiskResults
+from decursus.risk.results import HorizonScores, RiskResults
 
 MOST_MEMBERS = 7
 
@@ -14,7 +14,7 @@ def curves(results: RiskResults) -> Named:
         return
     models = {"This model": results.curves}
     models |= {other.label: other.curves for other in results.references.values() if other.curves}
-    rate = results.tested.event_rate
+    rate = results.tested.event_rate or 0
     sensitivity = "Events caught (sensitivity)"
 
     drawing = lines(
@@ -50,17 +50,25 @@ def curves(results: RiskResults) -> Named:
 
 
 def calibration(results: RiskResults) -> Named:
+    if results.calibration:
+        yield "calibration", _calibration("Calibration", results)
+    for place, (name, scores) in enumerate(results.horizons.items(), 1):
+        if place > 1 and scores.calibration:
+            yield f"calibration_{place}", _calibration(f"Calibration within {name}", scores)
+
+
+def _calibration(title: str, results: RiskResults | HorizonScores) -> Chart:
     rows = [
         group.observed.to_json() | {"predicted": group.predicted, "patients": group.patients}
         for group in results.calibration
     ]
-    if not rows:
-        return
     top = min(1.05 * max(max(row["high"], row["predicted"]) for row in rows), 1)
     crowded = rows[len(rows) // 2]["predicted"] < top / 10
     scale = {"domain": [0, top], "nice": False, "type": "sqrt" if crowded else "linear"}
     x = number("predicted", "Predicted risk", "~%", **scale)
-    y = number("value", "Observed share with the event", "~%", **scale)
+    y = number(
+        "value", "Observed risk" if results.censoring else "Observed share with the event", "~%", **scale
+    )
     if crowded:
         x["axis"]["values"] = y["axis"]["values"] = [0, 0.01, 0.05, 0.1, 0.2, 0.4, 0.6, 1]
     told = tips(predicted="Predicted|.1%", value="Observed|.1%", patients="Patients|,d")
@@ -74,7 +82,11 @@ def calibration(results: RiskResults) -> Named:
     caption = (
         f"By tenth of predicted risk{scales}; on the diagonal is ideal. Slope {slope}, intercept {intercept}."
     )
-    yield "calibration", Chart("Calibration", caption, layered(rows, layers))
+    if results.censoring:
+        caption += (
+            " Observed risks allow for censoring; a tenth that was not followed to the horizon has none."
+        )
+    return Chart(title, caption, layered(rows, layers))
 
 
 def learning(results: RiskResults) -> Named:

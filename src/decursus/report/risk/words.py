@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator
 
-from decursus.evaluation.results import Estimate
+from decursus.evaluation.results import Estimate, Estimates
+from decursus.report.risk import censoring
 from decursus.report.risk.methods import methods, outcome_and_time
 from decursus.report.words.numbers import (
     count,
@@ -46,9 +47,20 @@ def summarise(results: RiskResults) -> Summary:
 
 
 def _quality(results: RiskResults) -> Iterator[str]:
-    if value_of(results.metrics, "auroc") is None or results.tested is None:
+    if results.censoring and not results.censoring.followed:
+        yield censoring.NOT_FOLLOWED
+    elif value_of(results.metrics, "auroc") is None or results.tested is None:
         yield "Hold out some patients, or validate the model on another cohort, before using it."
-        return
+    else:
+        yield from _at_first_horizon(results, results.tested)
+    for name, scores in list(results.horizons.items())[1:]:
+        if (auroc := value_of(scores.metrics, "auroc")) is None:
+            yield f"Its risks within {name} could not be scored: too few were followed for that long."
+        else:
+            yield f"Within {name}, AUROC is {score(auroc)}. {_calibration(scores.metrics, scores.tested)}"
+
+
+def _at_first_horizon(results: RiskResults, tested: HeldOutCounts) -> Iterator[str]:
     yield from against_development(results, "auroc")
     if (simple := results.references.get("logistic")) is not None:
         gap = simple.model_less_reference["auroc"]
@@ -57,8 +69,8 @@ def _quality(results: RiskResults) -> Iterator[str]:
             "better than" if better else "worse than" if worse else "neither clearly better nor worse than"
         )
         yield f"It ranks patients {verdict} logistic regression: AUROC differs by {interval(gap, signed)}."
-    yield _calibration(results, results.tested)
-    rate = results.tested.event_rate
+    yield _calibration(results.metrics, tested)
+    rate = tested.event_rate or 0
     if line := next((line for line in results.thresholds if line.threshold >= rate), None):
         yield (
             f"An alert at a risk of {line.threshold:.0%} would fire on {fixed(line.alerts_per_100, 0)} "
@@ -67,9 +79,9 @@ def _quality(results: RiskResults) -> Iterator[str]:
         )
 
 
-def _calibration(results: RiskResults, tested: HeldOutCounts) -> str:
+def _calibration(metrics: Estimates, tested: HeldOutCounts) -> str:
     """A fault is named when it is both beyond chance and large enough to matter."""
-    slope, intercept = (results.metrics[f"calibration_{part}"] for part in ("slope", "intercept"))
+    slope, intercept = (metrics[f"calibration_{part}"] for part in ("slope", "intercept"))
     faults = []
     for estimate, ideal, under, over in ((intercept, 0, "high", "low"), (slope, 1, "extreme", "alike")):
         if estimate.low is None or estimate.high is None or _is_near(estimate, ideal, 0.1):
@@ -81,10 +93,13 @@ def _calibration(results: RiskResults, tested: HeldOutCounts) -> str:
     verdict = f"are {listed(faults)}" if faults else "show no clear bias"
     if not faults and not (_is_near(slope, 1) and _is_near(intercept, 0)):
         verdict = "may be biased, but there were too few events to tell"
-    return (
-        f"Its risks {verdict}. They average {percent(tested.mean_risk)}, where "
-        f"{percent(tested.event_rate)} had the event."
+    rate = percent(tested.event_rate)
+    seen = (
+        f"the observed risk, allowing for censoring, is {rate}"
+        if tested.censored
+        else f"{rate} had the event"
     )
+    return f"Its risks {verdict}. They average {percent(tested.mean_risk)}, where {seen}."
 
 
 def _is_near(estimate: Estimate, ideal: float, within: float = 0.3) -> bool:
@@ -98,6 +113,8 @@ def _for_whom(results: RiskResults) -> Iterator[str]:
     yield f"{counted(cohort.patients, 'patient')}{times}; {with_event} had the event."
     if results.tested:
         yield f"Figures come from {results.validation.description}."
+        if results.censoring:
+            yield from censoring.in_brief(results.censoring)
         yield from subgroup_range(results, "auroc")
 
 
@@ -127,7 +144,7 @@ def _own_cautions(results: RiskResults) -> Iterator[str]:
     auroc, timing = value_of(results.metrics, "auroc"), results.references.get("timing")
     if auroc is None or results.tested is None:
         return
-    for name, chance in (("auroc", 0.5), ("auprc", results.tested.event_rate)):
+    for name, chance in (("auroc", 0.5), ("auprc", results.tested.event_rate or 0)):
         alone, own = value_of(timing.metrics, name) if timing else None, value_of(results.metrics, name)
         if alone is not None and own is not None and alone - chance > max(0.5 * (own - chance), 0.15):
             yield (

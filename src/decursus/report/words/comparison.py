@@ -54,7 +54,7 @@ def headline(results: ComparisonResults, main: str) -> str:
     models, reference = results.models, results.reference
     metric, best = METRICS[main], ranked(results, main)[0]
     if (value := value_of(models[best].metrics, main)) is None:
-        return "The held-out patients have too few events to compare the models."
+        return "The held-out patients have too few events, or too little follow-up, to compare the models."
     if len(models) == 1:
         return f"`{best}` has {metric.label} {metric.style(value)}."
     sentences = [f"`{best}` has the highest {metric.label}, {metric.style(value)}."]
@@ -72,6 +72,8 @@ def caption(results: ComparisonResults, row: str) -> str:
         f"{counted(results.tested.rows, row)} of {counted(results.tested.patients, 'patient')}, from "
         f"{results.validation.description}. Intervals are 95%."
     )
+    if results.censoring:
+        text += " The figures allow for censoring."
     return f"{text} The data are simulated." if results.simulated else text
 
 

@@ -1,0 +1,63 @@
+"""What was observed of a cohort's rows by a horizon, allowing for whatever makes censoring likelier."""
+
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from decursus.arrays import Array, Floats, Ints
+from decursus.cohort.cohort import Cohort
+from decursus.evaluation.censoring import Columns, allowing_for
+from decursus.evaluation.outcomes import Outcomes
+from decursus.evaluation.privacy import MIN_PATIENTS, count_patients
+
+_MOST_VARIABLES = 40
+
+
+class Observed(NamedTuple):
+    outcomes: Outcomes
+    censoring_depends_on: list[str]  # in words
+
+
+def observed(cohort: Cohort, rows: Ints, horizon: float) -> Observed:
+    """`rows` are among those that were followed."""
+    outcomes = Outcomes.of(cohort.follow_up.take(rows), horizon, cohort.patients_of(rows))
+    if not outcomes.censored.any():
+        return Observed(outcomes, [])
+    return Observed(*allowing_for(_known_at_prediction(cohort, rows), outcomes))
+
+
+def _known_at_prediction(cohort: Cohort, rows: Ints) -> Columns:
+    """The baseline, the time of the prediction, and the latest value of the commonest variables.
+
+    The calendar date is not offered. With one export date it fixes how long each row is followed, so nobody
+    would be left to stand in for the latest patients. A case mix that drifts shows in the other columns.
+    """
+    columns = {
+        name: partial(_baseline, cohort, rows, place) for place, name in enumerate(cohort.baseline_names)
+    }
+    columns["the time of the prediction"] = partial(np.take, cohort.point_times, rows)
+    subjects = np.unique(cohort.point_subjects[rows])
+    measured = np.diff(cohort.offsets).reshape(len(cohort.ids), len(cohort.variables))[subjects] > 0
+    for variable in np.argsort(-measured.sum(axis=0), kind="stable")[:_MOST_VARIABLES]:
+        if count_patients(cohort.patients[subjects[measured[:, variable]]]) >= MIN_PATIENTS:
+            columns[f"the latest {cohort.variables[variable]}"] = partial(_latest, cohort, rows, variable)
+    return columns
+
+
+def _baseline(cohort: Cohort, rows: Ints, column: int) -> Array:
+    values = cohort.baseline[cohort.point_subjects[rows], column]
+    return (
+        values if cohort.baseline_levels[column] is None else np.nan_to_num(values, nan=-1).astype(np.int64)
+    )
+
+
+def _latest(cohort: Cohort, rows: Ints, variable: int) -> Floats:
+    """NaN where there is no record yet. Every row's series is searched at once, by halving."""
+    series, now = cohort.point_subjects[rows] * len(cohort.variables) + variable, cohort.point_times[rows]
+    low, high = cohort.offsets[series], cohort.offsets[series + 1]
+    while len(searching := np.flatnonzero(low < high)):
+        middle = (low[searching] + high[searching]) // 2
+        seen = cohort.times[middle] <= now[searching]
+        low[searching[seen]], high[searching[~seen]] = middle[seen] + 1, middle[~seen]
+    return np.where(low > cohort.offsets[series], cohort.values[low - 1], np.nan)
