@@ -17,8 +17,10 @@ import numpy as np
 import torch
 from pyhealth_peer import step_and_prediction
 
+from decursus.learners.intervals import Intervals
 from decursus.learners.learner import Lesson
 from decursus.learners.network.batching import Batcher
+from decursus.learners.network.hazards import HazardNetwork
 from decursus.learners.network.objective import Objective
 from decursus.learners.network.training import adam, network_logits
 from decursus.networks.concare import ConCareNetwork
@@ -32,7 +34,11 @@ def ours(cohort, batcher, device, rows=ROWS):
     network = ConCareNetwork(batcher.shape(hidden=32, heads=4), torch.Generator().manual_seed(0), 1.0).to(
         device
     )
-    objective = Objective(network, batcher, cohort, Lesson(rows, rows, ModelSettings(recipe="paper"), seed=0))
+    intervals = Intervals.at_horizons(cohort.horizons)
+    network = HazardNetwork(network, intervals).to(device)
+    objective = Objective(
+        network, batcher, cohort, Lesson(rows, rows, intervals, ModelSettings(recipe="paper"), seed=0)
+    )
     optimiser, shares = adam(objective.weights, 1e-3, 0), np.full(len(rows), 1 / len(rows), np.float32)
 
     def step():

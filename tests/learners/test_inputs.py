@@ -6,7 +6,7 @@ import pytest
 import decursus as dc
 from decursus.follow_up import FollowUp
 from decursus.learners.network.batching import Batcher
-from decursus.learners.scaling import knots_for
+from decursus.learners.scaling import knots_for, summary_scales
 from decursus.learners.summaries import STATISTICS, summarise
 from decursus.simulate.measurements import hospital
 
@@ -75,16 +75,33 @@ def test_a_batch_holds_what_each_point_may_see(cohort, rich):
             batch.inputs[own, 0], np.interp(values, *batcher.series.knots[variable]), atol=1e-5
         )
         np.testing.assert_allclose(batch.times[own] * batcher.series.hours[0], times)
-        marks = [1, 0, 0, 0, 0]
+        marks = [1, 0, 0, 0, 0, 0, 0]
         if len(own):
             age, score = cohort.point_times[rows[point]] - times[-1], batch.inputs[own[-1], 0]
             tails = max(score - 0.75, 0), max(-score - 0.75, 0)
-            marks = [0, 2 * age / (age + batcher.series.gaps[variable]), score, *tails]
+            change = score - batch.inputs[own[-2:][0], 0]
+            unchanged = age + times[-1] - times[max(np.flatnonzero(np.diff(values)) + 1, default=0)]
+            age, unchanged = (2 * one / (one + batcher.series.gaps[variable]) for one in (age, unchanged))
+            marks = [0, age, score, *tails, change, unchanged]
         np.testing.assert_allclose(batch.marks[variable, point], marks if rich else marks[:1], atol=1e-5)
 
 
 def test_scores_of_plain_and_of_skewed_values():
     normal = np.random.default_rng(0).normal(size=20_000)
-    at = np.array([-2.0, -0.5, 0, 1, 2])
-    np.testing.assert_allclose(np.interp(80 + 10 * at, *knots_for(80 + 10 * normal, False)), at, atol=0.03)
-    np.testing.assert_allclose(np.interp(np.exp(at), *knots_for(np.exp(normal), True)), at, atol=0.06)
+    at, patients = np.array([-2.0, -0.5, 0, 1, 2]), np.arange(len(normal))
+    np.testing.assert_allclose(
+        np.interp(80 + 10 * at, *knots_for(80 + 10 * normal, patients, False)), at, atol=0.03
+    )
+    np.testing.assert_allclose(
+        np.interp(np.exp(at), *knots_for(np.exp(normal), patients, True)), at, atol=0.06
+    )
+
+
+@pytest.mark.parametrize("ranked", [False, True])
+def test_a_scale_holds_no_value_that_only_one_patient_reaches(ranked):
+    values, patients = (
+        np.append(np.arange(100.0), np.arange(500.0, 550)),
+        np.append(np.arange(100), [100] * 50),
+    )
+    assert knots_for(values, patients, ranked)[0].max() < 100
+    assert summary_scales(values[:, None], patients).max() < 100

@@ -43,6 +43,8 @@ def definitions(values, times, now):
         "faded_mean": np.average(values, weights=(1 + 4 * ages / (history or 1)) ** -3.0),
         "roughness": or_nan(np.mean, np.abs(np.diff(values))),
         "recent_count": len(recent),
+        "latest_change": values[-1] - values[-2] if len(values) > 1 else np.nan,
+        "since_changed": ages[max(np.flatnonzero(np.diff(values)) + 1, default=0)],
         "trend": or_nan(np.mean, recent) - or_nan(np.mean, early),
     }
 

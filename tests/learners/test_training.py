@@ -10,18 +10,20 @@ from sklearn.metrics import roc_auc_score
 import decursus as dc
 from decursus.estimators.alignment import align
 from decursus.follow_up import FollowUp
+from decursus.learners.blend import Blend
 from decursus.learners.ensemble import RiskModel, make_model
+from decursus.learners.intervals import Intervals
 from decursus.learners.learner import Lesson
 from decursus.learners.member import _teach
 from decursus.learners.network.learner import NetworkLearner
 from decursus.learners.network.training import _batches, adam
-from decursus.learners.regression import blend_weights, log_loss
 from decursus.learners.summary_learners import Logistic, Trees
 from decursus.running.jobs import Runner
 from decursus.simulate.measurements import hospital
 from decursus.study.schema import ModelSettings
 
 SMALL = {"hidden": 8, "members": 2, "epochs": 2}
+ONE_LABEL = Intervals.at_horizons((np.inf,))
 
 
 @pytest.fixture(scope="module")
@@ -36,7 +38,8 @@ def test_the_kept_weights_reproduce_the_best_logged_score(cohort):
     losses = [epoch.validation_loss for epoch in network.log.epochs]
     assert network.log.best_epoch == np.argmin(losses) + 1 < len(losses) < 60
     assert "no longer fell" in model.training.summary
-    assert log_loss(NetworkLearner.logits([network], cohort, stop), cohort.labels[stop]) == min(losses)
+    trials = model.intervals.trials(cohort.follow_up.take(stop))
+    assert trials.loss(NetworkLearner.logits([network], cohort, stop)) == min(losses)
 
 
 @pytest.mark.parametrize("settings", [SMALL, SMALL | {"recipe": "paper", "members": 1}])
@@ -51,14 +54,19 @@ def test_one_seed_gives_one_result_on_any_number_of_cores(cohort, settings):
 
 def test_a_teachers_opinion_rests_on_neither_the_judged_nor_the_stopping_patients(cohort):
     train, stop = cohort.labelled[:150], cohort.labelled[150:]
-    lesson, folds = Lesson(train, stop, ModelSettings(), 0), [np.arange(150) % 3 == fold for fold in range(3)]
+    lesson, folds = (
+        Lesson(train, stop, ONE_LABEL, ModelSettings(), 0),
+        [np.arange(150) % 3 == fold for fold in range(3)],
+    )
     labels = cohort.labels.copy()
     labels[stop] = 1 - labels[stop]
     later = np.arange(len(cohort.values)) >= cohort.offsets[stop[0] * len(cohort.variables)]
     changed = replace(cohort.with_labels(labels), values=np.where(later, np.float32(999), cohort.values))
     noise = cohort.with_labels(np.random.default_rng(0).integers(0, 2, len(cohort)).astype(np.float32))
     for teacher in (Trees, Logistic):
-        first, second, on_noise = (_teach(one, teacher, lesson, folds)[1] for one in (cohort, changed, noise))
+        first, second, on_noise = (
+            _teach(one, teacher, lesson, folds)[1].ravel() for one in (cohort, changed, noise)
+        )
         assert np.array_equal(first, second)
         assert roc_auc_score(cohort.labels[train], first) > 0.65
         assert roc_auc_score(noise.labels[train], on_noise) < 0.62  # one that had met them would be near 1
@@ -122,9 +130,10 @@ def test_other_rows_labels_and_records_change_no_weight(cohort):
         np.arange(len(cohort.values))
         >= cohort.offsets[(cohort.point_subjects[rows[-1]] + 1) * len(cohort.variables)]
     )
-    labels = np.where(np.arange(len(cohort)) > rows[-1], 1 - cohort.labels, cohort.labels)
+    later, (entry, exit, cause) = np.arange(len(cohort)) > rows[-1], vars(cohort.follow_up).values()
+    follow_up = FollowUp(entry, exit + 99 * later, np.where(later & (cause > 0), 3 - cause, cause))
     changed = replace(
-        cohort.with_labels(labels), values=np.where(others | (cohort.times > 48), 999, cohort.values)
+        cohort, follow_up=follow_up, values=np.where(others | (cohort.times > 48), 999, cohort.values)
     )
     first, second = (
         make_model(ModelSettings(**SMALL)).fit(c, rows, 0, Runner(1)).state()[1] for c in (cohort, changed)
@@ -147,6 +156,12 @@ def test_sampled_visits_are_weighted_back_to_the_whole():
         for chosen, shares in _batches(subjects, 10, 8, rng):
             totals += np.bincount(subjects[chosen], shares, 40) / (200 * 4)
     np.testing.assert_allclose(totals, np.arange(1, 41) / len(subjects), rtol=0.1)
+
+
+def blend_weights(logits, labels, patients, shares):
+    trials = ONE_LABEL.trials(FollowUp.of_labels(0 * labels, labels))
+    blend = Blend.fitted(logits.T[..., None, None], trials, patients, ONE_LABEL, shares)
+    return [blend.intercepts.item(), *blend.event_weights]
 
 
 def test_the_blend_recovers_planted_weights():

@@ -66,5 +66,5 @@ def test_equations_14_to_19_token_by_token():
     w = {name: weight.detach().numpy() for name, weight in verdict.named_parameters()}
     tokens = mixed[:, 0].numpy()
     scores = np.exp([math.tanh((w["query"] @ tokens[-1]) @ (tokens[i] @ w["keys"][i])) for i in range(4)])
-    expected = w["weight"] @ (scores / scores.sum() @ tokens) + w["bias"][0]
+    expected = w["weight"][0] @ (scores / scores.sum() @ tokens) + w["bias"][0]
     assert verdict(mixed).item() == pytest.approx(expected, abs=1e-5)

@@ -28,7 +28,7 @@ class Formula:
         return np.array([one(row) for row in rows])
 
     def risks(self, cohort, rows):
-        return expit(self.logits(cohort, rows))
+        return expit(self.logits(cohort, rows))[:, None]
 
 
 @pytest.fixture(scope="module")

@@ -19,6 +19,7 @@ from decursus.columns.flow import FlowStep
 from decursus.columns.outcomes import OutcomeValue
 from decursus.columns.subgroups import subgroup_columns
 from decursus.evaluation.splits import Splits
+from decursus.study.durations import as_name
 from decursus.study.schema import RiskStudy
 
 
@@ -65,10 +66,16 @@ class RiskData:
         return self.clock_times(self.cohort.point_times[rows], self.cohort.point_subjects[rows])
 
     def table(self, rows: Ints, risks: Floats) -> pl.DataFrame:
-        """The columns that `predict` writes. A NaN risk is left empty."""
+        """The columns that `predict` writes, from `risks[row, horizon]`. A NaN risk is left empty."""
         ids = pl.Series("id", self.cohort.ids[self.cohort.point_subjects[rows]].tolist(), pl.String)
+        columns = {"risk": risks[:, 0]}
+        if self.study.outcome and risks.shape[1] > 1:
+            columns |= {
+                f"risk_{as_name(one)}": own
+                for one, own in zip(self.study.outcome.horizons, risks.T, strict=True)
+            }
         return pl.DataFrame(
-            [ids, self.point_clock(rows), pl.Series("risk", risks.astype(float), nan_to_null=True)]
+            [ids, self.point_clock(rows), *(pl.Series(*one, nan_to_null=True) for one in columns.items())]
         )
 
     @cached_property

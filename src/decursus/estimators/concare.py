@@ -1,6 +1,5 @@
 """`dc.ConCare`: the risk model in the style of scikit-learn, over a `Cohort`."""
 
-from dataclasses import asdict
 from typing import Any, Self
 
 import numpy as np
@@ -59,11 +58,11 @@ class ConCare(ClassifierMixin, BaseEstimator):
             settings = ModelSettings(**chosen)
         except ValidationError as error:
             raise InputError("; ".join(f"`{e['loc'][0]}`: {e['msg']}" for e in error.errors())) from None
-        self.model_ = make_model(settings).fit(cohort, cohort.labelled, self.seed, Runner.of(self.jobs))
+        self.model_ = make_model(settings).fit(cohort, cohort.followed, self.seed, Runner.of(self.jobs))
         self.networks_ = [member.network for member in self.model_.members["network"]]
         self.network_, self.training_, self.classes_ = (
             self.networks_[0],
-            asdict(self.model_.training),
+            self.model_.training.to_json(),
             np.array([0, 1]),
         )
         self._inputs = cohort.variables, cohort.baseline_names, cohort.baseline_levels
@@ -73,7 +72,7 @@ class ConCare(ClassifierMixin, BaseEstimator):
         """[row, no event | event] for every row. Variables and levels are matched by name."""
         check_is_fitted(self)
         aligned = align(_relabelled(cohort, None), *self._inputs)
-        risks = self.model_.risks(aligned, np.arange(len(cohort)), Runner.of(self.jobs))
+        risks = self.model_.risks(aligned, np.arange(len(cohort)), Runner.of(self.jobs))[:, 0]
         return np.column_stack([1 - risks, risks])
 
     def predict(self, cohort: Cohort) -> Ints:

@@ -5,18 +5,20 @@ from collections.abc import Sequence
 from typing import Any, Self
 
 import numpy as np
-from scipy.special import expit
+from scipy.special import expit, logit
 
-from decursus.arrays import Floats, Ints, State, joined, split
+from decursus.arrays import Floats, Ints, State, joined, split, under
 from decursus.cohort.cohort import Cohort
 from decursus.errors import InputError
 from decursus.evaluation.splits import patient_folds, patient_share
+from decursus.learners.blend import Blend
 from decursus.learners.catalogue import learner_of, model_named
+from decursus.learners.intervals import Intervals
 from decursus.learners.learner import Lesson
 from decursus.learners.log import TrainingLog
 from decursus.learners.member import fit_member
 from decursus.learners.recipes import filled
-from decursus.learners.regression import blend_weights
+from decursus.learners.sampling import sample_of
 from decursus.running.jobs import Runner, seed_for
 from decursus.study.schema import ModelSettings
 
@@ -24,6 +26,7 @@ _PAPER_SHARE = 0.15
 _FEWEST_FOLDS = 6
 _ROWS_A_JOB = 512
 _MOST_CORES_EACH = 8
+_NEAREST_CERTAINTY = 1e-15
 
 
 class RiskModel:
@@ -33,34 +36,61 @@ class RiskModel:
     everyone, and the blend is calibrated on predictions for patients whom their member never trained on.
     """
 
+    intervals: Intervals
+    blend: Blend
+    _correction: Floats  # [intercept | slope, horizon], on the log odds of each risk
+
     def __init__(self, settings: ModelSettings, kinds: Sequence[str]) -> None:
         self.settings, self.kinds = filled(settings), tuple(kinds)
-        self.blend = np.array([0.0] + [1 / len(kinds)] * len(kinds))  # the intercept, then each kind's weight
         self.members: dict[str, list[Any]] = {}
         self._parts: dict[str, State] = {}
 
     def fit(self, cohort: Cohort, rows: Ints, seed: int, runner: Runner, tuning: Ints | None = None) -> Self:
-        """Learns from these labelled rows alone. `tuning` rows, if a layout names any, stop and calibrate."""
-        rows = rows[~np.isnan(cohort.labels[rows])]
+        """Learns from these followed rows alone. `tuning` rows, if a layout names any, stop and calibrate."""
         splits = self._inner_splits(cohort, rows, seed, tuning)
-        learners, cores = {kind: learner_of(kind) for kind in self.kinds}, min(runner.cores, _MOST_CORES_EACH)
+        lesson = self._lesson(cohort, np.union1d(*splits[0]), min(runner.cores, _MOST_CORES_EACH))
+        learners = {kind: learner_of(kind) for kind in self.kinds}
         jobs = {
-            str(member): (learners, Lesson(train, stop, self.settings, seed_for(seed, member), cores), runner)
+            str(member): (
+                learners,
+                lesson._replace(train=train, stop=stop, seed=seed_for(seed, member)),
+                runner,
+            )
             for member, (train, stop) in enumerate(splits)
         }
         # Kept jobs are filed under all that decides them, so no other fit can take them for its own.
         identity = f"{seed} {self.kinds} {self.settings!r}".encode() + np.concatenate(splits[0]).tobytes()
-        runner = runner.within(hashlib.sha256(identity).hexdigest()[:16])
-        states = runner.keep(fit_member, jobs, "Training", shared=[cohort])
-        unseen = np.concatenate([arrays.pop("unseen") for _, arrays in states.values()], axis=1)
-        if self.settings.recipe == "tuned":
-            stopped, where = np.unique(np.concatenate([stop for _, stop in splits]), return_inverse=True)
-            sums = [np.bincount(where, part) for part in unseen]
-            logits, usual = (sums / np.bincount(where)).T, [learner.share for learner in learners.values()]
-            self.blend = blend_weights(logits, cohort.labels[stopped], cohort.patients_of(stopped), usual)
-        return self._assemble(
-            {f"{member}/{key}": part for member, own in states.items() for key, part in split(own).items()}
+        kept = runner.within(hashlib.sha256(identity).hexdigest()[:16])
+        states = kept.keep(fit_member, jobs, "Training", shared=[cohort])
+        unseen = [arrays.pop("unseen") for _, arrays in states.values()]
+        self.intervals, self._correction = (
+            lesson.intervals,
+            np.outer([0.0, 1.0], np.ones(len(cohort.horizons))),
         )
+        self._assemble({f"{n}/{key}": part for n, own in states.items() for key, part in split(own).items()})
+        shares = [learner.share for learner in learners.values()]
+        if self.settings.recipe == "tuned":
+            stopped, logits = _mean_by_row([stop for _, stop in splits], unseen)
+            trials, patients = lesson.trials(cohort, stopped), cohort.patients_of(stopped)
+            self.blend = Blend.fitted(logits, trials, patients, self.intervals, shares)
+        else:
+            # A network's mean risk wanders from epoch to epoch, and the stopping rows are too few to fix it.
+            sample = sample_of(cohort, lesson.train, records=10_000_000)
+            logits, trials = self._learners_logits(cohort, sample), lesson.trials(cohort, sample)
+            self.blend = Blend.usual(self.intervals, shares).centred(logits, trials)
+        return self
+
+    def _lesson(self, cohort: Cohort, rows: Ints, cores: int) -> Lesson:
+        """What the members share. The paper's recipe learns from labels, weighted for censoring."""
+        if self.settings.recipe == "tuned":
+            intervals, weights = Intervals.fitted(cohort.follow_up.take(rows), cohort.horizons), None
+        else:
+            intervals = Intervals.at_horizons(cohort.horizons)
+            weights = np.zeros((len(cohort), len(intervals.ends)), np.float32)
+            weights[rows] = np.transpose(
+                [~np.isnan(cohort.follow_up.labels(end)[rows]) for end in intervals.ends]
+            )
+        return Lesson(rows, rows, intervals, self.settings, 0, cores, label_weights=weights)
 
     def _inner_splits(
         self, cohort: Cohort, rows: Ints, seed: int, tuning: Ints | None
@@ -85,31 +115,51 @@ class RiskModel:
             held = [folds == member % count for member in range(members)]
         return [(rows[~stop], rows[stop]) for stop in held]
 
-    def _assemble(self, parts: dict[str, State]) -> Self:
+    def _assemble(self, parts: dict[str, State]) -> None:
         self._parts = parts
         self.members = {
-            kind: [learner_of(kind)(self.settings, part) for key, part in parts.items() if key.endswith(kind)]
+            kind: [
+                learner_of(kind)(self.settings, self.intervals, part)
+                for key, part in parts.items()
+                if key.endswith(kind)
+            ]
             for kind in self.kinds
         }
-        return self
 
-    def logits(self, cohort: Cohort, rows: Ints, runner: Runner | None = None) -> Floats:
-        """Calibrated log odds for these rows, which must ascend. A runner shares many between its cores."""
+    def _learners_logits(self, cohort: Cohort, rows: Ints) -> Floats:
+        return np.array([learner_of(kind).logits(own, cohort, rows) for kind, own in self.members.items()])
+
+    def curves(self, cohort: Cohort, rows: Ints, runner: Runner | None = None) -> Floats:
+        """[row, interval, event | competing end]: the chance of each by each of `intervals.ends`.
+
+        The rows must ascend. A runner shares many between its cores.
+        """
         if runner and len(rows) > _ROWS_A_JOB:
             blocks = [(rows[start : start + _ROWS_A_JOB],) for start in range(0, len(rows), _ROWS_A_JOB)]
-            return np.concatenate(runner.map(RiskModel.logits, blocks, "Scoring", shared=[self, cohort]))
+            return np.concatenate(runner.map(RiskModel.curves, blocks, "Scoring", shared=[self, cohort]))
         if len(rows) == 0:
-            return np.empty(0)
-        parts = [learner_of(kind).logits(members, cohort, rows) for kind, members in self.members.items()]
-        return self.blend[0] + (self.blend[1:, None] * parts).sum(0)
+            return np.empty((0, len(self.intervals.ends), 2))
+        return self.intervals.curves(self.blend.logits(self._learners_logits(cohort, rows)))
 
     def risks(self, cohort: Cohort, rows: Ints, runner: Runner | None = None) -> Floats:
-        return expit(self.logits(cohort, rows, runner))
+        """[row, horizon]. They never fall as the horizon grows."""
+        ends, horizons, _ = self.intervals
+        risks = self.curves(cohort, rows, runner)[:, np.searchsorted(ends, horizons), 0]
+        risks, order = (
+            expit(self._correction[0] + self._correction[1] * log_odds(risks)),
+            np.argsort(horizons),
+        )
+        risks[:, order] = np.maximum.accumulate(risks[:, order], 1)
+        return risks
 
-    def recalibrate(self, slope: float, intercept: float) -> None:
-        """From now on, log odds are multiplied by `slope` and moved by `intercept`."""
-        self.blend = self.blend * slope
-        self.blend[0] += intercept
+    def logits(self, cohort: Cohort, rows: Ints, runner: Runner | None = None) -> Floats:
+        """The log odds of the event within the first horizon."""
+        return log_odds(self.risks(cohort, rows, runner)[:, 0])
+
+    def recalibrate(self, slope: Floats | float, intercept: Floats | float) -> None:
+        """From now on, each horizon's log odds are multiplied by its `slope` and moved by its `intercept`."""
+        self._correction = self._correction * slope
+        self._correction[0] += intercept
 
     @property
     def attends(self) -> bool:
@@ -121,16 +171,38 @@ class RiskModel:
     def training(self) -> TrainingLog:
         logs = [member.log for member in self.members.get("network", [])]
         summary = " ".join(f"Network {number} {log.stopped}" for number, log in enumerate(logs, 1))
-        return TrainingLog(dict(zip(self.kinds, self.blend[1:].tolist(), strict=True)), logs, summary)
+        weights = dict(zip(self.kinds, self.blend.event_weights, strict=True))
+        return TrainingLog(weights=weights, members=logs, summary=summary)
 
     def state(self) -> State:
         """All that `restore` needs."""
         plain, arrays = joined(self._parts)
-        return plain, arrays | {"blend": self.blend}
+        own = {
+            "ends": self.intervals.ends,
+            "horizons": self.intervals.horizons,
+            "correction": self._correction,
+        }
+        return plain, arrays | own | {f"blend.{name}": array for name, array in self.blend._asdict().items()}
 
     def restore(self, state: State) -> Self:
-        self.blend = np.array(state[1]["blend"])
-        return self._assemble(split(state))
+        arrays = state[1]
+        self.blend, self._correction = Blend(**under("blend.", arrays)), arrays["correction"]
+        self.intervals = Intervals(arrays["ends"], arrays["horizons"], self.blend.intercepts.shape[1])
+        self._assemble(split(state))
+        return self
+
+
+def log_odds(risks: Floats) -> Floats:
+    return logit(risks.clip(_NEAREST_CERTAINTY, 1 - _NEAREST_CERTAINTY))
+
+
+def _mean_by_row(rows: Sequence[Ints], logits: Sequence[Floats]) -> tuple[Ints, Floats]:
+    """All the rows, and the mean of `logits[member][learner, row]` over the members that have each."""
+    distinct, counts = np.unique(np.concatenate(rows), return_counts=True)
+    sums = np.zeros((len(logits[0]), len(distinct), *logits[0].shape[2:]), np.float32)
+    for own, part in zip(rows, logits, strict=True):
+        sums[:, np.searchsorted(distinct, own)] += part
+    return distinct, sums / counts[:, None, None]
 
 
 def make_model(settings: ModelSettings) -> RiskModel:

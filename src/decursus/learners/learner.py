@@ -6,6 +6,8 @@ from typing import Any, ClassVar, NamedTuple
 
 from decursus.arrays import Flags, Floats, Ints, State
 from decursus.cohort.cohort import Cohort
+from decursus.evaluation.logistic import Trials
+from decursus.learners.intervals import Intervals
 from decursus.study.schema import ModelSettings
 
 
@@ -14,10 +16,18 @@ class Lesson(NamedTuple):
 
     train: Ints  # the rows to learn from
     stop: Ints  # rows that only choose how long to train, or how much to shrink
+    intervals: Intervals
     settings: ModelSettings
     seed: int
     cores: int = 1  # the most that it may use, while others are idle
-    taught: Floats | None = None  # a teacher's risk for each training row
+    taught: Floats | None = None  # a teacher's log odds for each training row
+    label_weights: Floats | None = None  # [cohort's row, interval], to learn from labels and not from hazards
+
+    def trials(self, cohort: Cohort, rows: Ints) -> Trials:
+        follow_up = cohort.follow_up.take(rows)
+        if self.label_weights is None:
+            return self.intervals.trials(follow_up)
+        return self.intervals.weighted_labels(follow_up, self.label_weights[rows])
 
 
 class Learner(ABC):
@@ -28,12 +38,12 @@ class Learner(ABC):
     def learn(cls, cohort: Cohort, lesson: Lesson) -> State: ...
 
     @abstractmethod
-    def __init__(self, settings: ModelSettings, state: State) -> None: ...
+    def __init__(self, settings: ModelSettings, intervals: Intervals, state: State) -> None: ...
 
     @staticmethod
     @abstractmethod
     def logits(members: list[Any], cohort: Cohort, rows: Ints) -> Floats:
-        """The mean log odds of several fitted learners, which can then share work on the rows."""
+        """[row, interval, cause]: the mean of several fitted learners, which can share work on the rows."""
 
 
 class Teacher(Learner):

@@ -1,13 +1,12 @@
 """Fitting one member of an ensemble: a single learner, or a network with its teachers."""
 
 import numpy as np
-from scipy.special import expit
 
 from decursus.arrays import Flags, Floats, State, joined
 from decursus.cohort.cohort import Cohort
 from decursus.evaluation.splits import patient_folds
+from decursus.learners.blend import Blend
 from decursus.learners.learner import Learner, Lesson, Teacher
-from decursus.learners.regression import blend_weights
 from decursus.running.jobs import Runner
 
 _TEACHER_FOLDS = 3
@@ -16,7 +15,7 @@ _TEACHER_FOLDS = 3
 def fit_member(cohort: Cohort, learners: dict[str, type[Learner]], lesson: Lesson, runner: Runner) -> State:
     """The last learner is taught by those before it.
 
-    The state also holds `unseen[kind, stop row]`: each learner's log odds for rows that it did not train on.
+    The state also holds `unseen[kind, stop row, interval, cause]`: log odds for rows that none trained on.
     """
     *teachers, pupil = learners.values()
     states: list[State] = []
@@ -26,14 +25,18 @@ def fit_member(cohort: Cohort, learners: dict[str, type[Learner]], lesson: Lesso
         folds = [numbers == number for number in np.unique(numbers)]
         jobs = [(teacher, lesson, folds) for teacher in teachers]
         taught = runner.map(_teach, jobs, "Teachers", shared=[cohort])
-        states, logits = [state for state, _ in taught], np.column_stack([own for _, own in taught])
-        weights = blend_weights(logits, labels, patients, [teacher.share for teacher in teachers])
-        lesson = lesson._replace(taught=expit(weights[0] + logits @ weights[1:]))
+        states, logits = [state for state, _ in taught], np.array([own for _, own in taught])
+        trials, shares = lesson.trials(cohort, lesson.train), [teacher.share for teacher in teachers]
+        blend = Blend.fitted(logits, trials, patients, lesson.intervals, shares)
+        lesson = lesson._replace(taught=blend.logits(logits).astype(np.float32))
     states.append(pupil.learn(cohort, lesson))
     fitted = zip(learners.values(), states, strict=True)
-    unseen = [kind.logits([kind(lesson.settings, state)], cohort, lesson.stop) for kind, state in fitted]
+    unseen = [
+        kind.logits([kind(lesson.settings, lesson.intervals, state)], cohort, lesson.stop)
+        for kind, state in fitted
+    ]
     plain, arrays = joined(dict(zip(learners, states, strict=True)))
-    return plain, arrays | {"unseen": np.array(unseen)}
+    return plain, arrays | {"unseen": np.array(unseen, np.float32)}
 
 
 def _teach(
@@ -45,7 +48,9 @@ def _teach(
     network and calibrate the blend.
     """
     state, *judges = teacher.cross_fit(cohort, lesson, folds)
-    logits = np.empty(len(lesson.train))
+    logits = np.empty((len(lesson.train), len(lesson.intervals.ends), lesson.intervals.causes), np.float32)
     for judge, fold in zip(judges, folds, strict=True):
-        logits[fold] = teacher.logits([teacher(lesson.settings, judge)], cohort, lesson.train[fold])
+        logits[fold] = teacher.logits(
+            [teacher(lesson.settings, lesson.intervals, judge)], cohort, lesson.train[fold]
+        )
     return state, logits

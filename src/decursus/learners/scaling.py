@@ -16,12 +16,25 @@ _FEWEST_IN_LEVEL = 3
 index: Any = np.uintp  # unsigned, which spares numba's check for a negative index
 
 
-def knots_for(values: Floats, ranked: bool) -> Floats:
+def common_range(values: Floats, patients: Ints) -> tuple[float, float]:
+    """The range that a few patients reach. A saved scale must not hold one patient's extreme."""
+    known = ~np.isnan(values)
+    if not known.any():
+        return 0.0, 0.0
+    highest, lowest = np.full((2, int(patients.max()) + 1), np.nan)
+    np.fmax.at(highest, patients[known], values[known])
+    np.fmin.at(lowest, patients[known], values[known])
+    highest, lowest = (np.sort(ends[~np.isnan(ends)]) for ends in (highest, lowest))
+    inside = min(_FEWEST_IN_LEVEL, (len(lowest) + 1) // 2) - 1
+    return float(lowest[inside]), float(highest[-1 - inside])
+
+
+def knots_for(values: Floats, patients: Ints, ranked: bool) -> Floats:
     """[value | score, knot]: a rising line through normal scores of ranks, or through z-scores.
 
     Values past the ends count as the ends, so one typing error cannot swamp the rest.
     """
-    values = np.sort(values[~np.isnan(values)].astype(np.float64))
+    values = np.sort(values[~np.isnan(values)].astype(np.float64).clip(*common_range(values, patients)))
     if len(values) == 0 or values[0] == values[-1]:
         return np.zeros((2, KNOTS))
     if ranked:
@@ -62,7 +75,8 @@ class BaselineScaler(NamedTuple):
 
     @classmethod
     def fitted(cls, cohort: Cohort, rows: Ints, ranked: bool) -> Self:
-        table = cohort.baseline[np.unique(cohort.point_subjects[rows])]
+        subjects = np.unique(cohort.point_subjects[rows])
+        table, patients = cohort.baseline[subjects], cohort.patients[subjects]
         terms = []
         for column, (values, levels) in enumerate(zip(table.T, cohort.baseline_levels, strict=True)):
             missing = np.isnan(values)
@@ -72,7 +86,7 @@ class BaselineScaler(NamedTuple):
                 counts = np.bincount(values[~missing].astype(int))
                 common = np.argsort(-counts, kind="stable")[:_MOST_LEVELS]
                 terms += [(column, level) for level in common if counts[level] >= _FEWEST_IN_LEVEL]
-        knots = np.reshape([knots_for(values, ranked) for values in table.T], (-1, 2, KNOTS))
+        knots = np.reshape([knots_for(values, patients, ranked) for values in table.T], (-1, 2, KNOTS))
         return cls(knots, np.array(terms, np.int64).reshape(-1, 2))
 
     def encode(self, table: Floats) -> Floats:
@@ -113,11 +127,33 @@ class SeriesScaler(NamedTuple):
         records = np.split(order, np.cumsum(counts.sum(0))[:-1])
         unit = _usual(gaps, 1.0)
         return cls(
-            knots=np.array([knots_for(cohort.values[own], ranked) for own in records]),
+            knots=np.array(
+                [
+                    knots_for(cohort.values[own], cohort.patients[series[own] // width], ranked)
+                    for own in records
+                ]
+            ),
             lengths=np.array([_usual(own, 1.0) for own in counts.T]),
             gaps=np.array([_usual(gaps[own], unit) for own in records]),
             hours=np.array([unit, _usual(np.abs(cohort.point_times), unit)]),
         )
+
+
+def summary_scales(table: Floats, patients: Ints) -> Floats:
+    """For each column: its 1st and 99th centile, and the mean and deviation of values clipped to those.
+
+    A patient has many rows, so the ends are also held to what a few patients reach.
+    """
+    ordered, known = np.sort(table, 0), (~np.isnan(table)).sum(0)
+    edge = np.ceil(0.01 * known).astype(int) * (known > 2)
+    common = np.transpose([common_range(values, patients) for values in table.T]).reshape(2, -1)
+    low, high = (
+        np.nan_to_num(ordered[at, np.arange(len(known))]).clip(*common) for at in (edge, known - 1 - edge)
+    )
+    clipped = table.clip(low, high)
+    mean = np.nansum(clipped, 0) / known.clip(1)
+    spread = np.sqrt(np.nansum((clipped - mean) ** 2, 0) / known.clip(1))
+    return np.array([low, high, mean, np.where(high > low, spread, 1)], np.float32)
 
 
 def _usual(amounts: Floats, otherwise: float) -> float:

@@ -9,10 +9,12 @@ from decursus.running.compiling import njit
 
 # Times are hours before the point. "Late" is the last sixth of the history, which runs from the subject's
 # start, or from the variable's first record if that is earlier.
+# Many exports carry a value forward, so `since_changed` may be the true age of the last record.
 STATISTICS = (
     "count", "since_last", "since_first", "last", "first", "min", "max", "mean", "median", "sd", "sum",
     "change", "slope", "early_mean", "recent_mean", "late_mean", "recent_min", "recent_max",
     "lower_quartile", "upper_quartile", "faded_mean", "roughness", "recent_count", "trend",
+    "latest_change", "since_changed",
 )  # fmt: skip
 
 
@@ -44,6 +46,9 @@ def _describe(values: Floats, times: Floats, ordered: Floats, now: float, out: F
             early += value
     early, recent = early / (count - recent_count), recent / recent_count
     low, high = (count - 1) // 2, count // 2
+    changed = count - 1
+    while changed and values[changed - 1] == values[changed]:
+        changed -= 1
     statistics = (
         float(count), now - times[-1], now - times[0], float(values[-1]) + 0.0, values[0] + 0.0,
         ordered[0] + 0.0, ordered[count - 1] + 0.0, mean, (ordered[low] + ordered[high]) / 2,
@@ -52,6 +57,7 @@ def _describe(values: Floats, times: Floats, ordered: Floats, now: float, out: F
         lowest if recent_count else np.nan, highest if recent_count else np.nan,
         ordered[low // 2] + 0.0, ordered[count - 1 - low // 2] + 0.0, faded / fading, jumps / (count - 1),
         float(recent_count), recent - early,
+        values[-1] + 0.0 - values[count - 2] if count > 1 else np.nan, now - times[changed],
     )  # fmt: skip
     for position in range(len(out)):
         out[position] = statistics[position]
@@ -110,3 +116,12 @@ def summarise(cohort: Cohort, rows: Ints) -> Floats:
     values, times, offsets = map(read_only, (cohort.values, cohort.times, cohort.offsets))
     _summarise(values, times, offsets, cohort.point_subjects[rows], cohort.point_times[rows], out)
     return out
+
+
+def freshness(summaries: Floats) -> Floats:
+    """[row, 3]: how many variables changed at the latest record, last repeated a value, and were seen."""
+    age, unchanged, change = (
+        summaries[..., STATISTICS.index(name)] for name in ("since_last", "since_changed", "latest_change")
+    )
+    latest = np.fmin.reduce(age, 1, keepdims=True)
+    return np.column_stack([(unchanged <= latest).sum(1), (change == 0).sum(1), (~np.isnan(age)).sum(1)])

@@ -1,23 +1,29 @@
-"""Trees and logistic regression on each variable's summaries and the baseline."""
+"""Trees and logistic regression on each variable's summaries and the baseline.
+
+Each gives one score for the event and one for a competing end, to which every interval adds its intercept.
+"""
 
 from collections.abc import Sequence
-from typing import ClassVar, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from decursus.arrays import Flags, Floats, Ints, State
+from decursus.arrays import Flags, Floats, Ints, State, under
 from decursus.cohort.cohort import Cohort
+from decursus.evaluation.logistic import Regression, Trials, fit_logistic
+from decursus.learners.intervals import Intervals
 from decursus.learners.learner import Lesson, Teacher
-from decursus.learners.regression import ridge_path
 from decursus.learners.sampling import pieces
-from decursus.learners.scaling import BaselineScaler
-from decursus.learners.summaries import STATISTICS, summarise
+from decursus.learners.scaling import BaselineScaler, summary_scales
+from decursus.learners.summaries import STATISTICS, freshness, summarise
 from decursus.running.jobs import seed_for
 from decursus.study.schema import ModelSettings
 from decursus.trees.forest import Forest
+from decursus.trees.hazard_loss import HazardLoss
 
 _MOST_CELLS = 50_000_000
 _PIECE = 200_000
+_PENALTIES = (3000, 1000, 300, 100, 30, 10, 3, 1)
 
 
 def _affordable(lesson: Lesson, folds: Sequence[Flags], width: int) -> tuple[Ints, Ints, list[Flags]]:
@@ -30,13 +36,23 @@ def _affordable(lesson: Lesson, folds: Sequence[Flags], width: int) -> tuple[Int
     return lesson.train[train], lesson.stop[stop], [fold[train] for fold in folds]
 
 
+def _by_cause(parts: Sequence[dict[str, Any]]) -> dict[str, Any]:
+    return {f"{cause}.{name}": array for cause, own in enumerate(parts) for name, array in own.items()}
+
+
 class Trees(Teacher):
     share = 0.35
 
     @staticmethod
     def _table(cohort: Cohort, rows: Ints) -> Floats:
-        parts = summarise(cohort, rows).reshape(len(rows), -1), cohort.baseline[cohort.point_subjects[rows]]
-        return np.concatenate([*parts, cohort.point_times[rows, None]], 1, dtype=np.float32)
+        summaries, baseline = summarise(cohort, rows), cohort.baseline[cohort.point_subjects[rows]]
+        parts = (
+            summaries.reshape(len(rows), -1),
+            baseline,
+            cohort.point_times[rows, None],
+            freshness(summaries),
+        )
+        return np.concatenate(parts, 1, dtype=np.float32)
 
     @classmethod
     def cross_fit(cls, cohort: Cohort, lesson: Lesson, folds: Sequence[Flags]) -> list[State]:
@@ -45,22 +61,39 @@ class Trees(Teacher):
         width = len(cohort.variables) * len(STATISTICS)
         train, stop, folds = _affordable(lesson, folds, width)
         categorical = [width + at for at, levels in enumerate(cohort.baseline_levels) if levels is not None]
-        table = TrainingTable(cls._table(cohort, train), cohort.labels[train], categorical)
-        fits = [table.stopped_on(cls._table(cohort, stop), cohort.labels[stop], lesson.seed)]
+        table = TrainingTable(cls._table(cohort, train), np.zeros(len(train)), categorical)
+        stopping = cls._table(cohort, stop)
         # Trees that only teach are as good when they are made in a third of the time.
         quick = {"learning_rate": 0.07, "num_leaves": 16, "feature_fraction": min(1, max(0.04, 16 / width))}
-        fits += [table.without(fold, seed_for(lesson.seed, n), **quick) for n, fold in enumerate(folds)]
-        return [({}, trees._asdict()) for trees in fits]
 
-    def __init__(self, settings: ModelSettings, state: State) -> None:
-        self._trees = Forest(**state[1])
+        def fits(trials: Trials, stop_trials: Trials) -> list[dict[str, Any]]:
+            losses = [
+                HazardLoss(trials, stop_trials),
+                *(HazardLoss(trials.take(~f), trials.take(f)) for f in folds),
+            ]
+            forests = [table.stopped_on(stopping, losses[0], lesson.seed)]
+            for number, (fold, loss) in enumerate(zip(folds, losses[1:], strict=True)):
+                forests.append(table.without(fold, seed_for(lesson.seed, number), loss, **quick))
+            return [
+                one._asdict() | {"intercepts": loss.intercepts}
+                for one, loss in zip(forests, losses, strict=True)
+            ]
+
+        by_cause = map(fits, *(lesson.trials(cohort, rows).by_cause() for rows in (train, stop)))
+        return [({}, _by_cause(own)) for own in zip(*by_cause, strict=True)]
+
+    def __init__(self, settings: ModelSettings, intervals: Intervals, state: State) -> None:
+        by_cause = [under(f"{cause}.", state[1]) for cause in range(intervals.causes)]
+        self._intercepts = np.transpose([own.pop("intercepts") for own in by_cause])
+        self._forests = [Forest(**own) for own in by_cause]
+
+    def _logits(self, table: Floats) -> Floats:
+        return np.transpose([forest.predict(table) for forest in self._forests])[:, None] + self._intercepts
 
     @staticmethod
     def logits(members: list["Trees"], cohort: Cohort, rows: Ints) -> Floats:
         tables = (Trees._table(cohort, piece) for piece in pieces(cohort, rows, _PIECE))
-        return np.concatenate(
-            [sum(one._trees.predict(table) for one in members) / len(members) for table in tables]
-        )
+        return np.concatenate([np.mean([one._logits(table) for one in members], 0) for table in tables])
 
 
 class Logistic(Teacher):
@@ -70,20 +103,19 @@ class Logistic(Teacher):
     """
 
     share = 0.15
-    statistics: ClassVar = [
-        STATISTICS.index(name) for name in ("last", "first", "min", "max", "mean", "count")
-    ]
+    statistics: ClassVar[tuple[str, ...]] = ("last", "first", "min", "max", "mean", "count", "since_changed")
     uses_baseline: ClassVar = True
 
-    @classmethod
-    def _summaries(cls, cohort: Cohort, rows: Ints) -> Floats:
-        parts = (summarise(cohort, piece)[..., cls.statistics] for piece in pieces(cohort, rows, _PIECE))
+    @staticmethod
+    def _summaries(cohort: Cohort, rows: Ints, statistics: Ints) -> Floats:
+        parts = (summarise(cohort, piece)[..., statistics] for piece in pieces(cohort, rows, _PIECE))
         table = np.concatenate(list(parts))
         return np.concatenate([table, np.isnan(table[..., :1])], -1).reshape(len(rows), -1)
 
-    def _design(self, summaries: Floats, cohort: Cohort, rows: Ints) -> Floats:
-        low, high, mean, spread = self._arrays["scales"]
-        baseline = BaselineScaler(self._arrays["knots"], self._arrays["terms"])
+    @staticmethod
+    def _design(arrays: dict[str, Any], summaries: Floats, cohort: Cohort, rows: Ints) -> Floats:
+        low, high, mean, spread = arrays["scales"]
+        baseline = BaselineScaler(arrays["knots"], arrays["terms"])
         scores = (np.minimum(np.maximum(summaries, low), high) - mean) / spread
         scores[np.isnan(scores)] = 0
         bends = 0.7 * np.abs(scores)  # smaller, so that the ridge holds them back more
@@ -93,47 +125,63 @@ class Logistic(Teacher):
 
     @classmethod
     def cross_fit(cls, cohort: Cohort, lesson: Lesson, folds: Sequence[Flags]) -> list[State]:
-        width = 4 * len(cohort.variables) * (len(cls.statistics) + 1)
-        train, stop, folds = _affordable(lesson, folds, width)
-        summaries, baseline = cls._summaries(cohort, train), BaselineScaler.fitted(cohort, train, ranked=True)
-        terms = baseline.terms if cls.uses_baseline else baseline.terms[:0]
-        arrays = {"scales": _scales(summaries), "knots": baseline.knots, "terms": terms}
-        design_of = cls(lesson.settings, ({}, arrays))._design
-        design, labels = design_of(summaries, cohort, train), cohort.labels[train]
-        stopping = design_of(cls._summaries(cohort, stop), cohort, stop)
-        fits = [ridge_path(design, labels, stopping, cohort.labels[stop])]
-        for held in folds:
-            fits.append(ridge_path(design[~held], labels[~held], design[held], labels[held]))
-        return [({}, arrays | {"weights": weights}) for weights in fits]
+        statistics = np.array([STATISTICS.index(name) for name in cls.statistics])
+        train, stop, folds = _affordable(lesson, folds, 4 * len(cohort.variables) * (len(statistics) + 1))
+        summaries, baseline = (
+            cls._summaries(cohort, train, statistics),
+            BaselineScaler.fitted(cohort, train, True),
+        )
+        arrays = {
+            "statistics": statistics,
+            "scales": summary_scales(summaries, cohort.patients_of(train)),
+            "knots": baseline.knots,
+            "terms": baseline.terms if cls.uses_baseline else baseline.terms[:0],
+        }
+        design, trials = cls._design(arrays, summaries, cohort, train), lesson.trials(cohort, train)
+        stopping = cls._design(arrays, cls._summaries(cohort, stop, statistics), cohort, stop)
 
-    def __init__(self, settings: ModelSettings, state: State) -> None:
+        def fit(design: Floats, trials: Trials, stopping: Floats, stop_trials: Trials) -> State:
+            pairs = zip(trials.by_cause(), stop_trials.by_cause(), strict=True)
+            return {}, arrays | _by_cause(
+                [_ridge_path(design, own, stopping, other)._asdict() for own, other in pairs]
+            )
+
+        return [
+            fit(design, trials, stopping, lesson.trials(cohort, stop)),
+            *(fit(design[~held], trials.take(~held), design[held], trials.take(held)) for held in folds),
+        ]
+
+    def __init__(self, settings: ModelSettings, intervals: Intervals, state: State) -> None:
         self._arrays = state[1]
+        self._lines = [Regression(**under(f"{cause}.", state[1])) for cause in range(intervals.causes)]
+
+    def _logits(self, summaries: Floats, cohort: Cohort, rows: Ints) -> Floats:
+        design = self._design(self._arrays, summaries, cohort, rows).astype(np.float64)
+        return np.stack([line.logits(design) for line in self._lines], -1)
 
     @classmethod
     def logits(cls, members: list[Self], cohort: Cohort, rows: Ints) -> Floats:
         total = []
         for piece in pieces(cohort, rows, _PIECE):
-            summaries = cls._summaries(cohort, piece)
-            each = ((one._design(summaries, cohort, piece), one._arrays["weights"]) for one in members)
-            total.append(sum(design @ weights[1:] + weights[0] for design, weights in each) / len(members))
+            summaries = cls._summaries(cohort, piece, members[0]._arrays["statistics"])
+            total.append(np.mean([one._logits(summaries, cohort, piece) for one in members], 0))
         return np.concatenate(total)
 
 
 class Timing(Logistic):
     """Sees when and how often each variable was measured, and never a value."""
 
-    statistics: ClassVar = [
-        STATISTICS.index(name) for name in ("since_last", "since_first", "count", "recent_count")
-    ]
+    statistics: ClassVar = ("since_last", "since_first", "count", "recent_count")
     uses_baseline: ClassVar = False
 
 
-def _scales(table: Floats) -> Floats:
-    """For each column: its 1st and 99th centile, and the mean and deviation of values clipped to those."""
-    ordered, known = np.sort(table, 0), (~np.isnan(table)).sum(0)
-    edge = np.ceil(0.01 * known).astype(int) * (known > 2)
-    low, high = (np.nan_to_num(ordered[at, np.arange(len(known))]) for at in (edge, known - 1 - edge))
-    clipped = table.clip(low, high).astype(np.float64)
-    mean = np.nansum(clipped, 0) / known.clip(1)
-    spread = np.sqrt(np.nansum((clipped - mean) ** 2, 0) / known.clip(1))
-    return np.array([low, high, mean, np.where(high > low, spread, 1)], np.float32)
+def _ridge_path(design: Floats, trials: Trials, stopping: Floats, stop_trials: Trials) -> Regression:
+    """Fits with ever smaller penalties, for as long as the loss on the stopping rows falls."""
+    best, lowest = Regression(trials.usual_logits(), np.zeros(design.shape[1])), np.inf
+    for penalty in _PENALTIES:
+        line = fit_logistic(design, trials, penalty, guess=best)
+        loss = stop_trials.loss(line.logits(stopping))
+        if loss >= lowest:
+            break
+        best, lowest = line, loss
+    return best

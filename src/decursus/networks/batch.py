@@ -40,3 +40,4 @@ class Shape(NamedTuple):
     hidden: int
     heads: int
     marks: int = 1
+    scores: int = 1  # that it gives for each point

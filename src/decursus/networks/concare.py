@@ -1,6 +1,5 @@
 """ConCare, equations 2 to 19. The two heavy stages run as kernels; `plain` states them."""
 
-import math
 from typing import Any, NamedTuple
 
 import torch
@@ -16,7 +15,7 @@ from decursus.networks.kernels import fused
 class Output(NamedTuple):
     """What every network returns."""
 
-    logits: Tensor  # [point]
+    logits: Tensor  # [point, score]
     penalty: Tensor  # added to the loss
 
 
@@ -60,6 +59,12 @@ class SeriesEncoder(nn.Module):
         self.key = uniform(generator, hidden, variables, hidden, hidden)
         self.log_decay = nn.Parameter(torch.zeros(variables))
 
+    @torch.no_grad()
+    def span(self, lengths: Floats) -> None:
+        """The tuned start: memories that span each variable's usual number of records."""
+        reach = torch.linspace(0, 1, self.input.shape[-1])
+        self.input[:, -1, 2] = torch.tensor(lengths).log()[:, None] * reach - (1 - reach)
+
     @property
     def weights(self) -> SeriesWeights:
         return SeriesWeights(self.input, self.recurrent, self.query, self.key, self.log_decay)
@@ -98,12 +103,12 @@ class Context(nn.Module):
 class Verdict(nn.Module):
     """Equations 14 to 19: the baseline, which is the last token, asks which tokens matter."""
 
-    def __init__(self, tokens: int, hidden: int, generator: torch.Generator) -> None:
+    def __init__(self, tokens: int, hidden: int, scores: int, generator: torch.Generator) -> None:
         super().__init__()
         self.query = uniform(generator, hidden, hidden, hidden)
         self.keys = uniform(generator, hidden, tokens, hidden, hidden)
-        self.weight = uniform(generator, hidden, hidden)
-        self.bias = nn.Parameter(torch.zeros(1))
+        self.weight = uniform(generator, hidden, scores, hidden)
+        self.bias = nn.Parameter(torch.zeros(scores))
 
     def attention(self, mixed: Tensor) -> Tensor:
         """[token, point]."""
@@ -111,7 +116,7 @@ class Verdict(nn.Module):
         return torch.softmax(torch.tanh((keys * query).sum(-1)), 0)
 
     def forward(self, mixed: Tensor) -> Tensor:
-        return (self.attention(mixed) * (mixed @ self.weight)).sum(0) + self.bias
+        return (self.attention(mixed)[..., None] * (mixed @ self.weight.T)).sum(0) + self.bias
 
 
 class ConCareNetwork(nn.Module):
@@ -125,14 +130,7 @@ class ConCareNetwork(nn.Module):
         self.baseline = uniform(generator, shape.baseline, shape.baseline, shape.hidden)
         self.baseline_bias = uniform(generator, shape.hidden, shape.hidden)
         self.context = Context(shape, generator)
-        self.verdict = Verdict(shape.variables + 1, shape.hidden, generator)
-
-    @torch.no_grad()
-    def start_near(self, lengths: Floats, event_rate: float) -> None:
-        """The tuned start: memories that span each variable's usual series, and the base rate."""
-        reach = torch.linspace(0, 1, self.series.input.shape[-1])
-        self.series.input[:, -1, 2] = torch.tensor(lengths).log()[:, None] * reach - (1 - reach)
-        self.verdict.bias.fill_(math.log(event_rate / (1 - event_rate)))
+        self.verdict = Verdict(shape.variables + 1, shape.hidden, shape.scores, generator)
 
     def summaries(self, batch: Batch) -> Tensor:
         """Equations 2 to 6, plus a learned vector for each mark of each variable."""

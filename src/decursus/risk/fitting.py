@@ -2,12 +2,12 @@
 
 import numpy as np
 import polars as pl
-from scipy.special import expit
 
-from decursus.arrays import Ints, State
+from decursus.arrays import Floats, Ints, State
 from decursus.cohort.cohort import Cohort
 from decursus.cohort.risk_data import RiskData
-from decursus.learners.ensemble import RiskModel, make_model
+from decursus.follow_up import CENSORED, COMPETING, EVENT
+from decursus.learners.ensemble import RiskModel, log_odds, make_model
 from decursus.notices import notice
 from decursus.results.common import Fitted
 from decursus.risk.evaluate import FoldLogits, evaluate
@@ -15,27 +15,35 @@ from decursus.risk.predictor import state_of
 from decursus.running.jobs import Runner, seed_for
 from decursus.study.schema import ModelSettings
 
-_HELD_OUT = "held-out logits"
+_HELD_OUT = "held-out risks"
+_ENDS = {EVENT: "event", COMPETING: "no event", CENSORED: "censored"}
 
 
 def fit_risk(data: RiskData, runner: Runner) -> Fitted:
-    splits = data.splits
-    tested, final = fit_models(data, runner)
+    tested, risks, final = fit_models(data, runner)
     if why_training_stopped := final.training.summary:
         notice(why_training_stopped)
     findings = evaluate(data, tested, final, runner)
-    risks = np.full(len(splits.fold), np.nan)
-    for fold in tested:
-        risks[fold.test] = expit(fold.logits.astype(np.float64))
-    rows = splits.held_out
-    predictions = data.table(rows, risks[rows]).with_columns(
-        outcome=pl.Series(data.cohort.labels[rows].astype(np.int64)), fold=pl.Series(splits.fold[rows] + 1)
+    return Fitted(findings, _held_out(data, risks), state_of(final, data.vocabulary))
+
+
+def _held_out(data: RiskData, risks: Floats) -> pl.DataFrame:
+    """`outcome` is the label at the first horizon. Where that is not all, the end is given too."""
+    rows, cohort = data.splits.held_out, data.cohort
+    table = data.table(rows, risks[rows]).with_columns(
+        outcome=pl.Series(cohort.labels[rows], nan_to_null=True).cast(pl.Int64),
+        fold=data.splits.fold[rows] + 1,
     )
-    return Fitted(findings, predictions, state_of(final, data.vocabulary))
+    follow_up = cohort.follow_up.take(rows)
+    if follow_up.ended.all() and len(cohort.horizons) == 1:
+        return table
+    ends = pl.Series(follow_up.cause).replace_strict(_ENDS, return_dtype=pl.String)
+    return table.with_columns(hours_followed=pl.Series(follow_up.duration, nan_to_null=True), end=ends)
 
 
-def fit_models(data: RiskData, runner: Runner) -> tuple[list[FoldLogits], RiskModel]:
-    """The model of each fold with its held-out log odds, and the model to save."""
+def fit_models(data: RiskData, runner: Runner) -> tuple[list[FoldLogits], Floats, RiskModel]:
+    """The model of each fold with its held-out log odds, the held-out risks by row and horizon, and the model
+    to save."""
     settings, seed, splits = data.study.model, data.study.validation.seed, data.splits
     parts = {"final": (splits.final, splits.held_out[:0] if splits.kind == "folds" else splits.held_out)}
     cohorts = {"final": data.cohort}
@@ -50,13 +58,14 @@ def fit_models(data: RiskData, runner: Runner) -> tuple[list[FoldLogits], RiskMo
         states = {"final": _fit_part(cohorts, *jobs["final"])}
     else:
         states = runner.keep(_fit_part, jobs, "Folds", shared=[cohorts])
-    fitted = {}
+    fitted, risks = {}, np.full((len(splits.fold), len(data.cohort.horizons)), np.nan)
     for key, (plain, arrays) in states.items():
-        logits = arrays.pop(_HELD_OUT)
+        risks[parts[key][1]] = own = arrays.pop(_HELD_OUT)
+        logits = log_odds(own[:, 0])
         fitted[key] = FoldLogits(
             make_model(settings).restore((plain, arrays)), cohorts[key], *parts[key], logits
         )
-    return [part for part in fitted.values() if len(part.test)], fitted["final"].model
+    return [part for part in fitted.values() if len(part.test)], risks, fitted["final"].model
 
 
 def _fit_part(
@@ -72,4 +81,4 @@ def _fit_part(
     cohort = cohorts[key]
     model = make_model(settings).fit(cohort, train, seed, runner, tuning if len(tuning) else None)
     plain, arrays = model.state()
-    return plain, arrays | {_HELD_OUT: model.logits(cohort, test, runner)}
+    return plain, arrays | {_HELD_OUT: model.risks(cohort, test, runner)}

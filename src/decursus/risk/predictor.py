@@ -38,7 +38,7 @@ class RiskPredictor:
         rows = np.arange(len(data.cohort.labels))
         due = rows[due_predictions(data, now)]
         tell_of_unmeasured(data.cohort, due)
-        risks = np.full(len(rows), np.nan)
+        risks = np.full((len(rows), len(self.model.intervals.horizons)), np.nan)
         risks[due] = self.model.risks(data.cohort, due, self._runner)
         table = data.table(rows, risks)
         return (

@@ -36,7 +36,7 @@ def validate_risk(predictor: RiskPredictor, study: RiskStudy, recalibrate: bool,
     findings = RiskValidationFindings.extending(
         performance(data, judges, expit(logits)[:, None]),
         validation=APPLIED_UNCHANGED,
-        training=TrainingLog(predictor.model.training.weights),
+        training=TrainingLog(weights=predictor.model.training.weights),
         cohort=whole_cohort(cohort),
         characteristics=describe(cohort),
         events=enough_events(None, 0, judges[0].outcomes.patients_with_rarer_outcome),

@@ -13,3 +13,8 @@ def hours_in(duration: str) -> float:
     if found is None or f"{found[2]}s" not in HOURS_PER:
         raise ValueError(f'write a number and one of {", ".join(HOURS_PER)}, such as "48 hours"')
     return float(found[1]) * HOURS_PER[f"{found[2]}s"]
+
+
+def as_name(duration: str) -> str:
+    """`"24 hours"` as the end of a column's name: `24_hours`."""
+    return "_".join(re.findall(r"[\d.]+|[a-z]+", duration.lower()))

@@ -9,9 +9,9 @@ import numpy as np
 from decursus.arrays import Flags, Floats
 from decursus.running.jobs import stop_if_cancelled
 from decursus.trees.forest import Forest
+from decursus.trees.hazard_loss import HazardLoss
 
 _SETTINGS: dict[str, Any] = {
-    "objective": "binary",
     "learning_rate": 0.045,
     "num_leaves": 40,
     "lambda_l2": 30,
@@ -44,23 +44,34 @@ class TrainingTable:
             features, targets, categorical_feature=list(categorical), params=self._settings
         ).construct()
 
-    def stopped_on(self, features: Floats, targets: Floats, seed: int) -> Forest:
+    def stopped_on(self, features: Floats, loss: HazardLoss, seed: int) -> Forest:
         """Learns from the whole table until the loss on these other rows no longer falls."""
-        return self._boost(self._data, self._data.create_valid(features, targets), seed=seed)
+        return self._boost(
+            self._data, self._data.create_valid(features, np.zeros(len(features))), loss, seed=seed
+        )
 
-    def without(self, held: Flags, seed: int, **settings: Any) -> Forest:
-        """Learns from the rest of the table until the loss on the held rows no longer falls."""
+    def without(self, held: Flags, seed: int, loss: HazardLoss | None = None, **settings: Any) -> Forest:
+        """Learns from the rest of the table until the loss on the held rows no longer falls.
+
+        With no `loss`, it learns the table's targets by LightGBM's `objective`.
+        """
         train, stop = (self._data.subset(np.flatnonzero(rows).tolist()) for rows in (~held, held))
-        return self._boost(train, stop, seed=seed, **settings)
+        return self._boost(train, stop, loss, seed=seed, **settings)
 
-    def _boost(self, train: lightgbm.Dataset, stop: lightgbm.Dataset, **settings: Any) -> Forest:
-        settings = self._settings | settings
+    def _boost(
+        self, train: lightgbm.Dataset, stop: lightgbm.Dataset, loss: HazardLoss | None, **settings: Any
+    ) -> Forest:
+        settings, judge = self._settings | settings, None
+        if loss is not None:
+            settings |= {"objective": lambda scores, _: loss.slopes(scores), "metric": "None"}
+            judge = [lambda scores, _: ("loss", loss.stopping(scores), False)]
         patience = round(_PATIENCE / settings["learning_rate"])
         booster = lightgbm.train(
             settings,
             train,
             _MOST_ROUNDS,
             valid_sets=[stop],
+            feval=judge,  # type: ignore[arg-type]
             keep_training_booster=True,
             callbacks=[lightgbm.early_stopping(patience, verbose=False), lambda _: stop_if_cancelled()],
         )

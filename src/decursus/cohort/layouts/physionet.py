@@ -24,7 +24,6 @@ from decursus.tables.text import blanked, fold_name
 
 _DESCRIPTORS_2012 = ["Age", "Gender", "Height", "ICUType"]
 _BASELINE_2019 = ["Age", "Gender", "Unit1", "Unit2", "HospAdmTime"]
-_IN_DAYS = ("Length_of_stay", "Survival")
 _UNKNOWN = -1
 _FILES_AT_ONCE = 2_000
 
@@ -55,7 +54,7 @@ def read_physionet2012(layout: Layout, study: RiskStudy, request: Request) -> La
     records = records.filter(is_known & ~is_descriptor)
     ids = per_file(records, subjects["RecordID"])
 
-    outcome = RiskOutcome(column="In-hospital_death")
+    outcome = RiskOutcome(column="In-hospital_death", time="Length_of_stay")
     if outcomes and tables:
         subjects = subjects.join(_outcomes(tables, study.outcome or outcome), on="RecordID", how="left")
     elif outcomes and study.outcome is None:
@@ -96,8 +95,13 @@ def _outcomes(tables: dict[str, bytes], outcome: RiskOutcome) -> pl.DataFrame:
     refuse(table, "RecordID", ~table["RecordID"].is_first_distinct(), "has an outcome already")
     named = {fold_name(outcome.column), fold_name(outcome.time or "")}
     columns = [numbers(table, name) for name in table.columns[1:] if fold_name(name) in named]
-    known = (blanked(one, one == _UNKNOWN) * (24 if one.name in _IN_DAYS else 1) for one in columns)
-    return pl.DataFrame([table["RecordID"], *known])
+    return pl.DataFrame([table["RecordID"], *(_in_hours(blanked(one, one == _UNKNOWN)) for one in columns)])
+
+
+def _in_hours(column: pl.Series) -> pl.Series:
+    if column.name == "Length_of_stay":  # whole days, and the challenge took only stays of over two
+        return (column.clip(2) + 0.5) * 24
+    return column * 24 if column.name == "Survival" else column
 
 
 def read_physionet2019(layout: Layout, study: RiskStudy, request: Request) -> LayoutSections:

@@ -11,7 +11,7 @@ from decursus.learners.scaling import BaselineScaler, SeriesScaler, index, score
 from decursus.networks.batch import Batch, Shape
 from decursus.running.compiling import njit
 
-RICH_FEATURES, RICH_MARKS = 6, 5
+RICH_FEATURES, RICH_MARKS = 6, 7
 
 
 @njit(cache=True, nogil=True)
@@ -61,38 +61,47 @@ def _fill(
                     inputs[to, 3] = (score - previous) * (step > 0)
                     inputs[to, 4] = 2 * gap / (gap + usual_gap) - 1
                     inputs[to, 5] = 4 * time / (abs(time) + history) - 1
+            changed = read = 0
             for point in points:
-                if batch.seen[variable, point] == 0:
+                count = batch.seen[variable, point]
+                if count == 0:
                     marks[variable, point, 0] = 1
-                elif marks.shape[2] == RICH_MARKS:
-                    last = offsets[series] + batch.seen[variable, point] - 1
+                elif marks.shape[2] > 1:
+                    for step in range(read + 1, count):
+                        changed = step if values[first + step] != values[first + step - 1] else changed
+                    last, read = offsets[series] + count - 1, count - 1
                     age = batch.point_times[point] - batch.times[last]
-                    marks[variable, point, 1] = 2 * age / (age + usual_gap * per_unit)
-                    for feature in range(3):
-                        marks[variable, point, 2 + feature] = inputs[last, feature]
+                    unchanged = batch.point_times[point] - batch.times[offsets[series] + changed]
+                    own = (
+                        2 * age / (age + usual_gap * per_unit),
+                        inputs[last, 0] + 0.0,
+                        inputs[last, 1] + 0.0,
+                        inputs[last, 2] + 0.0,
+                        inputs[last, 3] + 0.0,
+                        2 * unchanged / (unchanged + usual_gap * per_unit),
+                    )
+                    for mark in range(1, marks.shape[2]):
+                        marks[variable, point, mark] = own[mark - 1]
 
 
 class Batcher(NamedTuple):
     """With one feature a record is its z-score. Otherwise it is its normal score, that score's high and low
-    tails, its change, the gap before it and its time; and a series is also marked with the age, score and
-    tails of its last record."""
+    tails, its change, the gap before it and its time; and a series is also marked with the age, score,
+    tails and change of its last record, and the time since its value last changed."""
 
     series: SeriesScaler
     baseline: BaselineScaler
     features: int
+    marks: int
 
     @classmethod
     def fitted(cls, cohort: Cohort, rows: Ints, rich: bool) -> Self:
         scalers = SeriesScaler.fitted(cohort, rows, rich), BaselineScaler.fitted(cohort, rows, rich)
-        return cls(*scalers, RICH_FEATURES if rich else 1)
+        return cls(*scalers, *((RICH_FEATURES, RICH_MARKS) if rich else (1, 1)))
 
-    @property
-    def marks(self) -> int:
-        return RICH_MARKS if self.features == RICH_FEATURES else 1
-
-    def shape(self, hidden: int, heads: int) -> Shape:
+    def shape(self, hidden: int, heads: int, scores: int = 1) -> Shape:
         sizes = len(self.series.knots), self.features, len(self.baseline.terms)
-        return Shape(*sizes, hidden, heads, self.marks)
+        return Shape(*sizes, hidden, heads, self.marks, scores)
 
     def batch(
         self, cohort: Cohort, rows: Ints, moments: Floats | None = None, kept: Flags | None = None

@@ -9,6 +9,7 @@ from decursus.arrays import Floats, Ints
 from decursus.cohort.cohort import Cohort
 from decursus.learners.learner import Lesson
 from decursus.learners.network.batching import Batcher
+from decursus.learners.network.hazards import HazardNetwork
 from decursus.learners.sampling import pieces
 from decursus.networks.batch import Batch
 from decursus.networks.concare import ConCareNetwork
@@ -28,18 +29,16 @@ class Objective:
     also forecasts the rest of it, up to the prediction time. That draws more from a record than one label.
     """
 
-    def __init__(self, network: nn.Module, batcher: Batcher, cohort: Cohort, lesson: Lesson) -> None:
+    def __init__(self, network: HazardNetwork, batcher: Batcher, cohort: Cohort, lesson: Lesson) -> None:
         self.network, self.batcher, self.cohort, self.rows = network, batcher, cohort, lesson.train
         self.rng = np.random.default_rng(lesson.seed)
         self.dropout = _VARIABLE_DROPOUT if lesson.settings.recipe == "tuned" else 0.0
-        self.weights, self.targets = list(network.parameters()), cohort.labels[lesson.train]
-        self.forecaster = None
-        if lesson.taught is not None:
-            self.targets = self.targets + _TEACHER_SHARE * (lesson.taught - self.targets)
-            if isinstance(network, ConCareNetwork) and np.diff(cohort.point_subjects[self.rows]).all():
-                variables, _, hidden = network.marks.shape
-                self.forecaster = nn.Parameter(network.marks.new_zeros(variables + 1, hidden, 2))
-                self.weights.append(self.forecaster)
+        self.lesson, self.weights, self.forecaster = lesson, list(network.parameters()), None
+        predicted_once = np.diff(cohort.point_subjects[self.rows]).all()
+        if lesson.taught is not None and isinstance(network.body, ConCareNetwork) and predicted_once:
+            variables, _, hidden = network.body.marks.shape
+            self.forecaster = nn.Parameter(network.body.marks.new_zeros(variables + 1, hidden, 2))
+            self.weights.append(self.forecaster)
 
     def backpropagate(self, chosen: Ints, shares: Floats) -> Tensor:
         """Adds the gradients for these positions among the rows, in pieces if they are many.
@@ -51,11 +50,20 @@ class Objective:
             stop_if_cancelled()
             own = slice(done, done := done + len(piece))
             logits, penalty = self._outputs(piece)
-            targets, weights = torch.from_numpy(np.stack([self.targets[chosen[own]], shares[own]])).to(logits)
-            entropy = functional.binary_cross_entropy_with_logits(logits, targets, weights, reduction="sum")
+            trials = self._trials(chosen[own]) * shares[own, None, None]
+            at_risk, events = torch.from_numpy(trials).to(logits)
+            entropy = (at_risk * functional.softplus(logits) - events * logits).sum()
             (entropy + penalty * (len(piece) / len(chosen))).backward()
             entropies.append(entropy.detach())
         return torch.stack(entropies).sum()
+
+    def _trials(self, chosen: Ints) -> Floats:
+        """[at risk | events, row, interval, cause]: what was seen, mixed with what a teacher expects."""
+        seen = np.array(self.lesson.trials(self.cohort, self.rows[chosen]))
+        if self.lesson.taught is None:
+            return seen
+        expected = np.array(self.lesson.intervals.expected_trials(self.lesson.taught[chosen]))
+        return seen + _TEACHER_SHARE * (expected - seen)
 
     def _outputs(self, rows: Ints) -> tuple[Tensor, Tensor]:
         cohort = self.cohort
@@ -66,8 +74,9 @@ class Objective:
         cuts = self.rng.uniform(0, _DEEPEST_CUT, len(rows)) * (self.rng.random(len(rows)) < _CUT_CHANCE)
         times = cohort.point_times[rows]
         now = self.batcher.batch(cohort, rows, times - cuts * np.abs(times), kept)
-        later = self.batcher._replace(features=1).batch(cohort, rows)
-        (logits, penalty), tokens = self.network.with_tokens(now)  # type: ignore[operator]
+        later = self.batcher._replace(features=1, marks=1).batch(cohort, rows)
+        (scores, penalty), tokens = self.network.body.with_tokens(now)  # type: ignore[operator]
+        logits = self.network.logits(scores)
         forecasts = (tokens @ self.forecaster)[:-1]
         truths, weights = torch.from_numpy(_to_forecast(now, later)).to(logits)
         return logits, penalty + (weights * (forecasts - truths).square()).sum()

@@ -13,8 +13,8 @@ from decursus.errors import InputError
 from decursus.learners.learner import Lesson
 from decursus.learners.log import Epoch, NetworkLog
 from decursus.learners.network.batching import Batcher
+from decursus.learners.network.hazards import HazardNetwork
 from decursus.learners.network.objective import Objective
-from decursus.learners.regression import log_loss
 from decursus.learners.sampling import pieces
 from decursus.networks.kernels.simd import LANES
 from decursus.notices import Steps
@@ -67,7 +67,7 @@ def adam(weights: list[nn.Parameter], rate: float, decay: float) -> torch.optim.
     return torch.optim.AdamW(groups, rate, fused=True)
 
 
-def train_network(network: nn.Module, batcher: Batcher, cohort: Cohort, lesson: Lesson) -> NetworkLog:
+def train_network(network: HazardNetwork, batcher: Batcher, cohort: Cohort, lesson: Lesson) -> NetworkLog:
     """Leaves the network with the weights that did best on the lesson's `stop` rows, and returns the log."""
     settings, subjects = lesson.settings, cohort.point_subjects[lesson.train]
     assert settings.epochs and settings.batch_size and settings.learning_rate, "the recipe fills these in"
@@ -82,6 +82,7 @@ def train_network(network: nn.Module, batcher: Batcher, cohort: Cohort, lesson: 
     objective = Objective(network.train(), batcher, cohort, lesson)
     optimiser = adam(objective.weights, settings.learning_rate, _WEIGHT_DECAY if tuned else 0)
     epochs: list[Epoch] = []
+    stopping = lesson.trials(cohort, lesson.stop)
     best, kept, step = 0, {}, 0
     with Steps("Epochs", settings.epochs) as progress:
         for epoch in range(1, settings.epochs + 1):
@@ -94,12 +95,10 @@ def train_network(network: nn.Module, batcher: Batcher, cohort: Cohort, lesson: 
                 optimiser.zero_grad()
                 step += 1
                 torch._foreach_lerp_(means, weights, 1 / min(span, 1 + step / 4))
-            loss = log_loss(
-                network_logits(averaged, batcher, cohort, lesson.stop), cohort.labels[lesson.stop]
-            )
-            epochs.append(Epoch(epoch, torch.stack(losses).mean().item(), loss))
+            loss = stopping.loss(network_logits(averaged, batcher, cohort, lesson.stop))
             if not np.isfinite(loss):
                 raise InputError("Training diverged. Lower `learning_rate` in [model].")
+            epochs.append(Epoch(epoch=epoch, loss=torch.stack(losses).mean().item(), validation_loss=loss))
             if not best or loss < epochs[best - 1].validation_loss:
                 best, kept = epoch, copy.deepcopy(averaged.state_dict())
             progress.advance()
@@ -109,4 +108,6 @@ def train_network(network: nn.Module, batcher: Batcher, cohort: Cohort, lesson: 
     why = (
         "the most allowed" if epoch == settings.epochs else "as the loss on set-aside patients no longer fell"
     )
-    return NetworkLog(epochs, best, f"stopped at epoch {epoch}, {why}, and kept epoch {best}.")
+    return NetworkLog(
+        epochs=epochs, best_epoch=best, stopped=f"stopped at epoch {epoch}, {why}, and kept epoch {best}."
+    )

@@ -1,12 +1,9 @@
 """ConCare with one part taken away. The paper gives a phrase for each; the docstrings give our reading."""
 
-import math
-
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from decursus.arrays import Floats
 from decursus.networks.baselines.layers import Gru, sinusoids, weighted_sum
 from decursus.networks.baselines.visits import Binning, in_windows
 from decursus.networks.batch import Batch, Shape
@@ -82,13 +79,7 @@ class VisitSeries(nn.Module):
         return weighted_sum(scores, states, visits.present)[None]
 
 
-class _Ablation(ConCareNetwork):
-    @torch.no_grad()
-    def start_near(self, lengths: Floats, event_rate: float) -> None:
-        self.verdict.bias.fill_(math.log(event_rate / (1 - event_rate)))
-
-
-class PositionalConCare(_Ablation):
+class PositionalConCare(ConCareNetwork):
     """Each variable keeps its channel and its time-aware attention, and loses its GRU."""
 
     def __init__(self, shape: Shape, generator: torch.Generator, decorrelation: float) -> None:
@@ -96,7 +87,7 @@ class PositionalConCare(_Ablation):
         self.add_module("series", PositionalSeries(shape, generator))
 
 
-class OneChannelConCare(_Ablation):
+class OneChannelConCare(ConCareNetwork):
     """One GRU reads whole visits, so equations 7 to 19 have two tokens: the history and the baseline."""
 
     def __init__(self, shape: Shape, generator: torch.Generator, decorrelation: float) -> None:

@@ -8,7 +8,6 @@ from torch import Tensor, nn
 from torch.nn import functional
 from torch.utils.checkpoint import checkpoint
 
-from decursus.arrays import Floats
 from decursus.networks.baselines.visits import Binning, Visits
 from decursus.networks.batch import Batch, Shape
 from decursus.networks.concare import Output, uniform
@@ -85,15 +84,11 @@ class Baseline(nn.Module):
     def __init__(self, shape: Shape, summary_size: int, generator: torch.Generator) -> None:
         super().__init__()
         self.binning, self.visit_size = Binning(), 2 * shape.variables + shape.baseline
-        self.verdict = Dense(summary_size, 1, generator)
-
-    @torch.no_grad()
-    def start_near(self, lengths: Floats, event_rate: float) -> None:
-        self.verdict.bias.fill_(math.log(event_rate / (1 - event_rate)))
+        self.verdict = Dense(summary_size, shape.scores, generator)
 
     def summarise(self, visits: Visits) -> Tensor:
         raise NotImplementedError
 
     def forward(self, batch: Batch) -> Output:
-        logits = self.verdict(self.summarise(self.binning(batch)))[:, 0]
+        logits = self.verdict(self.summarise(self.binning(batch)))
         return Output(logits, logits.new_zeros(()))

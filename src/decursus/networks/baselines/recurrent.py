@@ -118,4 +118,4 @@ class ContextualRnn(Baseline):
             # The target is held still, or the GRU could please the decoder by forgetting its input.
             penalty = ((rebuilt - average.detach()).square() + _PRIOR * divergence(mean, log_variance)).mean()
         summary = torch.cat([self.attention(states, z, visits.present), z], 1)
-        return Output(self.verdict(summary)[:, 0], penalty)
+        return Output(self.verdict(summary), penalty)

@@ -40,7 +40,7 @@ def _course(moment: Moments, own: Cohort) -> Columns:
     steps = np.arange(len(times))
     unknown = FollowUp.of_labels(times, np.full(len(times), np.nan))
     course = replace(own, point_subjects=0 * steps, follow_up=unknown)
-    risks = moment.model.risks(course, steps).astype(np.float64)
+    risks = moment.model.risks(course, steps)[:, 0]
     return {"hours": times, "risk": risks, "is_prediction": np.isin(times, own.point_times)}
 
 

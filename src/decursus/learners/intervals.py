@@ -1,0 +1,85 @@
+"""The time after a prediction, cut into intervals. Every learner gives log odds for each of them.
+
+In each interval a patient who is still there is asked in turn: does the event happen, and if not, does a
+competing end? These are yes-or-no questions, so the loss is a logistic one, and someone who is censored
+simply stops being asked. Any risk is then a sum over the answers.
+"""
+
+from typing import NamedTuple, Self
+
+import numpy as np
+from scipy.special import expit
+
+from decursus.arrays import Floats
+from decursus.evaluation.logistic import Trials
+from decursus.follow_up import COMPETING, EVENT, FollowUp
+
+# Time is cut at these shares of exits. The last is high, as an open interval has no use for the censored.
+# Cuts are rounded, so that none is a patient's own time.
+_CUTS = (0.12, 0.25, 0.38, 0.52, 0.66, 0.8, 0.93)
+
+
+class Intervals(NamedTuple):
+    ends: Floats  # hours from the prediction. Each horizon is one, so the last may be infinite.
+    horizons: Floats  # in the study's order
+    causes: int  # 2 where competing ends have a hazard of their own; otherwise they count as no event
+
+    @classmethod
+    def at_horizons(cls, horizons: tuple[float, ...]) -> Self:
+        """One interval a horizon, and the event alone: with one horizon, that is a plain label."""
+        return cls(np.unique(np.round(horizons, 9)), np.round(horizons, 9), 1)
+
+    @classmethod
+    def fitted(cls, follow_up: FollowUp, horizons: tuple[float, ...]) -> Self:
+        """Cut most finely where most follow-up ends."""
+        plain = cls.at_horizons(horizons)
+        inside = follow_up.duration <= plain.ends[-1]
+        if not inside.any():
+            return plain
+        cuts = [float(f"{cut:.2g}") for cut in np.quantile(follow_up.duration[inside], _CUTS)]
+        ends = np.unique([*plain.ends, *(cut for cut in cuts if 0 < cut < plain.ends[-1])])
+        return cls(ends, plain.horizons, 1 + int((follow_up.cause[inside] == COMPETING).any()))
+
+    @property
+    def trend(self) -> Floats:
+        """[interval]: from -1/2 to 1/2, for effects that grow or fade."""
+        return np.linspace(-0.5, 0.5, len(self.ends)) if len(self.ends) > 1 else np.zeros(1)
+
+    def trials(self, follow_up: FollowUp) -> Trials:
+        """Someone censored inside an interval counts for the share of it that they were seen."""
+        starts = np.append(0, self.ends[:-1])
+        # An end with no date is taken to come last.
+        duration = np.nan_to_num(follow_up.duration, nan=min(self.ends[-1], np.finfo(float).max))[:, None]
+        ends_here = (starts < duration) & (duration <= self.ends) & follow_up.ended[:, None]
+        at_risk = np.where(ends_here, 1, ((duration - starts) / (self.ends - starts)).clip(0, 1))
+        event = ends_here & (follow_up.cause == EVENT)[:, None]
+        return self._asked_in_turn(at_risk, event, ends_here & ~event)
+
+    def weighted_labels(self, follow_up: FollowUp, weights: Floats) -> Trials:
+        """The label at the end of each interval, where `weights[row, interval]` make up for the censored."""
+        by_end = np.column_stack([follow_up.labels(end) == 1 for end in self.ends])
+        at_risk = weights * ~np.pad(by_end[:, :-1], [(0, 0), (1, 0)])
+        return self._asked_in_turn(at_risk, at_risk * by_end, np.zeros_like(at_risk))
+
+    def expected_trials(self, logits: Floats) -> Trials:
+        """What would be seen on average, with no censoring, if these log odds were true."""
+        at_risk, event, competing = self._chances(logits)
+        return self._asked_in_turn(at_risk, event, competing)
+
+    def curves(self, logits: Floats) -> Floats:
+        """[row, interval, event | competing end]: the chance of each by the end of each interval."""
+        return np.stack(self._chances(logits)[1:], -1).cumsum(1)
+
+    def _chances(self, logits: Floats) -> tuple[Floats, Floats, Floats]:
+        """Of reaching each interval, of the event in it, and of a competing end in it."""
+        event = expit(logits[..., 0].astype(np.float64))
+        competing = expit(logits[..., 1]) if self.causes == 2 else np.zeros_like(event)
+        competing = (1 - event) * np.where(np.isinf(self.ends), 1, competing)
+        reached = np.ones_like(event)
+        np.cumprod((1 - event - competing)[:, :-1].clip(0), 1, out=reached[:, 1:])
+        return reached, reached * event, reached * competing
+
+    def _asked_in_turn(self, at_risk: Floats, event: Floats, competing: Floats) -> Trials:
+        asked = np.isfinite(self.ends)  # in an open interval, all without the event have a competing end
+        pairs = (at_risk, (at_risk - event) * asked), (event, competing * asked)
+        return Trials(*(np.stack(pair[: self.causes], -1, dtype=np.float32) for pair in pairs))

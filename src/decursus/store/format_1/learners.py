@@ -1,0 +1,63 @@
+"""A format 1 risk model, which gave one log odds, as a model with one interval and one cause."""
+
+from typing import Any
+
+import numpy as np
+
+from decursus.arrays import Array, State
+from decursus.learners.summaries import STATISTICS
+from decursus.study.durations import hours_in
+
+_STATISTICS = 24  # then; today's begin with the same
+_REGRESSED = ("last", "first", "min", "max", "mean", "count")
+
+
+def upgraded_learners(study: dict[str, Any], state: State) -> State:
+    saved, arrays = state
+    if study["task"] != "risk":
+        return state
+    within = study.get("outcome", {}).get("within")
+    horizons, blend = np.round([hours_in(within) if within else np.inf], 9), arrays["blend"]
+    upgraded = {
+        "ends": horizons,
+        "horizons": horizons,
+        "correction": np.array([[0.0], [1.0]]),
+        "blend.intercepts": blend[:1, None],
+        "blend.weights": blend[None, None, 1:, None],
+    }
+    parts = []
+    for key, facts in saved["model"]["parts"]:
+        own = {
+            name.removeprefix(f"{key}/"): array
+            for name, array in arrays.items()
+            if name.startswith(f"{key}/")
+        }
+        if key.endswith("trees"):
+            own = _trees(own, len(saved["vocabulary"]["series"]))
+        elif key.endswith("logistic"):
+            own = _regression(own)
+        else:
+            own, facts = _network(own), facts | {"marks": 1 if facts["features"] == 1 else 5}
+        upgraded |= {f"{key}/{name}": array for name, array in own.items()}
+        parts.append([key, facts])
+    return saved | {"model": {"parts": parts}}, upgraded
+
+
+def _trees(arrays: dict[str, Array], variables: int) -> dict[str, Array]:
+    """Each variable has more summaries now, which moves the columns after it."""
+    links = arrays["links"].copy()
+    links[:, 0] += np.minimum(links[:, 0] // _STATISTICS, variables) * (len(STATISTICS) - _STATISTICS)
+    return {
+        f"0.{name}": array for name, array in (arrays | {"links": links, "intercepts": np.zeros(1)}).items()
+    }
+
+
+def _regression(arrays: dict[str, Array]) -> dict[str, Array]:
+    weights, statistics = arrays.pop("weights"), np.array([STATISTICS.index(name) for name in _REGRESSED])
+    return arrays | {"statistics": statistics, "0.intercepts": weights[:1], "0.slopes": weights[1:]}
+
+
+def _network(arrays: dict[str, Array]) -> dict[str, Array]:
+    arrays["network.verdict.weight"] = arrays["network.verdict.weight"].reshape(1, -1)
+    renamed = {name.replace("network.", "network.body.", 1): array for name, array in arrays.items()}
+    return renamed | {"network.intercepts": np.zeros(1, np.float32)}
