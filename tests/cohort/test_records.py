@@ -37,7 +37,7 @@ rows = st.tuples(
     st.sampled_from(["s000", "s001", "s119"]),
     st.integers(-2, 50).map(float),
     st.sampled_from(["Heart Rate", "creatinine"]),
-    st.integers(-2, 2).map(float),
+    st.integers(0, 4).map(float),
 )
 
 

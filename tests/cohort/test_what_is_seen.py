@@ -82,15 +82,18 @@ def test_a_result_spelt_in_a_new_way_is_not_taken_for_its_opposite():
 
 
 def test_text_among_new_numbers_is_counted():
-    new = with_rows(LABS.filter(id="s001", test="Heart Rate"), [("s001", 1.0, "creatinine", "9.1 H")])
+    new = with_rows(LABS.filter(id="s001", test="Heart Rate"), [("s001", 1.0, "creatinine", "clotted")])
     with pytest.warns(dc.DataWarning, match="1 of 1 results for `creatinine` are not numbers"):
         read_again(build(LABS, STAYS), new, STAYS[1])
 
 
 def test_pairs_of_numbers_are_not_passed_off_as_events():
     pressures = [(one, 1.0, "BP", f"{100 + at}/{60 + at % 30}") for at, one in enumerate(STAYS["id"])]
-    with pytest.warns(dc.DataWarning, match="`BP`.*`query`"):
-        build(with_rows(LABS, pressures), STAYS)
+    cohort = build(with_rows(LABS, pressures), STAYS).cohort
+    assert [records_of(cohort, "s001", f"BP ({half})") for half in ("first", "second")] == [
+        [(1, 101)],
+        [(1, 61)],
+    ]
 
 
 @pytest.mark.parametrize("mark", ".,")
@@ -100,8 +103,8 @@ def test_each_variable_of_a_long_table_may_carry_its_own_unit(mark):
     data = build(labs, STAYS)
     assert data.fingerprint == build(LABS, STAYS).fingerprint
     new = with_rows(labs.filter(id="s001", test="Heart Rate"), [("s001", 1.0, "creatinine", "88 umol/L")])
-    with pytest.warns(dc.DataWarning, match="`creatinine`"):
-        assert records_of(read_again(data, new, STAYS[1]), "s001", "creatinine") == []
+    converted = records_of(read_again(data, new, STAYS[1]), "s001", "creatinine")
+    assert converted == [(1, pytest.approx(88 / 88.4, abs=1e-3))]
 
 
 def test_subjects_without_a_table_exclude_columns_of_the_measurements():

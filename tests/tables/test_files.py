@@ -243,14 +243,14 @@ def test_typed_frames_keep_their_values(tmp_path):
 
 
 @pytest.mark.parametrize("name", ["a.parquet", "a.xlsx", "a.csv"])
-def test_a_placeholder_date_is_refused_until_it_is_listed_as_missing(tmp_path, name):
-    frame = pl.DataFrame({"left": [date(2021, 3, 4), date(9999, 12, 31)]})
+def test_an_impossible_date_is_refused_until_it_is_listed_as_missing(tmp_path, name):
+    frame = pl.DataFrame({"left": [date(2021, 3, 4), date(2921, 3, 4)]})
     getattr(frame, {"a.parquet": "write_parquet", "a.xlsx": "write_excel", "a.csv": "write_csv"}[name])(
         tmp_path / name
     )
-    with pytest.raises(InputError, match=r"9999-12-31.*`missing`"):
+    with pytest.raises(InputError, match=r"2921-03-04.*`missing`"):
         read_table(Table(path=tmp_path / name)).times("left")
-    rows = read_table(Table(path=tmp_path / name, missing=["9999-12-31"]))
+    rows = read_table(Table(path=tmp_path / name, missing=["2921-03-04"]))
     assert rows.times("left").to_list() == [datetime(2021, 3, 4), None]
 
 

@@ -7,6 +7,7 @@ import pytest
 from decursus.errors import DataWarning, InputError
 from decursus.notices import collecting
 from decursus.tables.formats import restored_formats, saved_formats
+from decursus.tables.values.tally import Change
 
 
 @pytest.mark.parametrize(
@@ -51,9 +52,9 @@ def test_stray_text_is_counted_in_a_predictor_and_stops_an_outcome(column):
     rows = column("<0.5", ">= 10", "haemolysed", "inf", *["1"] * 30)
     with collecting() as said:
         assert rows.numbers("x", lenient=True).head(5).to_list() == [0.5, 10, None, None, 1]
-    assert rows.stray == {"x": (2, "haemolysed")}
-    assert "2 of 34" in said.notices[0]
-    assert "haemolysed" not in said.notices[0]
+    assert ("x", Change.NOT_A_NUMBER, 2, "haemolysed") in rows.tally.lines
+    assert "2 of 34" in said.notices[-1]
+    assert "haemolysed" not in said.notices[-1]
     with pytest.raises(InputError, match=r"labs.csv, row 2, column `x`: `<0.5` is not a number"):
         rows.numbers("x")
 
@@ -70,7 +71,8 @@ def test_extra_spellings_of_no_value_match_numbers_in_any_form(column):
 
 def test_one_unit_on_every_number_is_dropped(column):
     assert column("72 kg", "80.5 kg", "").predictor("x").to_list() == [72, 80.5, None]
-    assert column("72 kg", "160 lb").predictor("x").dtype == pl.String
+    assert column("72 kg", "160 lb").predictor("x").to_list() == pytest.approx([72, 72.57], abs=0.01)
+    assert column("3 West", "4 East").predictor("x").dtype == pl.String
 
 
 @pytest.mark.parametrize(
@@ -112,8 +114,9 @@ def test_dates_that_lost_their_format_are_read_as_dates(column):
     cells = ["44259.41667", "44279"]
     assert column(*cells).times("x").to_list() == [datetime(2021, 3, 4, 10), datetime(2021, 3, 24)]
     assert column(*cells, date_format="none").times("x").to_list() == [44259.41667, 44279]
-    with pytest.raises(InputError, match=r"`2958465` is not a date.*`missing`"):
-        column(*cells, "2958465").times("x")
+    assert column(*cells, "2958465").times("x")[2] is None
+    with pytest.raises(InputError, match=r"`0` is not a date.*`missing`"):
+        column(*cells, "0").times("x")
     minutes, one_patient = column("15", "43200"), column("43200")
     assert minutes.times("x").to_list() == [15, 43200]
     one_patient.formats = minutes.formats
@@ -209,7 +212,10 @@ def test_outcome_values_that_match_nothing_list_what_is_there(column):
         ([*map(str, range(20)), *["not done"] * 60], pl.Float64),
         (["", ""], pl.Float64),
         (["<65", ">=65"], pl.String),
-        (["0", "1", "2", "3+", "3+"], pl.String),
+        (["0", "1", "2", "3+", "3+"], pl.Float64),
+        (["0", "1+", "2+", "3+", "3+"], pl.String),
+        (["1", "2", "4H", "4L"], pl.String),
+        (["18-64", "65+"], pl.String),
         (["0303", "0304", "1000"], pl.String),
         ([*map(str, range(400, 460)), "V57", "V45", "E88", "V58", "V10"], pl.String),
         (["20190102", "20190315"], pl.Datetime),
@@ -228,7 +234,7 @@ def test_short_and_long_columns_are_read_alike(column):
 
 
 def test_results_keep_their_text_beside_their_numbers(column):
-    numbers, text = column("1,5", "POSITIVE", "<2", "").results("x")
+    numbers, text, _ = column("1,5", "POSITIVE", "<2", "").results("x")
     assert numbers.to_list() == [1.5, None, 2, None]
     assert text.to_list() == [None, "positive", None, None]
 
@@ -242,5 +248,5 @@ def test_a_two_digit_year_is_not_in_the_future(column):
 def test_a_pair_is_never_read_as_one_number(column, pair):
     rows = column(*range(100, 130), pair)
     assert rows.predictor("x").to_list() == [*range(100, 130), None]
-    assert rows.stray == {"x": (1, pair)}
+    assert rows.tally.lines == [("x", Change.NOT_A_NUMBER, 1, pair)]
     assert column(pair, "135/90").predictor("x").to_list() == [pair.lower(), "135/90"]

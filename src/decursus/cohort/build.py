@@ -167,6 +167,9 @@ def _choose(
             f"No variable can be modelled{f' ({reasons})' if reasons else ''}. "
             "Check [measurements], `time_unit` and the prediction time."
         )
+    modelled = {series.key for series in choice.series}
+    for table in sources.tables:
+        table.require_readable(modelled)
     columns, left_out = choose_baseline(
         sources, baseline, training, truth, points.first(len(training)), covered.fewest
     )
@@ -176,13 +179,13 @@ def _choose(
     vocabulary = Vocabulary(
         series=with_repeats(choice.series, codes, sources.records),
         baseline=columns,
-        passed_over=tuple(sorted(met - {series.key for series in choice.series})),
+        passed_over=tuple(sorted(met - modelled)),
         times=sources.kind,
         counts_visits=sources.clock.unit == "visits" and not sources.dated,
         needs_start=sources.kind != NUMBERS
         or sources.clock.starts.kind == NUMBERS
         or any(column.kind == "date" for column in columns),
-        formats=sources.formats,
+        formats=sources.formats.of_model(modelled),
         distributions=(),
         had_rare_names=bool(codes.names.keys() - met),
     )

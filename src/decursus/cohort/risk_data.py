@@ -21,6 +21,7 @@ from decursus.columns.subgroups import subgroup_columns
 from decursus.evaluation.splits import Splits
 from decursus.study.durations import as_name
 from decursus.study.schema import RiskStudy
+from decursus.tables.values.tally import ChangedCells
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,6 +58,13 @@ class RiskData:
         names = [*self.cohort.variables, *self.cohort.baseline_names]
         inputs = zip(names, self.vocabulary.distributions, self.distributions, strict=True)
         return [Drift(*one).line() for one in inputs]
+
+    @property
+    def changed_cells(self) -> list[ChangedCells]:
+        """Not those of a long table's unused variables, whose names may be a few patients' cells."""
+        tables = self.sources.formats.tables
+        variables = {key for table in tables for key, known in table.items() if known.is_variable}
+        return self.sources.tally.reported(variables - {series.key for series in self.vocabulary.series})
 
     def clock_times(self, hours: Floats, subjects: Ints) -> pl.Series:
         """Hours from these subjects' starts as the study writes times: dates, or numbers in its unit."""

@@ -1,7 +1,8 @@
 """What a fitted model knows of its data: enough to read new data the same way."""
 
+from collections.abc import Collection
 from copy import deepcopy
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal, NamedTuple
 
 from pydantic import TypeAdapter
@@ -9,7 +10,7 @@ from pydantic import TypeAdapter
 from decursus.cohort.reading.clock import TimeKind
 from decursus.columns.drift import Distribution
 from decursus.columns.precision import Precision
-from decursus.tables.formats import Formats
+from decursus.tables.formats import Formats, only_modelled
 
 
 class Series(NamedTuple):
@@ -56,7 +57,19 @@ class StudyFormats:
             alike = {(one.precision and one.precision.by_day, one.only_days) for one in self.measurements}
             first = self.measurements[0] if len(alike) == 1 else MeasurementFormat()
             copy.measurements = [deepcopy(first) for _ in range(count)]
+        everywhere = {key: known for table in self.measurements for key, known in table.cells.items()}
+        for table in copy.measurements:
+            table.cells = everywhere | table.cells
         return copy
+
+    @property
+    def tables(self) -> list[Formats]:
+        return [self.subjects, *(table.cells for table in self.measurements)]
+
+    def of_model(self, variables: Collection[str]) -> "StudyFormats":
+        """What a model of these folded variables keeps."""
+        kept = [replace(table, cells=only_modelled(table.cells, variables)) for table in self.measurements]
+        return replace(self, measurements=kept)
 
 
 @dataclass(frozen=True)

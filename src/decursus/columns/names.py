@@ -4,7 +4,8 @@ Each pattern is searched in `words_of` a name. They cover English and some Portu
 """
 
 import re
-import unicodedata
+
+from decursus.tables.text import words_of
 
 _THINGS = (
     "stay|visit|encounter|admission|episode|case|record|row|patient|person|subject|item|lab|specimen|order"
@@ -42,17 +43,6 @@ _PATIENT = re.compile(
 )
 # A prothrombin time, and words that may as well head a list of groups.
 _NOT_PATIENT = re.compile("pa?t|mrd|n(patient|subject|person|pt)|(member|client)(code)?")
-
-
-def words_of(name: str) -> str:
-    """In lower case, without accents, and with single spaces.
-
-    >>> words_of("DataInternação_2")
-    'data internacao 2'
-    """
-    spaced = unicodedata.normalize("NFKD", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name))
-    letters = "".join(char for char in spaced if not unicodedata.combining(char))
-    return " ".join(re.findall(r"[^\W_]+", letters.lower()))
 
 
 def says(name: str, pattern: str) -> bool:

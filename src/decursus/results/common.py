@@ -13,6 +13,7 @@ from decursus.columns.splitting import ValidationUsed
 from decursus.evaluation.results import Characteristics, EnoughEvents, Estimates, Subgroup
 from decursus.records import Record
 from decursus.results.settings import SharedStudy
+from decursus.tables.values.tally import ChangedCells
 
 
 class Provenance(Record):
@@ -51,6 +52,8 @@ class Findings(Scores):
     flow: list[FlowStep]
     left_out: dict[str, str]
     """Each unused column, with the reason."""
+    changed_cells: list[ChangedCells] = []
+    """Cells that were not read as they stand."""
     characteristics: Characteristics
     events: EnoughEvents
 

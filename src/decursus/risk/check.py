@@ -9,7 +9,7 @@ from decursus.arrays import Ints
 from decursus.cohort.risk_data import RiskData
 from decursus.columns.drift import Distribution
 from decursus.columns.splitting import describe_validation
-from decursus.results.check_table import CheckTable
+from decursus.results.check_table import CheckTable, reading_tables
 from decursus.tables.text import listed
 
 Row = tuple[object, ...]
@@ -50,11 +50,7 @@ def describe(data: RiskData) -> list[CheckTable]:
         CheckTable("Baseline columns", ("name", "read as", *_SPREAD, "levels"), baseline),
         CheckTable("Left out", ("name", "reason"), list(data.left_out.items())),
         CheckTable("Codes left out and only counted above", (), [(name,) for name in unlisted]),
-        CheckTable(
-            "Cells that count as missing",
-            ("column", "count", "example"),
-            [(name, *found) for name, found in sources.stray.items()],
-        ),
+        *reading_tables(sources.tally),
     ]
 
 

@@ -60,6 +60,7 @@ def evaluate(
         training=final.training,
         validation=describe_validation(data.study.validation, data.splits),
         flow=data.flow,
+        changed_cells=data.changed_cells,
         left_out=data.left_out,
     )
 

@@ -8,7 +8,7 @@ import polars as pl
 from decursus.columns.splitting import describe_validation
 from decursus.evaluation.privacy import count_patients
 from decursus.evaluation.splits import DROPPED
-from decursus.results.check_table import CheckTable
+from decursus.results.check_table import CheckTable, reading_tables
 from decursus.stay.data.preparation import StayData
 from decursus.stay.data.stays import PLACEHOLDER
 
@@ -32,6 +32,7 @@ def describe(data: StayData) -> list[CheckTable]:
         CheckTable(
             "Columns left out (`keep` overrides the leak checks)", ("Column", "Why"), [*data.left_out.items()]
         ),
+        *reading_tables(table.tally),
     ]
     return [section for section in sections if section.rows]
 
@@ -69,7 +70,5 @@ def _described(column: pl.Series) -> tuple[str, str, str]:
 
 
 def _remark(data: StayData, name: str) -> str:
-    remarks = [f"It {reason}." for reason in [data.final.screening.suspects.get(name)] if reason]
-    if stray := data.admissions.table.stray.get(name):
-        remarks.append(f"{stray[0]:,} cells such as `{stray[1]}` count as missing.")
-    return " ".join(remarks)
+    reason = data.final.screening.suspects.get(name)
+    return f"It {reason}." if reason else ""

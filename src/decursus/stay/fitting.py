@@ -52,6 +52,7 @@ def fit_stays(data: StayData, runner: Runner) -> Fitted:
         selection_findings(selected, training),
         effects,
         flow=_flow(data),
+        changed_cells=data.admissions.table.tally.reported(),
         validation=_validation(data),
         left_out=left_out,
         horizon_days=model.horizon,

@@ -29,6 +29,7 @@ def validate_stays(predictor: StayPredictor, study: StayStudy, recalibrate: bool
         evaluate(stays, tested, held_out_predictions(stays, tested), subgroups, study.validation.seed),
         validation=APPLIED_UNCHANGED,
         flow=admissions.flow,
+        changed_cells=admissions.table.tally.reported(),
         left_out={},
         drift=drift,
         selected=model.columns,

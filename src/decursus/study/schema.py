@@ -65,6 +65,7 @@ class Predictors(Table):
     exclude: Names | None = None
     categorical: Names = []
     keep: Names = []
+    as_written: Names = []
 
     @model_validator(mode="after")
     def _one_list(self) -> Self:

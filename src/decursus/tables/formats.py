@@ -1,28 +1,54 @@
 """What is learnt about how a table is written. A model keeps it, to read new data the same way."""
 
-from dataclasses import dataclass, field
-from typing import Any, Literal
+from collections.abc import Collection
+from dataclasses import dataclass, field, replace
+from typing import Annotated, Any, Literal
 
-from pydantic import TypeAdapter
+from pydantic import Field, TypeAdapter
 
 ValueKind = Literal["number", "category", "date"]
 
 
 @dataclass
 class ColumnFormat:
+    """Of a column, or of one variable of a long table."""
+
+    # A fitted model's format is applied to each cell alone, and learns nothing from new data.
+    is_fitted: Annotated[bool, Field(exclude=True)] = False
+    is_variable: bool = False  # whether only the cells of a long table give it its name
     kind: ValueKind | None = None  # of a predictor
+
     decimal: str | None = None
     thousands: str | None = None
+    merged_ids: bool = False  # each id is written once, and applies to the rows below it
+
     date_order: str | None = None  # such as "dmy"
+    time_zone: str | None = None
+    years: tuple[int, int] | None = None  # whole decades around its real dates
     plain_times: bool = False  # a column of times holds plain numbers, whatever their size
     day_numbers: bool = False  # or it holds a spreadsheet's count of days
-    merged_ids: bool = False  # each id is written once, and applies to the rows below it
-    unit: str | None = None  # as written in the cells
-    units: dict[str, str] = field(default_factory=dict)  # the same for each variable of a long table
+    durations: bool = False  # or it holds spans of time, in a type that has its own unit
+
+    unit: str | None = None  # that to which its numbers are converted
+    has_labels: bool = False  # cells such as `2+` or `4H` are grades or names, not amounts
+    yes_no: tuple[str, str] | None = None  # how a flag is spelt
+    trace: float | None = None  # the amount that `TR` stands for. If there is one, `NEG` is 0.
+    bounds: tuple[float, float] | None = None  # round numbers, far outside its real values
+    none_codes: list[float] = field(default_factory=list)  # numbers that mean no value
+    is_age: bool = False  # an adult's, in years
 
 
-Formats = dict[str, ColumnFormat]  # by the column's folded name
+Formats = dict[str, ColumnFormat]  # by folded name
 _AS_JSON = TypeAdapter(Formats)
+
+
+def as_fitted(formats: Formats) -> Formats:
+    return {key: replace(known, is_fitted=True) for key, known in formats.items()}
+
+
+def only_modelled(formats: Formats, keys: Collection[str]) -> Formats:
+    """Without the other variables of a long table, since a rare name may point to a patient."""
+    return {key: known for key, known in formats.items() if key in keys or not known.is_variable}
 
 
 def saved_formats(formats: Formats) -> dict[str, Any]:

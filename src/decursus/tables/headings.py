@@ -6,7 +6,7 @@ from fnmatch import fnmatchcase
 from decursus.errors import InputError, did_you_mean
 from decursus.study.schema import Predictors
 from decursus.tables.sources.cells import no_such_column
-from decursus.tables.text import fold_name, listed, shown
+from decursus.tables.text import fold_name, listed, pair_source, shown
 
 
 class Headings:
@@ -44,15 +44,15 @@ class Headings:
         if headings := self._by_key.get(fold_name(pattern)):
             return [pattern] if pattern in headings else headings
         if not set(pattern) & set("*?["):
-            return []
+            return [one for one in self.columns if fold_name(pair_source(one)) == fold_name(pattern)]
         # In a glob a gap counts, so that `val_*` leaves `valve` alone.
         spaced = _spaced(pattern)
-        exact = [heading for heading in self.columns if fnmatchcase(_spaced(heading), spaced)]
+        exact = [heading for heading in self.columns if _fits(heading, spaced)]
         return exact or [one for one in self.columns if fnmatchcase(fold_name(one), fold_name(pattern))]
 
     def predictors(self, table: Predictors, reserved: Iterable[str | None]) -> list[str]:
         """The columns left by `columns` or `exclude`, without the reserved ones."""
-        for key in ("columns", "exclude", "categorical", "keep"):
+        for key in ("columns", "exclude", "categorical", "keep", "as_written"):
             for pattern in getattr(table, key) or ():
                 if not self._matches(pattern):
                     hint = did_you_mean(pattern, self.columns) or f" Its columns are {listed(self.columns)}."
@@ -67,6 +67,16 @@ class Headings:
             if chosen.setdefault(fold_name(heading), self.find(heading)) != heading:
                 raise self._named_twice(heading)
         return list(chosen.values())
+
+
+def is_named(name: str, patterns: Iterable[str]) -> bool:
+    """Whether a name or glob of the study stands for this variable, or for the pair that it is half of."""
+    keys = fold_name(name), fold_name(pair_source(name))
+    return any(fold_name(one) in keys or _fits(name, _spaced(one)) for one in patterns)
+
+
+def _fits(name: str, spaced_glob: str) -> bool:
+    return any(fnmatchcase(_spaced(one), spaced_glob) for one in {name, pair_source(name)})
 
 
 def _spaced(name: str) -> str:

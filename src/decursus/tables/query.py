@@ -84,10 +84,10 @@ def _typed(rows: Rows, column: str, is_id: bool) -> pl.Series:
         return rows.times(column)
     if text.str.contains(r"^(0\d+|\d{16,})$").any():
         return unchanged
-    values, words = rows.results(column)
-    if not words.count() and not text.str.contains(BOUND).any():
+    values, _ = rows.plain_numbers(column, lenient=True)
+    if values.count() == text.count() and not text.str.contains(BOUND).any():
         return values
-    if values.count() > words.count():
+    if 2 * values.count() > text.count():
         notice(f"{rows.name}: {shown(column)} is text in the query, since some of its cells are not numbers.")
     return unchanged
 

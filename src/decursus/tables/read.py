@@ -1,7 +1,6 @@
 """From a study's table to its rows, whatever the source."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from copy import deepcopy
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
@@ -9,7 +8,7 @@ from pathlib import Path
 from decursus.errors import InputError
 from decursus.notices import notice
 from decursus.study.schema import Table
-from decursus.tables.formats import Formats
+from decursus.tables.formats import Formats, as_fitted
 from decursus.tables.query import run_query
 from decursus.tables.rows import Rows
 from decursus.tables.sources.catalogue import comes_in_pieces, read_file
@@ -17,6 +16,8 @@ from decursus.tables.sources.cells import Cells, require
 from decursus.tables.sources.files import find_files
 from decursus.tables.sources.frames import read_frame
 from decursus.tables.sources.sql import read_sql
+from decursus.tables.splitting_pairs import with_pairs_split
+from decursus.tables.text import pair_source
 
 PIECE_CELLS = 8_000_000
 
@@ -27,9 +28,10 @@ def read_table(
     name: str = "the table",
     formats: Formats | None = None,
     may_be_empty: bool = False,
+    time_unit: str | None = None,
 ) -> Rows:
-    """`needs` are the columns that must be there, and `formats` those of an earlier reading."""
-    return next(_read(table, needs, name, formats, may_be_empty, piece_cells=None))
+    """`needs` are the columns that must be there, and `formats` those of a fitted model."""
+    return next(_read(table, needs, name, formats, may_be_empty, time_unit, piece_cells=None))
 
 
 def read_pieces(
@@ -38,9 +40,10 @@ def read_pieces(
     name: str = "the table",
     formats: Formats | None = None,
     may_be_empty: bool = False,
+    time_unit: str | None = None,
 ) -> Iterator[Rows]:
     """As `read_table`, but Parquet and SQL come in pieces of bounded size, which share their `formats`."""
-    return _read(table, needs, name, formats, may_be_empty, PIECE_CELLS)
+    return _read(table, needs, name, formats, may_be_empty, time_unit, PIECE_CELLS)
 
 
 def _read(
@@ -49,20 +52,26 @@ def _read(
     name: str,
     formats: Formats | None,
     may_be_empty: bool,
+    time_unit: str | None,
     piece_cells: int | None,
 ) -> Iterator[Rows]:
     names = [need for need in needs if need is not None]
-    found = deepcopy(formats or {})
+    found = as_fitted(formats or {})
     has_query = table.query is not None and table.url is None
     height = 0
-    for title, parts in _pieces(table, names, name, None if has_query else piece_cells):
+    for title, parts in _pieces(
+        table, [*names, *map(pair_source, names)], name, None if has_query else piece_cells
+    ):
+        source = None
         if has_query:
             source = Rows(title, parts, table, found)
             parts = [replace(run_query(source, table), doubt_points=source.doubt_points)]
             title = parts[0].name
         for part in parts:
             require(part, names)
-        rows = Rows(title, parts, table, found)
+        rows = with_pairs_split(Rows(title, parts, table, found, time_unit), table, names)
+        if source is not None:
+            rows.tally.include(source.tally)
         height += rows.height
         if not (height or may_be_empty):
             raise InputError(f"{title} has column names but no rows.")

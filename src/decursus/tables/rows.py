@@ -3,30 +3,24 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from copy import copy
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 import polars as pl
 
 from decursus import limits
+from decursus.arrays import Flags, Floats, Ints
 from decursus.errors import AmbiguousInput, InputError
 from decursus.notices import notice, warn
+from decursus.study.durations import HOURS_PER
 from decursus.study.schema import Table
-from decursus.tables.factorizing import Factorized, factorized, on_all_cores, per_distinct
-from decursus.tables.formats import ColumnFormat, Formats
-from decursus.tables.headings import Headings
-from decursus.tables.parsing.dates import (
-    NOT_DATES,
-    as_times,
-    formats_of,
-    in_the_past,
-    is_date,
-    look_like_dates,
-    read_dates,
-    spreadsheet_dates,
-)
+from decursus.tables.factorizing import Factorized, factorized, on_all_cores
+from decursus.tables.formats import ColumnFormat, Formats, ValueKind
+from decursus.tables.headings import Headings, is_named
+from decursus.tables.parsing import dates
 from decursus.tables.parsing.ids import read_ids
-from decursus.tables.parsing.numbers import finite, mostly_numbers, read_numbers, units_of, without_own_units
+from decursus.tables.parsing.numbers import finite, mostly_numbers, read_numbers
+from decursus.tables.parsing.zones import in_local_zone
 from decursus.tables.sources.cells import Cells
 from decursus.tables.sources.stacking import stacked
 from decursus.tables.text import (
@@ -34,19 +28,38 @@ from decursus.tables.text import (
     CellFault,
     as_text,
     blanked,
-    blanks,
     first_true,
     fold,
     fold_name,
     folded,
     listed,
+    same_flags,
     shown,
     spread,
     trimmed,
 )
+from decursus.tables.values.amounts import Amounts, Variable
+from decursus.tables.values.flags import learn_yes_no, respellings
+from decursus.tables.values.lengths import written_lengths
+from decursus.tables.values.placeholder_dates import WRITTEN_PLACEHOLDER, are_placeholders, first_without_date
+from decursus.tables.values.tally import Change, Tally, TallyLine
 
 _IF_NO_VALUE = "Correct it, or list it under `missing` if it means no value."
-_FLAGS = dict.fromkeys(("1", "true", "yes"), True) | dict.fromkeys(("0", "false", "no"), False)
+_STRAY = (Change.NOT_A_NUMBER, Change.NOT_A_DATE)
+_HOUR = 3_600 * 10**6  # in microseconds
+
+
+class Results(NamedTuple):
+    """The cells of a long table's column of values."""
+
+    numbers: pl.Series
+    words: pl.Series  # the folded text of the other cells
+    faults: dict[str, InputError]  # by folded variable: what must stop the run if the model uses it
+
+
+class Lengths(NamedTuple):
+    days: Floats  # NaN for a blank
+    open_ended: Flags  # the stay lasted at least so long, as with `120 +`
 
 
 class TooManyLevels(InputError):
@@ -54,13 +67,17 @@ class TooManyLevels(InputError):
 
 
 class Rows(Headings):
-    def __init__(self, name: str, files: Sequence[Cells], table: Table, formats: Formats) -> None:
+    def __init__(
+        self, name: str, files: Sequence[Cells], table: Table, formats: Formats, time_unit: str | None = None
+    ) -> None:
+        """`time_unit` is that in which `times` gives typed durations. It is hours if there is none."""
         self._frame, self._typed_numbers = stacked(name, files)
         super().__init__(name, self._frame.columns, (one for file in files for one in file.repeated))
-        self.formats, self._table = formats, table
-        self.encoding = " and ".join(sorted({file.encoding for file in files if file.encoding})) or None
+        self.formats, self._table, self._time_unit = formats, table, time_unit
+        self.tally = Tally()
+        if encodings := sorted({file.encoding for file in files if file.encoding}):
+            self.tally.encodings[name] = " and ".join(encodings)
         self.doubt_points = any(file.doubt_points for file in files)
-        self.stray: dict[str, tuple[int, str]] = {}  # by column: how many cells were not read, and one
         self._lines = [(file.name, file.lines) for file in files]
         self._kept: pl.Series | None = None  # after `filter`, each row's position among all
         self._missing = [" ".join(word.lower().split()) for word in table.missing]
@@ -94,10 +111,21 @@ class Rows(Headings):
         return InputError(f"{self.place(row)}, column {shown(cells.name)}: {what} {problem}")
 
     def filter(self, keep: pl.Series) -> Self:
+        return self.take(keep.arg_true())
+
+    def take(self, rows: pl.Series) -> Self:
+        """These rows, which keep their places in messages, and share the table's formats and tally."""
         part = copy(self)
-        part._frame = self._frame.filter(keep)
-        part._kept = keep.arg_true() if self._kept is None else self._kept.filter(keep)
-        part._typed_numbers = None if self._typed_numbers is None else self._typed_numbers.filter(keep)
+        part._frame = self._frame[rows]
+        part._kept = rows if self._kept is None else self._kept.gather(rows)
+        part._typed_numbers = None if self._typed_numbers is None else self._typed_numbers[rows]
+        return part
+
+    def with_columns(self, replacements: dict[str, list[pl.Series]]) -> Self:
+        """Each named column gives way to its replacements."""
+        part = copy(self)
+        part._frame = pl.DataFrame([one for old in self._frame for one in replacements.get(old.name, [old])])
+        Headings.__init__(part, self.name, part._frame.columns, self._repeated)
         return part
 
     def text(self, column: str) -> pl.Series:
@@ -141,7 +169,8 @@ class Rows(Headings):
 
     def flags(self, column: str) -> pl.Series:
         categories = self.categories(column)
-        flags = categories.replace_strict(_FLAGS, default=None, return_dtype=pl.Boolean)
+        meanings = dict.fromkeys(same_flags("yes"), True) | dict.fromkeys(same_flags("no"), False)
+        flags = categories.replace_strict(meanings, default=None, return_dtype=pl.Boolean)
         if (row := first_true(flags.is_null() & categories.is_not_null())) is not None:
             found = listed(sorted(self.spellings(column).values()))
             raise self.fault(
@@ -150,24 +179,65 @@ class Rows(Headings):
         return flags
 
     def numbers(self, column: str, lenient: bool = False) -> pl.Series:
-        """For a predictor, `lenient` reads `<0.5` as 0.5 and counts other stray text as missing."""
-        values, text = self._numbers(column, lenient)
-        return self._despite_stray(column, values, text, "number", lenient)
+        """`lenient` is for a predictor: see `Amounts`. Stray text then counts as missing."""
+        if lenient:
+            return self._settled(column, self._amounts(column))
+        values, text = self.plain_numbers(column, lenient=False)
+        self._refuse_stray(column, values, text, "number")
+        return values
+
+    def plain_numbers(self, column: str, lenient: bool) -> tuple[pl.Series, pl.Series | None]:
+        """The numbers as written, and the text that they were read from, if any. `lenient` reads `<0.5`."""
+        cells, text = self._cells_of(column), None
+        if cells.dtype.is_numeric():
+            values = finite(cells.cast(pl.Float64))
+            if not lenient and (row := first_true(cells.cast(pl.Float64).is_infinite())) is not None:
+                raise self.fault(column, row, "is not a finite number. Correct it, or leave it blank.")
+        else:
+            text, typed = self.text(column), self.number_cells(column)
+            untyped = text if typed is None else blanked(text, typed.is_not_null())
+            values = self._read_numbers(column, untyped, lenient)
+            if typed is not None:
+                values = values.fill_null(blanked(finite(typed), text.is_null()))
+        if self._missing:
+            is_listed = values.is_in(self._missing_numbers())
+            values, text = blanked(values, is_listed), None if text is None else blanked(text, is_listed)
+        return values, text
 
     def results(
-        self, column: str, variable: str | None = None, learn_units: bool = True
-    ) -> tuple[pl.Series, pl.Series]:
-        """A column that mixes variables: its numbers, and the folded text of the other cells."""
-        values, text = self._numbers(column, lenient=True)
-        if variable is not None and text is not None and text.count() > values.count():
-            units = per_distinct(blanked(text, values.is_not_null()), units_of)
-            if units.count():
-                with self._reading(column) as known:
-                    bare = without_own_units(text, units, self.names(variable), known, learn_units)
-                    values = values.fill_null(self._read_numbers(bare, True, known))
-        if text is None or text.count() == values.count():
-            return values, blanks(values, pl.String)
-        return values, folded(blanked(text, values.is_not_null()))
+        self, column: str, variables: Factorized | None = None, units: pl.Series | None = None
+    ) -> Results:
+        """A column that mixes `variables`, each read by its own format. `units` gives each row's."""
+        if variables is None:
+            variables = Factorized(np.zeros(self.height, np.int32), pl.Series([self.find(column)]))
+        # Spellings of one name are one variable.
+        names = {fold_name(name): name for name in variables.distinct.sort(descending=True)}
+        index = {key: at for at, key in enumerate(names)}
+        places = np.array([*(index[fold_name(name)] for name in variables.distinct), -1], np.int32)
+        for key in names:
+            self.formats.setdefault(key, ColumnFormat(is_variable=True))
+        described = [self._variable(name, keeps_words=True) for name in names.values()]
+        amounts = self._amounts(column, places[variables.places], described, units)
+        amounts.settle()
+        self._count_changes(column, amounts)
+        faults = {
+            key: self._error(column, amounts.faults[at]) for key, at in index.items() if at in amounts.faults
+        }
+        return Results(amounts.numbers, amounts.words, faults)
+
+    def lengths(self, column: str, days_per_unit: float) -> Lengths:
+        """Of stays. A plain number counts in the study's unit; a typed duration, or `5 days`, in its own."""
+        if (hours := self._hours(column)) is not None:
+            return Lengths(hours.to_numpy() / 24, np.zeros(self.height, bool))
+        values, text = self.plain_numbers(column, lenient=False)
+        days, open_ended = values * days_per_unit, np.zeros(self.height, bool)
+        if text is not None and values.count() < text.count():
+            written = written_lengths(blanked(text, values.is_not_null()), days_per_unit)
+            days = days.fill_null(self._read_numbers(column, written["number"], False) * written["days_each"])
+            open_ended = written["open_ended"].to_numpy()
+            self._refuse_stray(column, days, text, "number")
+            self._count(column, Change.OPEN_ENDED, np.flatnonzero(open_ended))
+        return Lengths(days.to_numpy(), open_ended)
 
     def ids(self, column: str, unique: bool = False, may_be_blank: bool = False) -> pl.Series:
         cells = self._cells_of(column)
@@ -181,21 +251,27 @@ class Rows(Headings):
         return ids
 
     def times(self, column: str) -> pl.Series:
-        """Dates with or without a time zone, or plain numbers."""
+        """Dates, in their own time zone if they have one, or plain numbers. A placeholder date is null."""
+        known = self._format(column)
+        if (hours := self._hours(column)) is not None:
+            known.durations = True
+            if self._time_unit == "visits":
+                raise self.fault(column, 0, "is a span of time, but `time_unit` is visits. Remove that.")
+            return hours / HOURS_PER[self._time_unit or "hours"]
         if self.holds_dates(column):
             return self._dates(column, lenient=False)
-        values = self._despite_stray(column, *self._numbers(column, lenient=False), "date or a number", False)
-        with self._reading(column) as known:
-            is_plain = known.plain_times or self._table.date_format == NOT_DATES
-            if is_plain or (dates := spreadsheet_dates(values)) is None:
-                known.plain_times = is_plain or values.count() > 0
-                return values
-            known.day_numbers = True
+        values, text = self.plain_numbers(column, lenient=False)
+        self._refuse_stray(column, values, text, "date or a number")
+        is_plain = known.plain_times or self._table.date_format == dates.NOT_DATES
+        if is_plain or (dates.spreadsheet_dates(values) is None and not known.day_numbers):
+            known.plain_times = is_plain or values.count() > 0
+            return values
+        known.day_numbers = True
         notice(
             f"{self.name}: {shown(values.name)} holds a spreadsheet's day numbers, which are read as dates. "
-            f'If they are plain times, set `date_format = "{NOT_DATES}"`.'
+            f'If they are plain times, set `date_format = "{dates.NOT_DATES}"`.'
         )
-        return self._despite_stray(column, dates, as_text(values), "date", lenient=False)
+        return self._from_day_numbers(column, values, lenient=False)
 
     def predictor(
         self, column: str, categorical: bool = False, are_codes: Callable[[pl.Series], bool] | None = None
@@ -204,47 +280,46 @@ class Rows(Headings):
 
         `are_codes` may rule that cells which look like numbers are categories.
         """
-        with self._reading(column) as known:
-            kind = "category" if categorical else known.kind
-            if kind in (None, "date") and (days := self._day_numbers(column)) is not None:
-                kind, values = "date", days
-            elif kind == "date" or (kind is None and self.holds_dates(column)):
-                kind, values = "date", self._dates(column, lenient=True)
-            elif kind != "category":
-                values, text = self._numbers(column, lenient=True, guessing=kind is None)
-                is_number = kind or text is None or not text.count() or mostly_numbers(text, values)
-                if kind is None and is_number and are_codes is not None:
-                    is_number = not are_codes(values.alias(column))
-                kind = "number" if is_number else "category"
-                values = self._despite_stray(column, values, text if is_number else None, "number", True)
-            if kind == "category":
-                values = self.categories(column)
-            if values.count():
-                known.kind = kind
+        known = self._format(column)
+        kind: ValueKind | None = "category" if categorical else known.kind
+        if kind in (None, "date") and (days := self._day_numbers(column, kind)) is not None:
+            kind, values = "date", self._from_day_numbers(column, days, lenient=True)
+        elif kind == "date" or (kind is None and self.holds_dates(column)):
+            kind, values = "date", self._dates(column, lenient=True)
+        elif kind == "number":
+            values = self.numbers(column, lenient=True)
+        elif kind is None and (amounts := self._if_amounts(column, are_codes)) is not None:
+            kind, values = "number", self._settled(column, amounts)
+        else:
+            kind, values = "category", self._levels(column)
+        if values.count():
+            known.kind = kind
         return values
 
     def holds_dates(self, column: str) -> bool:
         cells = self._cells_of(column)
         if cells.dtype.is_numeric() and not cells.is_between(1e6, 1e14).any():
             return False
-        if is_date(cells):
+        if dates.is_date(cells):
             return True
         sample = self._cleaned(spread(cells, 100))
         sample = sample.drop_nulls() if sample.count() else spread(self.text(column))
-        return look_like_dates(sample, self._date_format)
+        return dates.look_like_dates(sample, self._date_format)
 
     def _cells_of(self, column: str) -> pl.Series:
         cells = self.raw(self.find(column))
         if isinstance(cells.dtype, pl.String | pl.Float64 | pl.Int64 | pl.Datetime):
             return cells
-        if cells.dtype.is_nested() or cells.dtype.base_type() in (pl.Object, pl.Binary, pl.Duration):
+        if cells.dtype.is_nested() or cells.dtype.base_type() in (pl.Object, pl.Binary):
             raise InputError(
                 f"Column {shown(cells.name)} of {self.name} has the type {cells.dtype.base_type()}. "
                 "Give it as numbers, text or dates, or exclude it."
             )
+        if (hours := self._hours(column)) is not None:
+            return hours / 24
         if isinstance(cells.dtype, pl.Decimal):
             return cells.cast(pl.Float64 if cells.dtype.scale else pl.String)
-        return cells if cells.dtype.is_numeric() or is_date(cells) else cells.cast(pl.String)
+        return cells if cells.dtype.is_numeric() or dates.is_date(cells) else cells.cast(pl.String)
 
     def _cleaned(self, cells: pl.Series, no_value: Sequence[str] = NO_VALUE) -> pl.Series:
         text = trimmed(as_text(cells), no_value)
@@ -264,90 +339,175 @@ class Rows(Headings):
             )
         return levels
 
+    def _format(self, column: str) -> ColumnFormat:
+        known = self.formats.setdefault(fold_name(column), ColumnFormat())
+        known.is_variable = False
+        return known
+
     @contextmanager
     def _reading(self, column: str) -> Iterator[ColumnFormat]:
         try:
-            yield self.formats.setdefault(fold_name(column), ColumnFormat())
+            yield self._format(column)
         except CellFault as fault:
-            error = self.fault(column, fault.row, fault.problem)
-            raise (AmbiguousInput(str(error), fault.setting) if fault.setting else error) from None
+            raise self._error(column, fault) from None
 
-    def _numbers(
-        self, column: str, lenient: bool, guessing: bool = False
-    ) -> tuple[pl.Series, pl.Series | None]:
-        """The numbers, and the text that they were read from, if any."""
-        cells, text = self._cells_of(column), None
-        if cells.dtype.is_numeric():
-            values = finite(cells.cast(pl.Float64))
-            if not lenient and (row := first_true(cells.cast(pl.Float64).is_infinite())) is not None:
-                raise self.fault(column, row, "is not a finite number. Correct it, or leave it blank.")
-        else:
-            text = self.text(column)
-            if (
-                guessing
-                and len(sample := spread(text))
-                and sample.str.contains(r"\d").sum() * 2 < len(sample) < 50
-            ):
-                return finite(text.cast(pl.Float64, strict=False)), text  # mostly words
-            typed = self.number_cells(column)
-            with self._reading(column) as known:
-                untyped = text if typed is None else blanked(text, typed.is_not_null())
-                values = self._read_numbers(untyped, lenient, known)
-            if typed is not None:
-                values = values.fill_null(blanked(finite(typed), text.is_null()))
-        return blanked(values, values.is_in(self._missing_numbers())) if self._missing else values, text
+    def _error(self, column: str, fault: CellFault) -> InputError:
+        error = self.fault(column, fault.row, fault.problem)
+        return AmbiguousInput(str(error), fault.setting) if fault.setting else error
 
-    def _read_numbers(self, text: pl.Series, lenient: bool, known: ColumnFormat) -> pl.Series:
-        decimal = self._table.decimal
-        return read_numbers(
-            text, lenient=lenient, decimal=decimal, doubt_points=self.doubt_points, known=known
-        )
+    def _read_numbers(self, column: str, text: pl.Series, lenient: bool) -> pl.Series:
+        with self._reading(column) as known:
+            return read_numbers(
+                text,
+                lenient=lenient,
+                decimal=self._table.decimal,
+                doubt_points=self.doubt_points,
+                known=known,
+            )
 
     def _missing_numbers(self) -> list[float]:
         return pl.Series(self._missing, dtype=pl.String).cast(pl.Float64, strict=False).drop_nulls().to_list()
 
-    def _despite_stray(
-        self, column: str, values: pl.Series, text: pl.Series | None, kind: str, lenient: bool
-    ) -> pl.Series:
-        if text is None or values.count() == text.count():
-            return values
-        stray = values.is_null() & text.is_not_null()
-        row, count = first_true(stray) or 0, int(stray.sum())
-        if not lenient:
-            hint = " If it is a date, set `date_format`." if "date" in kind else ""
-            raise self.fault(column, row, f"is not a {kind}. {_IF_NO_VALUE}{hint}")
-        self.stray[values.name] = (count, text[row])
-        (warn if count * 10 > text.count() else notice)(
-            f"{self.name}: {count:,} of {text.count():,} cells in {shown(values.name)} are not a {kind} and "
-            "count as missing."
-        )
-        return values
+    def _variable(self, name: str, keeps_words: bool = False) -> Variable:
+        as_written = is_named(name, getattr(self._table, "as_written", ()))
+        return Variable(name, self.formats[fold_name(name)], as_written, keeps_words)
 
-    def _day_numbers(self, column: str) -> pl.Series | None:
+    def _amounts(
+        self,
+        column: str,
+        places: Ints | None = None,
+        variables: Sequence[Variable] = (),
+        units: pl.Series | None = None,
+    ) -> Amounts:
+        """With no `places`, the column is one variable."""
+        if places is None:
+            self._format(column)
+            places, variables = np.zeros(self.height, np.int32), [self._variable(self.find(column))]
+        amounts = Amounts(*self.plain_numbers(column, lenient=True), places, variables)
+        amounts.read_annotated(lambda text: self._read_numbers(column, text, lenient=True), units)
+        return amounts
+
+    def _if_amounts(self, column: str, are_codes: Callable[[pl.Series], bool] | None) -> Amounts | None:
+        text = None if self._cells_of(column).dtype.is_numeric() else self.text(column)
+        if text is not None and len(sample := spread(text)):
+            is_wordy = sample.str.contains(r"\d").sum() * 2 < len(sample) < 50
+            if is_wordy and not mostly_numbers(text, finite(text.cast(pl.Float64, strict=False))):
+                return None
+        amounts = self._amounts(column)
+        if text is not None and text.count() and not mostly_numbers(text, amounts.numbers):
+            return None
+        return None if are_codes is not None and are_codes(amounts.numbers.alias(column)) else amounts
+
+    def _settled(self, column: str, amounts: Amounts) -> pl.Series:
+        amounts.settle()
+        for fault in amounts.faults.values():
+            raise self._error(column, fault)
+        self._count_changes(column, amounts)
+        self._count(column, Change.NOT_A_NUMBER, amounts.word_rows)
+        return amounts.numbers
+
+    def _levels(self, column: str) -> pl.Series:
+        levels, known = self.categories(column), self._format(column)
+        if (
+            not known.is_fitted
+            and (levels.drop_nulls().head(1).is_in([*same_flags("yes"), *same_flags("no")])).any()
+        ):
+            learn_yes_no(dict(levels.drop_nulls().rename("level").value_counts().rows()), known)
+        if (spellings := respellings(known.yes_no)) and (other := levels.is_in(list(spellings))).any():
+            self._count(column, Change.YES_NO, other.arg_true().to_numpy())
+            return levels.replace(spellings)
+        return levels
+
+    def _hours(self, column: str) -> pl.Series | None:
+        """Of a column of typed durations."""
+        cells = self.raw(self.find(column))
+        return cells.dt.total_microseconds() / _HOUR if isinstance(cells.dtype, pl.Duration) else None
+
+    def _day_numbers(self, column: str, kind: ValueKind | None) -> pl.Series | None:
         """Where a table's times have lost their date format, so has its date of discharge."""
         if not any(known.day_numbers for known in self.formats.values()) or self.holds_dates(column):
             return None
-        return spreadsheet_dates(self._numbers(column, lenient=True, guessing=True)[0])
+        cells = self._cells_of(column)
+        numbers = self.text(column).str.replace(",", ".") if cells.dtype == pl.String else cells
+        numbers = finite(numbers.cast(pl.Float64, strict=False))
+        return numbers if kind == "date" or dates.spreadsheet_dates(numbers) is not None else None
+
+    def _from_day_numbers(self, column: str, days: pl.Series, lenient: bool) -> pl.Series:
+        is_placeholder = days.floor().is_in(dates.PLACEHOLDER_DAYS).fill_null(False)
+        return self._checked_dates(
+            column, dates.from_day_numbers(days), self.text(column), is_placeholder, lenient
+        )
 
     def _dates(self, column: str, lenient: bool) -> pl.Series:
-        cells, lists_dates = self._cells_of(column), any(map(formats_of, self._missing))
-        if is_date(cells) and not lists_dates and (times := as_times(cells)) is not None:
-            return times
-        text = self.text(column)
+        cells, lists_dates = self._cells_of(column), any(map(dates.formats_of, self._missing))
+        times, text = dates.as_times(cells) if dates.is_date(cells) and not lists_dates else None, None
         with self._reading(column) as known:
-            times = read_dates(text, date_format=self._date_format, known=known)
-        # A spreadsheet keeps a time of day, or a span such as 36:00, as a date at the start of its calendar.
-        if not lenient and (row := first_true(text.str.starts_with("1899-12-3"))) is not None:
+            if times is None:
+                text = self.text(column)
+                times = dates.read_dates(text, date_format=self._date_format, known=known)
+                times = dates.in_the_past(times, text) if lenient else times
+            times = in_local_zone(times, text, known)
+        is_placeholder = are_placeholders(times, known)
+        if text is not None and times.count() < text.count():
+            is_placeholder |= (
+                blanked(text, times.is_not_null()).str.contains(WRITTEN_PLACEHOLDER).fill_null(False)
+            )
+        times = blanked(times, is_placeholder)
+        if not lenient and (row := first_without_date(times)) is not None:
             raise self.fault(
                 column, row, "is a time without a date. Put both in one cell, or give plain hours."
             )
-        return self._despite_stray(
-            column, in_the_past(times, text) if lenient else times, text, "date", lenient
-        )
+        return self._checked_dates(column, times, text, is_placeholder, lenient)
+
+    def _checked_dates(
+        self, column: str, times: pl.Series, text: pl.Series | None, is_placeholder: pl.Series, lenient: bool
+    ) -> pl.Series:
+        self._count(column, Change.PLACEHOLDER_DATE, is_placeholder.arg_true().to_numpy())
+        text = None if text is None else blanked(text, is_placeholder)
+        if not lenient:
+            self._refuse_stray(column, times, text, "date")
+        elif text is not None:
+            self._count(
+                column, Change.NOT_A_DATE, (times.is_null() & text.is_not_null()).arg_true().to_numpy()
+            )
+        return times
+
+    def _refuse_stray(self, column: str, values: pl.Series, text: pl.Series | None, kind: str) -> None:
+        if text is not None and values.count() < text.count():
+            row = first_true(values.is_null() & text.is_not_null()) or 0
+            hint = " If it is a date, set `date_format`." if "date" in kind else ""
+            raise self.fault(column, row, f"is not a {kind}. {_IF_NO_VALUE}{hint}")
+
+    def _count_changes(self, column: str, amounts: Amounts) -> None:
+        for change, by_variable in amounts.changes.items():
+            self.count(column, change, by_variable)
+
+    def _count(self, column: str, change: Change, rows: Ints) -> None:
+        self.count(column, change, {self.find(column): rows} if len(rows) else {})
+
+    def count(self, column: str, change: Change, rows: dict[str, Ints]) -> None:
+        """Tallies and tells of these rows, by variable. A notice is shared, so it names only the column."""
+        if not rows:
+            return
+        cells = self.raw(column)
+        for name, own in rows.items():
+            self.tally.note(TallyLine(name, change, len(own), str(cells[int(own[0])])))
+        changed = sum(map(len, rows.values()))
+        filled = max(self.text(column).count(), changed) if change in _STRAY else None
+        if filled is not None:
+            say = warn if changed * 10 > filled else notice
+            say(f"{self.name}: {changed:,} of {filled:,} cells in {shown(cells.name)} {change}.")
+        elif change != Change.WITH_UNIT:
+            codes = {code for name in rows for code in self._codes_among(name, change)}
+            hint = f" The codes are {listed([f'{code:g}' for code in sorted(codes)])}." if codes else ""
+            notice(f"{self.name}: {changed:,} cells in {shown(cells.name)} {change}.{hint}")
+
+    def _codes_among(self, name: str, change: Change) -> list[float]:
+        return self.formats[fold_name(name)].none_codes if change == Change.NONE_CODE else []
 
     @property
     def _date_format(self) -> str | None:
-        return None if self._table.date_format == NOT_DATES else self._table.date_format
+        return None if self._table.date_format == dates.NOT_DATES else self._table.date_format
 
 
 def _code(folded: str) -> str:

@@ -14,7 +14,8 @@ from decursus.tables.factorizing import FEW, on_all_cores, per_distinct, runs_of
 _NO_VALUE = ("", "?", ".", "NA", "N/A", "NaN", "NaT", "NULL", "<NA>", "#N/A", r"\N")
 NO_VALUE = tuple({form for word in _NO_VALUE for form in (word, word.lower(), word.upper(), word.title())})
 INVISIBLE = "\0\u200b\ufeff"
-_FLAGS = (("1", "true", "yes"), ("0", "false", "no"))
+YES_NO = (("1", "0"), ("true", "false"), ("yes", "no"), ("y", "n"), ("t", "f"), ("sim", "não"))
+PAIR_ENDINGS = (" (first)", " (second)")  # of the names of the two halves of `120/80`
 _WIDEST_CODE = 12
 
 
@@ -36,7 +37,22 @@ def code_spellings(value: str) -> set[str]:
     """How another export may write this category: `01` or `true` for `1`."""
     digits = value.lstrip("0") or "0"
     padded = {digits.zfill(width) for width in range(_WIDEST_CODE + 1)} if digits.isdigit() else set()
-    return padded.union(*(flags for flags in _FLAGS if value in flags))
+    return padded | same_flags(value)
+
+
+def same_flags(value: str) -> set[str]:
+    """The spellings of this yes or no. `F` and `0` are not the same, since both are written for a sex.
+
+    >>> sorted(same_flags("n"))
+    ['0', 'f', 'false', 'n', 'no', 'não']
+    """
+    alike = next((set(words) for words in zip(*YES_NO, strict=True) if value in words), set())
+    return alike - ({"t", "f"} if value.isdigit() else {"0", "1"} if value in ("t", "f") else set())
+
+
+def pair_source(name: str) -> str:
+    """The name of the column or variable from which this one was split, or else its own."""
+    return name.removesuffix(PAIR_ENDINGS[0]).removesuffix(PAIR_ENDINGS[1])
 
 
 @lru_cache(maxsize=2**14)
@@ -47,6 +63,17 @@ def fold_name(name: str) -> str:
     True
     """
     return re.sub(r"[\s_\ufeff]+", "", unicodedata.normalize("NFKC", name).casefold())
+
+
+def words_of(name: str) -> str:
+    """In lower case, without accents, and with single spaces.
+
+    >>> words_of("DataInternação_2")
+    'data internacao 2'
+    """
+    spaced = unicodedata.normalize("NFKD", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name))
+    letters = "".join(char for char in spaced if not unicodedata.combining(char))
+    return " ".join(re.findall(r"[^\W_]+", letters.lower()))
 
 
 def trimmed(cells: pl.Series, missing: Sequence[str] = ("",)) -> pl.Series:

@@ -13,9 +13,11 @@ from decursus.cohort.reading.records import Spool
 from decursus.cohort.vocabulary import Series
 from decursus.notices import notice, warn
 from decursus.tables.text import listed, shown
+from decursus.tables.values.words import says_no_result
 
 MOST_INDICATORS = 6  # a variable with more common results is more like a list of events than a state
 MOST_NAMED = 200
+_RAREST_RESULT = 0.01  # of a variable's records, for a word among its numbers
 _AMOUNT = re.compile(r"[<>]?\d[\d.,]*(\s|/\d|[a-zμ]+/)")
 
 
@@ -131,6 +133,13 @@ def _series_of(
                 found.append((max(patients[one] for one in texts) if is_state else count, series))
             if not common and not found and whole:
                 found = [(covered.patients_by_variable[key], Series(name, key, "occurrence"))]
+        else:  # `POSITIVE` among numbers is a result, and must not pass for no test
+            results = (text for text in texts if records[text] >= _RAREST_RESULT * sum(records.values()))
+            found += [
+                (patients[text], Series(f"{name} = {text}", key, "result", text))
+                for text in results
+                if not says_no_result(text)
+            ]
     return [(count, series) for count, series in found if count >= covered.fewest]
 
 

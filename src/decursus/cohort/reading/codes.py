@@ -1,7 +1,5 @@
 """The kinds of record met in the measurements, each with a number."""
 
-from collections.abc import Iterable
-from fnmatch import fnmatchcase
 from typing import NamedTuple
 
 from decursus.columns.leaks.copies import copies_of_excluded
@@ -50,14 +48,3 @@ class Codes:
         for code, number in self.numbers.items():
             grouped[code.key][code.text] = number
         return grouped
-
-
-def is_named(name: str, patterns: Iterable[str]) -> bool:
-    """Whether a name or glob of the study stands for this variable."""
-
-    def spaced(text: str) -> str:
-        return " ".join(text.casefold().replace("_", " ").split())
-
-    return any(
-        fold_name(one) == fold_name(name) or fnmatchcase(spaced(name), spaced(one)) for one in patterns
-    )

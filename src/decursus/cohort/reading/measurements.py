@@ -9,7 +9,7 @@ import polars as pl
 
 from decursus.arrays import Flags, Floats, Ints
 from decursus.cohort.reading.clock import HOUR, TimeKind, Times, times_of
-from decursus.cohort.reading.codes import NO_VALUE, Codes, is_named
+from decursus.cohort.reading.codes import NO_VALUE, Codes
 from decursus.cohort.reading.records import Records, Spool, joined, translated
 from decursus.cohort.reading.shape import tell_of_long_table
 from decursus.cohort.reading.subject_columns import SubjectColumn, SubjectColumns
@@ -19,10 +19,12 @@ from decursus.columns.patients import look_for_patients
 from decursus.columns.precision import TimesOfDay, as_trained
 from decursus.errors import InputError, did_you_mean
 from decursus.study.schema import Measurements, Predictors
-from decursus.tables.factorizing import encoded
+from decursus.tables.factorizing import Factorized, encoded
+from decursus.tables.headings import is_named
 from decursus.tables.read import read_pieces
 from decursus.tables.rows import Rows
 from decursus.tables.text import fold_name, shown
+from decursus.tables.values.tally import Tally
 
 _LARGEST = float(np.finfo(np.float32).max)
 
@@ -39,6 +41,7 @@ class SharedReading:
     with_visits: bool
     labels_visits: bool  # whether an outcome among the measurements labels each visit
     modelled: Collection[str] | None  # a fitted model's variables; None while fitting
+    time_unit: str | None
     by_patient: bool  # whether a table without `id` is tied to patients rather than to subjects
     seeks_patients: bool  # whether it matters who comes back, and the study does not say
 
@@ -59,13 +62,17 @@ class MeasurementTable:
         self.span: tuple[Any, Any] | None = None  # the first and last time
         self.times_of_day = TimesOfDay()
         self.rows = self.undated = self.unnamed = self.excluded = 0
-        self.stray: dict[str, tuple[int, str]] = {}
+        self.tally = Tally()
+        self.faults: dict[str, InputError] = {}  # by variable: what stops the run if a model is to use it
         self._subject_columns: list[SubjectColumn] | None = None
         self._names: set[str] = set()
 
         needs = [settings.id or settings.patient, settings.time, settings.variable, settings.value]
         fitting = reading.modelled is None
-        for rows in read_pieces(settings, needs, "the measurements", format.cells, may_be_empty=not fitting):
+        pieces = read_pieces(
+            settings, needs, "the measurements", format.cells, not fitting, reading.time_unit
+        )
+        for rows in pieces:
             if reading.seeks_patients:
                 look_for_patients(rows, settings.id, settings)
             if fitting and not self.rows:
@@ -96,6 +103,10 @@ class MeasurementTable:
         """The time of each owner's first row, whichever of its variables a model uses."""
         owners = np.flatnonzero(np.isfinite(self._firsts))
         return Records(owners, np.zeros_like(owners), self._firsts[owners], np.zeros(len(owners)))
+
+    def require_readable(self, variables: Collection[str]) -> None:
+        for key in sorted(self.faults.keys() & set(variables)):
+            raise self.faults[key]
 
     def _add(self, rows: Rows) -> None:
         settings = self.settings
@@ -130,7 +141,7 @@ class MeasurementTable:
         np.minimum.at(self._firsts, owners[dated], times.values[dated])
         if self._reading.with_visits:
             self._add_visits(rows, owners, times.values, is_visit)
-        self.stray |= rows.stray
+        self.tally.include(rows.tally)
 
     def _claimed(self, rows: Rows) -> list[SubjectColumn]:
         if self._subject_columns is None:
@@ -221,11 +232,20 @@ class MeasurementTable:
     def _results(self, rows: Rows, column: str, places: Ints, names: list[str]) -> tuple[Floats, Ints, Ints]:
         """Each row's value; and the rows that hold text or nothing, with the code of each."""
         codes, categorical = self._reading.codes, self.settings.categorical
-        results, texts = rows.results(column, self.settings.variable, self._reading.modelled is None)
+        of_amounts = places
+        if categorical:
+            of_amounts = translated(
+                places, (-1 if is_named(one, categorical) else at for at, one in enumerate(names))
+            )
+        results, texts, faults = rows.results(
+            column, Factorized(of_amounts, pl.Series(names, dtype=pl.String))
+        )
+        self.faults = faults | self.faults
+        self.require_readable(self._reading.modelled or ())
         values = _single(results.to_numpy())
         is_worded = np.isnan(values)
         if categorical:
-            is_worded |= translated(places, (is_named(name, categorical) for name in names)) > 0
+            is_worded |= (of_amounts < 0) & (places >= 0)
         worded = np.flatnonzero(is_worded)
         if not len(worded):
             return values, worded, worded

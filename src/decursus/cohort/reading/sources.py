@@ -28,6 +28,7 @@ from decursus.study.durations import EVERY_VISIT
 from decursus.study.schema import RiskStudy, Subjects
 from decursus.tables.read import read_table
 from decursus.tables.text import fold_name, listed
+from decursus.tables.values.tally import Tally
 
 
 class SubjectValues(NamedTuple):
@@ -53,7 +54,7 @@ class Sources:
         self.predicts_once = points is None and not self.every_visit  # at a fixed time after each start
         self.formats = (fitted.formats if fitted else StudyFormats()).for_tables(len(study.measurements))
         self.subject_table: tuple[str, int] | None = None
-        self.stray: dict[str, tuple[int, str]] = {}
+        self.tally = Tally()
         self.strangers = self.unstarted = 0  # records of unknown subjects, and of those without a start
         self._order: Ints | None = None
         self._seeks_patients = labelled and names_no_patient(study)
@@ -81,7 +82,7 @@ class Sources:
         self.kind: TimeKind | None = next(
             (table.kind for table in self.tables if table.kind), fitted.times if fitted else None
         )
-        self.clock = self._clock(time_unit(study, self.kind, fitted), points, fitted)
+        self.clock = self._clock(time_unit(study, self.kind, fitted, self.formats), points, fitted)
         self.records = Spool()
         self.latest_record = -np.inf  # in new data with dated starts, as milliseconds since 1970
         if fitted is None:
@@ -138,7 +139,9 @@ class Sources:
 
     def _read_subjects(self, fitted: Vocabulary | None) -> list[str]:
         settings, key = self.settings, subject_column(self.study)
-        rows = read_table(settings, [key], "the subjects", self.formats.subjects)
+        rows = read_table(
+            settings, [key], "the subjects", self.formats.subjects, time_unit=self.study.time_unit
+        )
         if self._seeks_patients:
             look_for_patients(rows, key, settings)
         if fitted is None:
@@ -150,7 +153,7 @@ class Sources:
         for column in self._subject_columns.claim(rows, settings):
             column.column_of_subjects = column.read(rows)
         self.formats.subjects, self.subject_table = rows.formats, (rows.name, rows.height)
-        self.stray |= rows.stray
+        self.tally.include(rows.tally)
         return ids.to_list()
 
     def _read_measurements(self, fitted: Vocabulary | None) -> list[MeasurementTable]:
@@ -164,13 +167,14 @@ class Sources:
             with_visits=self.every_visit,
             labels_visits=self.every_visit and study.outcome is not None and study.outcome.time is None,
             modelled={series.key for series in fitted.series} if fitted else None,
+            time_unit=study.time_unit,
             by_patient=patient_column(study) is not None,
             seeks_patients=self._seeks_patients,
         )
         tables = []
         for at, settings in enumerate(study.measurements):
             tables.append(MeasurementTable(settings, reading, self.formats.measurements[at]))
-            self.stray |= tables[-1].stray
+            self.tally.include(tables[-1].tally)
         if fitted is None and not self._has_table():
             check_patterns(self.settings, tables)
         if fitted is None and not any(table.kind for table in tables):

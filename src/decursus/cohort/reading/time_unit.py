@@ -1,16 +1,20 @@
 """What a study's plain-number times count."""
 
 from decursus.cohort.reading.clock import NUMBERS, TimeKind
-from decursus.cohort.vocabulary import Vocabulary
+from decursus.cohort.vocabulary import StudyFormats, Vocabulary
 from decursus.errors import InputError
 from decursus.notices import notice
 from decursus.study.durations import EVERY_VISIT
 from decursus.study.schema import RiskStudy
 
 
-def time_unit(study: RiskStudy, kind: TimeKind | None, fitted: Vocabulary | None) -> str | None:
+def time_unit(
+    study: RiskStudy, kind: TimeKind | None, fitted: Vocabulary | None, formats: StudyFormats
+) -> str | None:
     """Plain numbers may go without a unit where nothing else is measured against them."""
-    unit = study.time_unit
+    unit, columns = study.time_unit, [known for table in formats.tables for known in table.values()]
+    if unit is None and any(known.durations for known in columns):  # which were read as hours
+        return None if any(known.plain_times for known in columns) else "hours"
     spans = (study.prediction and study.prediction.at, *(study.outcome.horizons if study.outcome else ()))
     durations = [one for one in spans if one and one != EVERY_VISIT]
     if unit is None and kind == NUMBERS:

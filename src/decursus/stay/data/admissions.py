@@ -67,7 +67,13 @@ def read_admissions(
         outcome.status: "It tells how the stay ended.",
     }
     reserved = [name for name in roles if name is not None]
-    table = read_table(settings, [*reserved, outcome.admitted, *(columns or ())], "admissions", formats)
+    table = read_table(
+        settings,
+        [*reserved, outcome.admitted, *(columns or ())],
+        "admissions",
+        formats,
+        time_unit=study.time_unit,
+    )
     if settings.patient is None:
         look_for_patients(table, settings.id, settings)
     ids, outcomes = read_ids(table, settings.id), read_outcomes(table, study)

@@ -10,12 +10,14 @@ from decursus.errors import InputError
 from decursus.tables.factorizing import on_all_cores
 from decursus.tables.formats import ColumnFormat
 from decursus.tables.text import CellFault, blanked, blanks, first_true, shown, spread
+from decursus.tables.values.placeholder_dates import WRITTEN_PLACEHOLDER
 
 LOCAL, INSTANT = pl.Datetime("us"), pl.Datetime("us", "UTC")
 # In microseconds. Outside these lie placeholders, such as 9999-12-31.
 _EARLIEST, _LATEST = (int(datetime(year, 1, 1, tzinfo=UTC).timestamp()) * 10**6 for year in (1800, 2400))
 _SPREADSHEET_DAYS = (32_874, 51_136)  # the years 1990 to 2039, in cells that have lost their date format
-_SPREADSHEET_1970, _SPREADSHEET_PLACEHOLDERS = 25_569, [0.0, 2_958_465.0]
+_SPREADSHEET_1970 = 25_569
+PLACEHOLDER_DAYS = [1.0, 73_050.0, 2_958_465.0]  # 1900, 2099 and 9999
 NOT_DATES = "none"  # as `date_format`
 _MOST_SHAPES = 24
 _MONTH = r"(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[A-Za-z]*"
@@ -83,7 +85,7 @@ def look_like_dates(sample: pl.Series, date_format: str | None) -> bool:
     forms = [form for cell in sample.to_list() for form in formats_of(cell).values()]
     if not forms and not date_format:
         return False
-    fits = pl.repeat(False, len(sample), eager=True)
+    fits = sample.str.contains(WRITTEN_PLACEHOLDER)
     for form in [*([date_format] if date_format else []), *list(dict.fromkeys(forms))[:_MOST_SHAPES]]:
         fits |= _parse(sample, form).is_not_null()
     return fits.sum() * 2 >= len(sample) > 0
@@ -118,8 +120,11 @@ def _order_of(date_format: str) -> str:
 
 
 def read_dates(text: pl.Series, *, date_format: str | None, known: ColumnFormat) -> pl.Series:
-    """Null where a cell is no date. `known` is what earlier readings of the column found, and is updated."""
+    """Null where a cell is no date. `known` is what earlier readings of the column found."""
     sample = spread(text)
+    if sample.str.contains(WRITTEN_PLACEHOLDER).any():  # often written unlike the real dates
+        text = blanked(text, text.str.contains(WRITTEN_PLACEHOLDER))
+        sample = spread(text)
     orders = list(dict.fromkeys(order for cell in sample for order in formats_of(cell))) or ["ymd"]
     if date_format:
         # The setting is for a whole table, in which another column may be written year-first.
@@ -147,13 +152,26 @@ def read_dates(text: pl.Series, *, date_format: str | None, known: ColumnFormat)
             f"could be {_ORDERS[order]} or {_ORDERS[rival]}, and no other cell tells. Set {settings}.",
             "date_format",
         )
-    if len(orders) > len(best) == 1:
+    if known.is_fitted and known.date_order not in (None, order):
+        _refuse_other_order(text, order, times, known.date_order or order)
+    elif not known.is_fitted and len(orders) > len(best) == 1:
         known.date_order = order
     return times
 
 
+def _refuse_other_order(text: pl.Series, order: str, times: pl.Series, trained: str) -> None:
+    """Otherwise a patient's `03/04/2021` would be one day alone, and another beside `03/24/2021`."""
+    if (row := first_true(_read_in_order(text, trained, None) != times)) is not None:
+        raise CellFault(
+            row,
+            f"is among dates written {_ORDERS[order]}, but the model was fitted on {_ORDERS[trained]}. Set "
+            f'`date_format = "{formats_of(text[row])[order]}"` in a study for the new data.',
+            "date_format",
+        )
+
+
 def _refuse_mixed_orders(text: pl.Series, order: str, times: pl.Series) -> None:
-    rest = blanked(text, times.is_not_null())
+    rest = blanked(text, times.is_not_null() | text.str.contains(WRITTEN_PLACEHOLDER))
     for other in (one for one in _ORDERS if one != order):
         if (row := first_true(_read_in_order(rest, other, None).is_not_null())) is not None:
             raise CellFault(
@@ -178,9 +196,14 @@ def spreadsheet_dates(numbers: pl.Series) -> pl.Series | None:
     """The dates that these count, to the second, if all are a spreadsheet's days. A placeholder is null."""
     if not numbers.head(1_000).is_between(*_SPREADSHEET_DAYS).any() and numbers.head(1_000).count():
         return None
-    days = blanked(numbers, numbers.floor().is_in(_SPREADSHEET_PLACEHOLDERS))
+    days = blanked(numbers, numbers.floor().is_in([0.0, *PLACEHOLDER_DAYS]))
     if not days.count() or not days.is_between(*_SPREADSHEET_DAYS).all():
         return None
+    return from_day_numbers(days)
+
+
+def from_day_numbers(numbers: pl.Series) -> pl.Series:
+    days = blanked(numbers, ~numbers.is_between(*_SPREADSHEET_DAYS))
     return (((days - _SPREADSHEET_1970) * 86_400).round().cast(pl.Int64) * 10**6).cast(LOCAL)
 
 
@@ -189,9 +212,9 @@ def is_date(cells: pl.Series) -> bool:
 
 
 def as_times(cells: pl.Series) -> pl.Series | None:
-    """Typed dates and times in the product's two types, unless one is a placeholder."""
+    """Typed dates and times in microseconds, unless one is in an impossible year."""
     if getattr(cells.dtype, "time_zone", None):
-        times = cells.dt.convert_time_zone("UTC").cast(INSTANT)
+        times = cells.dt.cast_time_unit("us")
     else:
         times = cells if cells.dtype == LOCAL else cells.cast(LOCAL)
     ticks: Any = times.cast(pl.Int64)

@@ -7,14 +7,14 @@ import polars as pl
 
 from decursus.tables.factorizing import Factorized, factorized, on_all_cores, per_distinct
 from decursus.tables.formats import ColumnFormat
-from decursus.tables.text import CellFault, blanked, first_true, fold_name, shown
+from decursus.tables.text import CellFault, blanked, first_true, shown
 
 _OTHER_MARK = {".": ",", ",": "."}
 BOUND = r"^[<>≤≥]=?\s*"
 _PADDED = r"^0\d+$"  # a code, since amounts have no leading zero
-_WITH_UNIT = r"^([$€£¥]|R\$)?[<>≤≥=\s]*[+-]?\d[\d.,]*(\s*%|\s*°[CF]?|\s+[\p{L}€$£][\p{L}\d/²³%]{0,11})?$"
 # A few cells typed with the other mark are slips. More than this share is a column in two formats.
 _MOST_SLIPS = 0.02
+_SET_DECIMAL = 'Set `decimal = "."` or `decimal = ","` for this table.'
 
 
 def _pattern(mark: str) -> str:
@@ -42,20 +42,24 @@ def finite(values: pl.Series) -> pl.Series:
 def read_numbers(
     text: pl.Series, *, lenient: bool, decimal: str | None, doubt_points: bool, known: ColumnFormat
 ) -> pl.Series:
-    """Null where a cell is no number. `known` is what earlier readings of the column found, and is updated.
+    """Null where a cell is no number. `known` is what earlier readings of the column found.
 
     `doubt_points` says that the file may write a thousand as `1.000`.
     """
-    if lenient:
-        text = _without_unit(text, known)
     plain = on_all_cores(text, lambda cell: cell.cast(pl.Float64, strict=False))
     rest = blanked(text, plain.is_not_null()) if plain.count() < text.count() else text.clear()
-    is_open = decimal is None and (doubt_points or rest.str.contains(",", literal=True).any())
+    is_open = decimal is None and bool(
+        doubt_points or known.thousands == "." or rest.str.contains(",", literal=True).any()
+    )
     if is_open or decimal == ",":
         written = factorized(text)
-        if decimal == "," or _decimal_mark(text, written, lenient, doubt_points, known) == ",":
-            return finite(written.by_cell(_read(_bare(written.distinct, lenient), ",")))
-    if known.decimal is None and (plain != plain.floor()).any():
+        mark = decimal or _decimal_mark(text, written, lenient, doubt_points, known)
+        bare = _bare(written.distinct, lenient)
+        values = _read(bare, mark)
+        if is_open and lenient:  # `1,5` among points can mean only one thing
+            values = values.fill_null(_read(bare, _OTHER_MARK[mark]))
+        return finite(written.by_cell(values))
+    if not known.is_fitted and known.decimal is None and (plain != plain.floor()).any():
         known.decimal = "."
     if rest.count():
         plain = plain.fill_null(per_distinct(rest, lambda cells: _read(_bare(cells, lenient), ".")))
@@ -78,7 +82,9 @@ def _decimal_mark(
 
     mark = max(votes, key=votes.__getitem__)
     other = _OTHER_MARK[mark]
-    if votes[other] > (_MOST_SLIPS * votes[mark] if lenient else 0):
+    if votes[other] > (_MOST_SLIPS * votes[mark] if lenient else 0) and (
+        either.any() or not known.is_fitted or not lenient
+    ):
         raise CellFault(
             first_row(only[other]),
             f"is written differently from {shown(text[first_row(only[mark])])}: the column mixes decimal "
@@ -86,59 +92,32 @@ def _decimal_mark(
             "read only those.",
             "decimal",
         )
+    seen = [one for one in ".," if (either & bare.str.contains(one, literal=True)).any()]
     if votes[mark]:
-        known.decimal = mark
-        if (fits[mark] & bare.str.contains(other, literal=True)).any():
-            known.thousands = other
+        if not known.is_fitted:
+            known.decimal = mark
+            if (fits[mark] & bare.str.contains(other, literal=True)).any():
+                known.thousands = other
+        # Otherwise a patient's `1.234` would be read one way alone, and another beside these cells.
+        elif any(_mark_alone(one, doubt_points, known) == other for one in seen):
+            raise CellFault(
+                first_row(either),
+                f"would be read differently by this file's marks and by those of training. {_SET_DECIMAL}",
+                "decimal",
+            )
         return mark
+    alone = {_mark_alone(one, doubt_points, known) for one in seen} or {"."}
+    if len(alone) == 1 and (settled := alone.pop()):
+        return settled
+    problem = f"could have a decimal mark or a thousands mark, and no other cell tells. {_SET_DECIMAL}"
+    raise CellFault(first_row(either), problem, "decimal")
 
-    seen = [mark for mark in ".," if (either & bare.str.contains(mark, literal=True)).any()]
-    if not seen or (seen == ["."] and not doubt_points):
-        return "."
-    if known.decimal and (known.thousands or seen == [known.decimal]):
+
+def _mark_alone(written: str, doubt_points: bool, known: ColumnFormat) -> str | None:
+    """The decimal mark by which to read a cell such as `1.234`, where no other cell tells."""
+    if written in (known.decimal, known.thousands):
         return known.decimal
-    raise CellFault(
-        first_row(either),
-        'could have a decimal mark or a thousands mark, and no other cell tells. Set `decimal = "."` or '
-        '`decimal = ","` for this table.',
-        "decimal",
-    )
-
-
-def _without_unit(text: pl.Series, known: ColumnFormat) -> pl.Series:
-    """`72 kg` is 72 where most cells carry that unit and none carries another."""
-    if known.unit is None:
-        start = text.drop_nulls().head(20)
-        if not start.str.contains(_WITH_UNIT).any() or start.str.contains(r"^[+-]?[\d.,]+$").all():
-            return text
-        units = per_distinct(text, units_of).drop_nulls()
-        if units.n_unique() != 1 or len(units) * 2 <= text.count():
-            return text
-        known.unit = units[0]
-    unit = known.unit
-    return text.str.strip_prefix(unit).str.strip_suffix(unit).str.strip_chars()
-
-
-def without_own_units(
-    text: pl.Series, units: pl.Series, variables: pl.Series, known: ColumnFormat, learn: bool
-) -> pl.Series:
-    """As `_without_unit`, for each variable of a long table. Null where a cell lacks its variable's unit."""
-    keys = per_distinct(
-        variables, lambda names: pl.Series([fold_name(name) for name in names], dtype=pl.String)
-    )
-    cells, unit = pl.DataFrame({"text": text, "unit": units, "key": keys}), pl.col("unit")
-    if learn:
-        is_shared = (unit.drop_nulls().n_unique() == 1) & (unit.count() * 2 > pl.col("text").count())
-        shared = cells.group_by("key").agg(unit.max(), is_shared=is_shared).filter("is_shared").sort("key")
-        known.units = dict(zip(shared["key"], shared["unit"], strict=True)) | known.units
-    own = pl.col("key").replace_strict(known.units, default=None, return_dtype=pl.String)
-    bare = pl.col("text").str.strip_prefix(unit).str.strip_suffix(unit).str.strip_chars()
-    return cells.select(pl.when(unit == own).then(bare)).to_series()
-
-
-def units_of(cells: pl.Series) -> pl.Series:
-    parts = cells.str.extract_groups(_WITH_UNIT).struct.unnest()
-    return parts.select(pl.coalesce(pl.all()).str.strip_chars()).to_series()
+    return "." if written == "." and not doubt_points else None
 
 
 def mostly_numbers(text: pl.Series, values: pl.Series) -> bool:

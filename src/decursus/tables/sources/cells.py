@@ -9,7 +9,7 @@ import polars as pl
 
 from decursus import limits
 from decursus.errors import InputError, did_you_mean
-from decursus.tables.text import fold_name, listed, shown
+from decursus.tables.text import fold_name, listed, pair_source, shown
 
 _PATTERN = re.compile(r"\*|\^.*\$")  # headings that polars would take for patterns
 
@@ -71,5 +71,5 @@ def no_such_column(table: str, name: str, columns: Sequence[str]) -> InputError:
 def require(cells: Cells, needs: Sequence[str]) -> None:
     present = set(map(fold_name, cells.frame.columns))
     for name in needs:
-        if fold_name(name) not in present:
-            raise no_such_column(cells.name, name, cells.frame.columns)
+        if fold_name(name) not in present and fold_name(pair_source(name)) not in present:
+            raise no_such_column(cells.name, pair_source(name), cells.frame.columns)

@@ -54,7 +54,11 @@ def series_of(name: str, values: Sequence[Any]) -> pl.Series:
     kinds = set(map(type, values)) - {type(None)}
     if kinds == {datetime} and all(value is None or value.tzinfo for value in values):
         zones = {getattr(value.tzinfo, "key", None) for value in values if value}
-        if len(zones) == 1 and (zone := zones.pop()):
+        if (
+            len(zones) == 1
+            and all(1 < value.year < 9999 for value in values if value)
+            and (zone := zones.pop())
+        ):
             instants = pl.Series(name, [value and value.astimezone(UTC) for value in values])
             return instants.dt.convert_time_zone(zone)
         return pl.Series(name, [value and value.isoformat() for value in values])  # each with its own offset

@@ -1,0 +1,271 @@
+"""The pass over the results of one column, which may hold one variable or, in a long table, many.
+
+While fitting it learns each variable's format from all its cells. It then reads each cell by that format
+alone, so training and new data are read alike.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from decursus.arrays import Floats, Ints
+from decursus.tables.factorizing import encoded
+from decursus.tables.formats import ColumnFormat
+from decursus.tables.parsing.numbers import BOUND
+from decursus.tables.text import CellFault, blanks, folded
+from decursus.tables.values import none_codes
+from decursus.tables.values.annotations import annotations_of
+from decursus.tables.values.flags import learn_yes_no, respellings
+from decursus.tables.values.tally import Change
+from decursus.tables.values.units import measures, read_units, unconfirmed
+from decursus.tables.values.words import NEGATIVE, TRACE
+from decursus.units.conversion import SAME
+
+_MOST_LABELS = 10  # different cells, up to which a variable may be a list of grades or names
+
+
+class Variable(NamedTuple):
+    name: str
+    known: ColumnFormat
+    as_written: bool = False  # the study says that none of its numbers is a code
+    keeps_words: bool = False  # its words can be series of their own, as in a long table
+
+
+class Amounts:
+    """`places` gives each row's variable, or -1. `numbers` are the cells of `text` that are plain numbers."""
+
+    def __init__(
+        self, numbers: pl.Series, text: pl.Series | None, places: Ints, variables: Sequence[Variable]
+    ) -> None:
+        self._name, self._places, self._variables = numbers.name, places, variables
+        self._text = blanks(numbers, pl.String) if text is None else text
+        self._values = numbers.to_numpy(writable=True)
+        self._written = self._values  # before any conversion
+        self._assumed: list[tuple[int, str, Ints]] = []
+        self._respelt: list[tuple[Ints, str]] = []
+        self.changes: dict[Change, dict[str, Ints]] = {}  # the rows of each variable
+        self.faults: dict[int, CellFault] = {}  # by variable: what must stop the run if it is used
+        has_words = text is not None and text.count() > numbers.count()
+        self._is_word = np.isnan(self._values) & self._text.is_not_null().to_numpy() if has_words else None
+
+    @property
+    def numbers(self) -> pl.Series:
+        return pl.Series(self._name, self._values, nan_to_null=True)
+
+    @property
+    def words(self) -> pl.Series:
+        """The folded text of the cells that are no number."""
+        words = blanks(self._text, pl.String).alias(self._name)
+        if len(rows := self.word_rows):
+            words = words.scatter(rows, folded(self._text.gather(rows)))
+        for rows, word in self._respelt:
+            words = words.scatter(rows, word)
+        return words
+
+    def read_annotated(self, read_numbers: Callable[[pl.Series], pl.Series], units: pl.Series | None) -> None:
+        """Numbers with a flag, a plus or a unit. `units` is a column that gives each row's."""
+        units = blanks(self._text, pl.String) if units is None else units.clone()
+        if self._text.count():
+            late = (self._text >= "<").arg_true()  # quicker than a search: digits and signs sort before `<`
+            bounded = late.filter(self._text.gather(late).str.contains(BOUND)).to_numpy()
+            self._note(Change.OPEN_ENDED, bounded[~np.isnan(self._values[bounded])])
+        found = self._annotated(read_numbers)
+        if found is not None:
+            rows = found["row"].to_numpy()
+            self._set_numbers(rows, found["value"].to_numpy())
+            own = found.drop_nulls("unit")
+            units = units.scatter(own["row"], own["unit"]) if own.height else units
+        if units.count():
+            self._convert(units, None if found is None else found.drop_nulls("unit")["row"].to_numpy())
+        if found is not None:
+            is_read = ~np.isnan(self._values[rows])
+            self._note(Change.FLAGGED, rows[is_read & found["flagged"].to_numpy()])
+            self._note(Change.OPEN_ENDED, rows[is_read & found["plus"].to_numpy()])
+
+    def settle(self) -> None:
+        """Codes for no value, flags, and the words at the foot of a scale."""
+        huge = np.flatnonzero(np.abs(self._values) >= none_codes.LARGEST)
+        self._blank(Change.TOO_LARGE, huge)
+        if not all(variable.known.is_fitted for variable in self._variables):
+            self._learn()
+        self._blank_codes()
+        for variable, unit, rows in self._assumed:
+            name, known = self._variables[variable][:2]
+            floor, ceiling = known.bounds or (-np.inf, np.inf)
+            if len(far := rows[(self._values[rows] < floor) | (self._values[rows] > ceiling)]):
+                self.faults.setdefault(variable, CellFault(int(far[0]), unconfirmed(unit, name)))
+        self._read_words()
+
+    def _annotated(self, read_numbers: Callable[[pl.Series], pl.Series]) -> pl.DataFrame | None:
+        if not len(rows := self.word_rows):
+            return None
+        cells = self._text.gather(rows)
+        found = annotations_of(cells).with_columns(row=rows, variable=self._places[rows], cell=cells)
+        found = found.filter(pl.col("number").is_not_null(), pl.col("variable") >= 0)
+        if not found.height:
+            return None
+        for (variable,), own in found.filter("is_label").group_by("variable"):
+            known = self._variables[variable].known
+            if not known.is_fitted:
+                known.has_labels |= self._are_labels(variable, own["cell"].unique())
+        labelled = [at for at, variable in enumerate(self._variables) if variable.known.has_labels]
+        found = found.filter(~pl.col("variable").is_in(labelled))
+        # `1.9 L` is a low result, unless the variable's other units are volumes.
+        units = found.select("variable", "unit").drop_nulls().unique().rows()
+        units += [(at, variable.known.unit) for at, variable in enumerate(self._variables)]
+        volumes = [at for at, unit in units if unit and measures(unit, "volume")]
+        is_litres = pl.col("may_be_litres") & pl.col("variable").is_in(volumes)
+        found = found.with_columns(
+            unit=pl.when(is_litres).then(pl.lit("L")).otherwise("unit"),
+            flagged=pl.col("flagged") & ~is_litres,
+        )
+        if not found.height:
+            return None
+        numbers = read_numbers(blanks(self._text, pl.String).scatter(found["row"], found["number"]))
+        return found.with_columns(value=numbers.gather(found["row"])).drop_nulls("value")
+
+    def _are_labels(self, variable: int, labels: pl.Series) -> bool:
+        """A dipstick's `1+` and `2+`, or the wards `4H` and `5L`; but not one `5+` among plain counts."""
+        plain = self._values[self._rows_of(variable)]
+        plain = np.unique(plain[~np.isnan(plain)])
+        if labels.str.contains(r"^[1-4]\s*\+$").sum() > 1:
+            return True
+        is_open_end = len(labels) == 1 and labels[0].endswith("+") and len(plain) > 0
+        return len(plain) + len(labels) <= _MOST_LABELS and not is_open_end
+
+    def _convert(self, units: pl.Series, in_cells: Ints | None) -> None:
+        unit_places, spellings = encoded(units)
+        has_number = ~np.isnan(self._values) & (self._places >= 0)
+        totals = np.bincount(self._places[has_number], minlength=len(self._variables))
+        rows = np.flatnonzero(has_number & (unit_places >= 0))
+        by_variable: dict[int, dict[str, Ints]] = {}
+        keys = self._places[rows] * np.int64(len(spellings)) + unit_places[rows]
+        for key, own in _grouped(rows, keys):
+            by_variable.setdefault(key // len(spellings), {})[spellings[key % len(spellings)]] = own
+        self._written = self._values.copy()
+        is_in_cell = np.zeros(len(self._values), bool)
+        is_in_cell[[] if in_cells is None else in_cells] = True
+        for variable, by_unit in by_variable.items():
+            name, known = self._variables[variable][:2]
+            counts = {unit: len(own) for unit, own in by_unit.items()}
+            readings = read_units(name, counts, totals[variable] - sum(counts.values()), known)
+            for unit, own in by_unit.items():
+                found = readings[unit]
+                if found.conversion is None:
+                    self._set_words(own)
+                    if found.problem:
+                        self.faults.setdefault(variable, CellFault(int(own[0]), found.problem))
+                elif found.conversion != SAME:
+                    self._values[own] = self._values[own] * found.conversion.scale + found.conversion.offset
+                    self._note(Change.CONVERTED, own)
+                else:
+                    self._note(Change.WITH_UNIT, own[is_in_cell[own]])
+                    self._assumed += [(variable, unit, own)] if found.is_assumed else []
+
+    def _learn(self) -> None:
+        is_suspect = none_codes.may_be_codes(self._written)
+        is_other = ~is_suspect & ~np.isnan(self._values)
+        for _, _, rows in self._assumed:
+            is_other[rows] = False
+        words = dict(_grouped(self.word_rows, self._places[self.word_rows]))
+        for at, (name, known, as_written, keeps_words) in enumerate(self._variables):
+            if known.is_fitted:
+                continue
+            rows = self._rows_of(at)
+            others, suspects = np.sort(self._values[rows[is_other[rows]]]), rows[is_suspect[rows]]
+            suspects = suspects[~np.isnan(self._values[suspects])]
+            if not as_written:
+                none_codes.learn_codes(name, others, self._written[suspects], self._values[suspects], known)
+            worded = words.get(at, rows[:0])
+            if known.trace is None and not (keeps_words and len(worded) > len(others) + len(suspects)):
+                known.trace = none_codes.trace_amount(others)
+            if len(others) + len(worded) and (not len(others) or (others[0] >= 0 and others[-1] <= 1)):
+                counts = {"0": int((others == 0).sum()), "1": int((others == 1).sum())}
+                if sum(counts.values()) == len(others):
+                    spelt = folded(self._text.gather(worded)).drop_nulls().rename("word").value_counts()
+                    learn_yes_no(counts | dict(spelt.rows()), known)
+
+    def _blank_codes(self) -> None:
+        ages = [at for at, variable in enumerate(self._variables) if variable.known.is_age]
+        suspect = none_codes.may_be_codes(self._written) | (self._written < 0)
+        if ages:
+            suspect |= np.isin(self._places, ages)
+        rows = np.flatnonzero(suspect)
+        for variable, own in _grouped(rows, self._places[rows]):
+            _, known, as_written, _ = self._variables[variable]
+            if not as_written:
+                found = none_codes.are_codes(self._written[own], self._values[own], known)
+                self._blank(Change.NONE_CODE, own[found & ~np.isnan(self._values[own])])
+
+    def _read_words(self) -> None:
+        rows = self.word_rows
+        places, words = encoded(folded(self._text.gather(rows))) if len(rows) else (rows, [])
+        is_spelt = places >= 0
+        keys = self._places[rows[is_spelt]] * np.int64(len(words)) + places[is_spelt]
+        for key, own in _grouped(rows[is_spelt], keys):
+            known, word = self._variables[key // len(words)].known, words[key % len(words)]
+            if word in respellings(known.yes_no):
+                self._respell(own, respellings(known.yes_no)[word])
+            elif known.trace is not None and word in (*NEGATIVE, *TRACE):
+                self._set_numbers(own, known.trace if word in TRACE else 0)
+                self._note(Change.TRACE if word in TRACE else Change.NEGATIVE, own)
+        for at, variable in enumerate(self._variables):
+            if "1" in (spellings := respellings(variable.known.yes_no)):  # training had words
+                own = self._rows_of(at)
+                for digit in "01":
+                    self._respell(own[self._values[own] == int(digit)], spellings[digit])
+
+    def _respell(self, rows: Ints, spelling: str) -> None:
+        if len(rows):
+            self._note(Change.YES_NO, rows)
+            self._set_numbers(rows, int(spelling) if spelling.isdigit() else np.nan)
+            self._respelt += [] if spelling.isdigit() else [(rows, spelling)]
+
+    def _set_numbers(self, rows: Ints, values: float | Floats) -> None:
+        self._values[rows] = values
+        if self._is_word is not None:
+            self._is_word[rows] = False
+
+    def _set_words(self, rows: Ints) -> None:
+        self._values[rows] = np.nan
+        if self._is_word is not None:
+            self._is_word[rows] = self._text.gather(rows).is_not_null().to_numpy()
+
+    def _blank(self, change: Change, rows: Ints) -> None:
+        self._values[rows] = np.nan
+        self._note(change, rows)
+
+    def _note(self, change: Change, rows: Ints) -> None:
+        for variable, own in _grouped(rows, self._places[rows]):
+            by_variable, name = self.changes.setdefault(change, {}), self._variables[variable].name
+            by_variable[name] = np.append(by_variable.get(name, own[:0]), own)
+
+    @property
+    def word_rows(self) -> Ints:
+        return np.empty(0, np.int64) if self._is_word is None else np.flatnonzero(self._is_word)
+
+    def _rows_of(self, variable: int) -> Ints:
+        return self._by_variable.get(variable, np.empty(0, np.int64))
+
+    @cached_property
+    def _by_variable(self) -> dict[int, Ints]:
+        return dict(_grouped(np.arange(len(self._places)), self._places))
+
+
+def _grouped(rows: Ints, keys: Ints) -> Iterator[tuple[int, Ints]]:
+    """The rows of each key, but for negative ones."""
+    if not len(rows):
+        return
+    lowest, highest = int(keys.min()), int(keys.max())
+    if lowest < highest:
+        order = np.argsort(
+            keys.astype(np.int16) if lowest >= -(2**15) and highest < 2**15 else keys, kind="stable"
+        )
+        rows, keys = rows[order], keys[order]
+    starts = np.flatnonzero(keys[1:] != keys[:-1]) + 1
+    for key, own in zip(keys[[0, *starts]].tolist(), np.split(rows, starts), strict=True):
+        if key >= 0:
+            yield key, own
