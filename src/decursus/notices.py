@@ -37,7 +37,7 @@ class Said:
 
 
 _said: ContextVar[Said | None] = ContextVar("said", default=None)
-_silent = ContextVar("silent", default=False)
+_shown = ContextVar("shown", default=True)
 _display: "Progress | None" = None
 
 
@@ -53,35 +53,41 @@ def collecting() -> Iterator[Said]:
 
 
 @contextmanager
-def silenced() -> Iterator[None]:
-    """Drops this thread's notices and warnings, for work that only repeats what has been told."""
-    token = _silent.set(True)
+def silenced() -> Iterator[Said]:
+    """Holds back this thread's notices and warnings. They are lost unless they are passed to `tell`."""
+    token = _shown.set(False)
     try:
-        yield
+        with collecting() as said:
+            yield said
     finally:
-        _silent.reset(token)
+        _shown.reset(token)
+
+
+def tell(said: Said) -> None:
+    for text in said.notices:
+        notice(text)
+    for text in said.warnings:
+        warn(text)
 
 
 def notice(text: str) -> None:
     """Something that was decided for the user and needs no action."""
-    if _silent.get():
-        return
     if (said := _said.get()) is not None:
         if text in said.notices:
             return
         said.notices.append(text)
-    logger.info(text)
+    if _shown.get():
+        logger.info(text)
 
 
 def warn(text: str) -> None:
     """Something that may make the result mislead."""
-    if _silent.get():
-        return
     if (said := _said.get()) is not None:
         if text in said.warnings:
             return
         said.warnings.append(text)
-    warnings.warn(text, DataWarning, stacklevel=2)
+    if _shown.get():
+        warnings.warn(text, DataWarning, stacklevel=2)
 
 
 @contextmanager

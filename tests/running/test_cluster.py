@@ -12,6 +12,7 @@ from importlib.util import find_spec
 import pytest
 
 import decursus as dc
+from decursus.notices import collecting, warn
 from decursus.running import dask_connection as cluster
 from decursus.running import jobs
 from decursus.running.jobs import Runner
@@ -87,12 +88,19 @@ def test_a_fit_has_the_figures_of_a_local_one(dask, risk_study, task):
     assert dc.fit(study, cluster=dask.address).results == dc.fit(study, jobs=1).results
 
 
+def test_a_warning_on_a_worker_is_collected(dask):
+    dask.workers(2)
+    with Runner(cluster=dask.address) as runner, collecting() as said, pytest.warns(dc.DataWarning):
+        runner.map(warn, [("one",), ("two",)], "")
+    assert said.warnings == ["one", "two"]
+
+
 def test_a_comparison_outlives_a_killed_worker(dask, risk_study, tmp_path, monkeypatch):
     local = dc.compare(risk_study, models="concare,mca-rnn,logistic", jobs=1)
     kept, write = [], jobs._write
 
-    def write_then_kill(path, state):
-        write(path, state)
+    def write_then_kill(path, *result):
+        write(path, *result)
         kept.append(path)
         if len(kept) == 1:
             dask.workers(1)

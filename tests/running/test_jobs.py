@@ -8,8 +8,8 @@ import time
 import numpy as np
 import pytest
 
-from decursus.errors import InputError
-from decursus.notices import collecting, notice
+from decursus.errors import DataWarning, InputError
+from decursus.notices import collecting, notice, warn
 from decursus.running.jobs import Runner, seed_for, stop_if_cancelled
 
 
@@ -52,7 +52,20 @@ def test_nested_jobs_use_every_core_and_no_more():
 def test_the_number_of_cores_does_not_change_what_is_collected(cores):
     with collecting() as said:
         Runner(cores).map(notice, [("one",), ("two",)], "")
-    assert said.notices == []
+    assert said.notices == ["one", "two"]
+
+
+def test_a_warning_from_a_job_within_a_job_is_given_once_and_kept_with_it(tmp_path):
+    runner = Runner(2, tmp_path)
+
+    def fold():
+        runner.map(warn, [("Look at this.",)] * 2, "")
+        return {}, {}
+
+    for work in (fold, None):  # the second time, nothing is run
+        with collecting() as said, pytest.warns(DataWarning) as given:
+            runner.keep(work, {"a": (), "b": ()}, "")
+        assert said.warnings == [str(one.message) for one in given] == ["Look at this."]
 
 
 def test_kept_jobs_are_not_run_again(tmp_path):

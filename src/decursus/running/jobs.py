@@ -6,7 +6,7 @@ import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from contextvars import Context, ContextVar
-from dataclasses import dataclass, field, replace
+from dataclasses import asdict, dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -19,7 +19,7 @@ from threadpoolctl import threadpool_limits
 
 from decursus.arrays import State
 from decursus.errors import InputError
-from decursus.notices import Steps
+from decursus.notices import Said, Steps, silenced, tell
 
 if TYPE_CHECKING:
     from decursus.running.dask_connection import Cluster
@@ -151,9 +151,9 @@ class Runner:
         self, work: Callable[..., T], jobs: Sequence[tuple[Any, ...]], label: str, shared: Sequence[Any] = ()
     ) -> list[T]:
         """`work(*shared, *job)` for each job, in order. `shared` is the large data that all jobs read."""
-        results: dict[int, T] = {}
+        results: dict[int, tuple[T, Said]] = {}
         self._run(work, dict(enumerate(jobs)), label, shared, results.__setitem__)
-        return [results[number] for number in range(len(jobs))]
+        return [_told(results[number]) for number in range(len(jobs))]
 
     def keep(
         self,
@@ -166,15 +166,15 @@ class Runner:
         paths = {key: self.folder / f"{key}.safetensors" for key in jobs} if self.folder else {}
         results = {key: _read(path) for key, path in paths.items() if path.exists()}
 
-        def finished(key: str, state: State) -> None:
-            results[key] = state
+        def finished(key: str, result: tuple[State, Said]) -> None:
+            results[key] = result
             if key in paths:
-                _write(paths[key], state)
+                _write(paths[key], *result)
 
         self._run(
             work, {key: job for key, job in jobs.items() if key not in results}, label, shared, finished
         )
-        return {key: results[key] for key in jobs}
+        return {key: _told(results[key]) for key in jobs}
 
     def _run(
         self,
@@ -182,7 +182,7 @@ class Runner:
         jobs: Mapping[Any, tuple[Any, ...]],
         label: str,
         shared: Sequence[Any],
-        finished: Callable[[Any, T], None],
+        finished: Callable[[Any, tuple[T, Said]], None],
     ) -> None:
         left = {key: partial(_keyed, key, work, job) for key, job in jobs.items()}
 
@@ -210,8 +210,17 @@ class Runner:
                     run_left("threading", threads, crew.run, shared)
 
 
-def _keyed(key: Any, work: Callable[..., T], job: tuple[Any, ...], *shared: Any) -> tuple[Any, T]:
-    return key, work(*shared, *job)
+def _keyed(
+    key: Any, work: Callable[..., T], job: tuple[Any, ...], *shared: Any
+) -> tuple[Any, tuple[T, Said]]:
+    """What a job says travels back with its result, since it may run on another thread or machine."""
+    with silenced() as said:
+        return key, (work(*shared, *job), said)
+
+
+def _told(result: tuple[T, Said]) -> T:
+    tell(result[1])
+    return result[0]
 
 
 def _on_worker(job: Callable[..., T], *shared: Any) -> T:
@@ -219,15 +228,16 @@ def _on_worker(job: Callable[..., T], *shared: Any) -> T:
     return _Crew(1).run(job, *shared)
 
 
-def _read(path: Path) -> State:
+def _read(path: Path) -> tuple[State, Said]:
     with safe_open(path, "numpy") as saved:
-        return json.loads(saved.metadata()["plain"]), {key: saved.get_tensor(key) for key in saved.keys()}  # noqa: SIM118
+        texts, arrays = saved.metadata(), {key: saved.get_tensor(key) for key in saved.keys()}  # noqa: SIM118
+    return (json.loads(texts["plain"]), arrays), Said(**json.loads(texts["said"]))
 
 
-def _write(path: Path, state: State) -> None:
+def _write(path: Path, state: State, said: Said) -> None:
     plain, arrays = state
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_suffix(".draft")
     packed = {key: np.asarray(array, order="C") for key, array in arrays.items()}
-    draft.write_bytes(save(packed, {"plain": json.dumps(plain)}))
+    draft.write_bytes(save(packed, {"plain": json.dumps(plain), "said": json.dumps(asdict(said))}))
     draft.replace(path)
