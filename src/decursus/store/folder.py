@@ -4,6 +4,7 @@ Work on `OUT` happens in `OUT.partial/`: `draft/` is the new folder, `jobs/` hol
 `old/` is the folder being replaced, for the instant between two renames.
 """
 
+import errno
 import os
 import secrets
 import shutil
@@ -22,6 +23,7 @@ Destination = str | os.PathLike[str]
 # Lists what decursus wrote in a folder, so that `--force` deletes nothing else.
 CONTENTS = ".decursus"
 _WORKING_PARTS = {"draft", "jobs", "old", "key", "lock"}
+_WRITE_FAULTS = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS, errno.EIO)
 
 
 @dataclass(frozen=True)
@@ -148,11 +150,24 @@ def _writing(target: Path) -> Iterator[None]:
         target.parent.mkdir(parents=True, exist_ok=True)
         yield
     except OSError as error:
+        if not _is_fault_of(target, error):
+            raise
         raise InputError(f"Cannot write {target}: {error.strerror or error}.") from error
     finally:
         for parent in missing:
             with suppress(OSError):
                 parent.rmdir()
+
+
+def _is_fault_of(target: Path, error: OSError) -> bool:
+    """The whole of a job runs while its output is open, and it may fail for want of a library, say."""
+    if isinstance(error, shutil.Error):
+        return True
+    if not isinstance(error.filename, str | os.PathLike):
+        return error.errno in _WRITE_FAULTS
+    path = Path(error.filename).absolute()
+    is_draft = any(part.parent == target.parent and ".partial" in part.name for part in (path, *path.parents))
+    return is_draft or path.is_relative_to(target) or target.is_relative_to(path)
 
 
 @contextmanager

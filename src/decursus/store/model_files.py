@@ -4,6 +4,7 @@ import hashlib
 import json
 import tomllib
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from safetensors import SafetensorError
@@ -19,6 +20,8 @@ from decursus.study.schema import Study
 
 FORMAT = 2
 MANIFEST, PLAIN, ARRAYS = "manifest.json", "model.json", "arrays.safetensors"
+# What a state with a part missing raises. A library that fails to load raises none of these.
+MISSING_PART = (KeyError, TypeError, IndexError)
 
 
 def save_model(folder: Path, study: Study, state: State) -> None:
@@ -37,6 +40,17 @@ def save_model(folder: Path, study: Study, state: State) -> None:
 
 
 def load_model(run: Path) -> tuple[Study, State]:
+    saved_format, keys, state = _read(run)
+    if saved_format == 1:
+        try:
+            keys, state = format_1.upgraded_model(keys, state)
+        except MISSING_PART as error:
+            raise damaged(run, "its model lacks a part") from error
+    return checked(keys, f"The study saved in {run}"), state
+
+
+def _read(run: Path) -> tuple[int, dict[str, Any], State]:
+    """The format's number, the study's keys and the model's state."""
     folder = run / "model"
     if not folder.is_dir():
         raise _no_model(run)
@@ -55,10 +69,7 @@ def load_model(run: Path) -> tuple[Study, State]:
                 raise damaged(run, f"model/{name} is not as it was saved")
         saved = json.loads(contents[PLAIN])
         arrays = {key: array.copy() for key, array in load(contents[ARRAYS]).items()}
-        keys, state = tomllib.loads(saved["study"]), (saved["state"], arrays)
-        if manifest["format"] == 1:
-            keys, state = format_1.upgraded_model(keys, state)
-        return checked(keys, f"The study saved in {run}"), state
+        return manifest["format"], tomllib.loads(saved["study"]), (saved["state"], arrays)
     except InputError:
         raise
     except OSError as error:

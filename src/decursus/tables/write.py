@@ -1,6 +1,8 @@
 """Predictions to CSV, Parquet and MEDS."""
 
 import io
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import polars as pl
@@ -22,7 +24,7 @@ def write_table(frame: pl.DataFrame, path: str | Path) -> None:
     """In CSV, text that a spreadsheet would take for a formula gets an apostrophe in front."""
     check_output(path)
     if Path(path).suffix.lower() == ".parquet":
-        return _write_parquet(frame, path)
+        return _write(path, frame.write_parquet)
     text = cs.string().as_expr()
     is_formula = text.str.contains(_FORMULA) & ~text.str.contains(_NUMBER)
     frame = frame.with_columns(cs.categorical().cast(pl.String), cs.enum().cast(pl.String))
@@ -33,7 +35,7 @@ def write_table(frame: pl.DataFrame, path: str | Path) -> None:
         cs.datetime(time_zone=None).dt.to_string("%Y-%m-%d %H:%M:%S%.f"),
         cs.datetime(time_zone="*").dt.to_string("%Y-%m-%d %H:%M:%S%.f%:z"),
     )
-    return frame.write_csv(path, quote_style="non_numeric" if splits else "necessary")
+    return _write(path, partial(frame.write_csv, quote_style="non_numeric" if splits else "necessary"))
 
 
 def write_meds(frame: pl.DataFrame, path: str | Path) -> None:
@@ -48,11 +50,11 @@ def write_meds(frame: pl.DataFrame, path: str | Path) -> None:
         predicted_boolean_value=pl.col("risk") >= 0.5,
         predicted_boolean_probability=pl.col("risk").cast(pl.Float32),
     )
-    _write_parquet(standard, path)
+    _write(path, standard.write_parquet)
 
 
-def _write_parquet(frame: pl.DataFrame, path: str | Path) -> None:
-    """Through memory, because polars would not report a full disk as an `OSError`."""
+def _write(path: str | Path, write: Callable[[io.BytesIO], object]) -> None:
+    """Through memory, because polars' errors do not tell a full disk from other faults."""
     content = io.BytesIO()
-    frame.write_parquet(content)
+    write(content)
     Path(path).write_bytes(content.getbuffer())

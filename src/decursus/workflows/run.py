@@ -11,7 +11,7 @@ from decursus.arrays import State
 from decursus.errors import InputError
 from decursus.results.common import Results
 from decursus.store.folder import Destination, whole_folder
-from decursus.store.model_files import damaged, load_model, save_model
+from decursus.store.model_files import MISSING_PART, damaged, load_model, save_model
 from decursus.store.results_file import load_results, save_results
 from decursus.store.study_text import study_text
 from decursus.study.load import StudySource
@@ -83,7 +83,7 @@ class Run:
     def predictor(self) -> object:
         try:
             return self._task.predictor(self.study, self.state)
-        except (KeyError, TypeError, IndexError, RuntimeError) as error:
+        except MISSING_PART as error:
             raise damaged(self.folder, "its model lacks a part") from error
 
     @cached_property
