@@ -64,11 +64,11 @@ def test_small_subgroups_are_marked_and_tiny_ones_have_no_figures():
     events = np.arange(123) % 3 == 0
     lines = by_subgroup({"ward": ward}, np.arange(123), events, lambda rows: {"n": estimate(len(rows))})
     assert [(line.level, line.patients, line.events, line.too_small) for line in lines] == [
-        ("a", 100, 34, False),
+        ("a", 100, None, False),
         ("b", 20, None, True),
         ("(missing)", None, None, True),
     ]
-    assert [line.metrics for line in lines] == [{"n": estimate(100)}, {"n": estimate(20)}, {}]
+    assert [line.metrics for line in lines] == [{"n": estimate(100)}, {}, {}]
 
 
 def test_plain_values_are_strict_json():

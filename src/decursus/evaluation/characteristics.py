@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from decursus.arrays import Array, Flags, Floats, Ints
-from decursus.evaluation.privacy import MIN_PATIENTS, count_patients, pool_levels
+from decursus.evaluation.privacy import count_patients, is_few, pool_levels
 from decursus.evaluation.results import Cell, Characteristic, Characteristics, GroupSize, LevelCounts
 
 MOST_LEVELS = 6
@@ -17,7 +17,7 @@ def characteristics(
     """Each column, for everyone and for each group. Floats are numbers; anything else is a category."""
     large = {name: rows for name, rows in groups.items() if _enough(patients[rows])}
     rest = patients[~np.any(list(large.values()), axis=0)] if large else patients[:0]
-    if len(rest) and not _enough(rest):  # or their figures could be had by subtraction
+    if is_few(rest):  # or their figures could be had by subtraction
         del large[min(large, key=lambda name: large[name].sum())]
     shown = {"All": np.ones(len(patients), bool)} | large
     return Characteristics(
@@ -41,23 +41,43 @@ def characteristic(name: str, values: Array, patients: Ints, groups: Mapping[str
         texts = np.array([*(f"{number:g}" for number in distinct), None], dtype=object)
         values = texts[np.searchsorted(distinct, values)]
     levels, codes = pool_levels(values, patients, MOST_LEVELS)
+    withheld = _withheld(codes, len(levels), patients, groups)
     counts = [
-        LevelCounts(level=level, cells=_cells(codes == code, patients, groups))
+        LevelCounts(level=level, cells=_cells(codes == code, patients, groups, code in withheld))
         for code, level in enumerate(levels)
     ]
     return Characteristic(name=name, missing=float(np.mean(codes < 0)), levels=counts)
 
 
-def _cells(chosen: Flags, patients: Ints, groups: Mapping[str, Flags]) -> list[Cell | None]:
-    """If one group's count is small, none but the total is given: the others would reveal it."""
-    parts = [chosen & rows for rows in groups.values()]
-    safe = [not part.any() or _enough(patients[part]) for part in parts]
-    return [
-        Cell(count=int(part.sum()), share=float(part.sum() / rows.sum()))
-        if all(safe) or (place == 0 and safe[0])
-        else None
-        for place, (part, rows) in enumerate(zip(parts, groups.values(), strict=True))
+def _withheld(codes: Ints, levels: int, patients: Ints, groups: Mapping[str, Flags]) -> set[int]:
+    """The levels whose counts by group are not given.
+
+    A group's size less its other cells is the sum of those withheld, so that sum must not be small either.
+    Whoever is in none of the groups could be counted in the same way.
+    """
+    parts = list(groups.values())[1:]
+    if not parts:
+        return set()
+    parts.append(~np.any(parts, axis=0))
+
+    def reveals(chosen: Flags) -> bool:
+        return any(is_few(patients[chosen & part]) for part in parts)
+
+    withheld = {code for code in range(levels) if reveals(codes == code)}
+    for smallest in np.argsort(np.bincount(codes[codes >= 0], minlength=levels), kind="stable").tolist():
+        if reveals(np.isin(codes, list(withheld))):
+            withheld.add(smallest)
+    return withheld
+
+
+def _cells(chosen: Flags, patients: Ints, groups: Mapping[str, Flags], withheld: bool) -> list[Cell | None]:
+    """The first group is everyone."""
+    cells: list[Cell | None] = [
+        Cell(count=int((chosen & rows).sum()), share=float(chosen[rows].mean())) for rows in groups.values()
     ]
+    if withheld:
+        cells[1:] = [None] * (len(cells) - 1)
+    return [None] * len(cells) if is_few(patients[chosen]) else cells
 
 
 def _quartiles(values: Floats, patients: Ints) -> list[float] | None:
@@ -65,5 +85,4 @@ def _quartiles(values: Floats, patients: Ints) -> list[float] | None:
 
 
 def _enough(patients: Ints) -> bool:
-    # The first rows nearly always settle it, which spares a sort of the whole cohort for every cell.
-    return count_patients(patients[:200]) >= MIN_PATIENTS or count_patients(patients) >= MIN_PATIENTS
+    return len(patients) > 0 and not is_few(patients)

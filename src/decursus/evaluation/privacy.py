@@ -12,6 +12,12 @@ def count_patients(patients: Ints) -> int:
     return len(np.unique(patients))
 
 
+def is_few(patients: Ints) -> bool:
+    """Whether these rows are of some patients, but too few to describe."""
+    # The first rows nearly always settle it, which spares a sort of the whole cohort.
+    return 0 < count_patients(patients[:200]) < MIN_PATIENTS and count_patients(patients) < MIN_PATIENTS
+
+
 def pool_levels(values: Array, patients: Ints, most: int) -> tuple[list[str], Ints]:
     """The names of up to `most` levels, commonest first, and each row's index among them (-1 if missing).
 

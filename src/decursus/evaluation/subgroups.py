@@ -6,7 +6,7 @@ from itertools import pairwise
 import numpy as np
 
 from decursus.arrays import Array, Flags, Floats, Ints
-from decursus.evaluation.privacy import MIN_PATIENTS, count_patients, pool_levels
+from decursus.evaluation.privacy import MIN_PATIENTS, count_patients, is_few, pool_levels
 from decursus.evaluation.results import Estimates, Subgroup
 
 MOST_LEVELS = 12
@@ -28,12 +28,25 @@ def groups_of(values: Array, patients: Ints, parts: int = 3) -> dict[str, Flags]
 
 
 def by_subgroup(
-    columns: Mapping[str, Array], patients: Ints, events: Flags, measure: Callable[[Ints], Estimates]
+    columns: Mapping[str, Array],
+    patients: Ints,
+    events: Flags,
+    measure: Callable[[Ints], Estimates],
+    either_outcome: bool = False,
 ) -> list[Subgroup]:
-    """A group with too few events is marked. One with too few patients has no figures and no counts."""
+    """Where few of a group had the event, it has no metrics, since those would give the number away.
+
+    So would the other groups' counts of events, and none is given. With `either_outcome`, the same holds
+    where few did not have it.
+    """
     lines = []
+    sides = (events, ~events) if either_outcome else (events,)
     for column, values in columns.items():
-        for level, chosen in groups_of(values, patients).items():
+        groups = groups_of(values, patients)
+        revealing = {
+            level for level, rows in groups.items() if any(is_few(patients[rows & side]) for side in sides)
+        }
+        for level, chosen in groups.items():
             size, with_event = count_patients(patients[chosen]), count_patients(patients[chosen & events])
             shown = size >= MIN_PATIENTS
             lines.append(
@@ -42,9 +55,9 @@ def by_subgroup(
                     level=level,
                     patients=size if shown else None,
                     rows=int(chosen.sum()) if shown else None,
-                    events=with_event if with_event >= MIN_PATIENTS else None,
-                    too_small=with_event < ENOUGH_EVENTS,
-                    metrics=measure(np.flatnonzero(chosen)) if shown else {},
+                    events=with_event if shown and not revealing else None,
+                    too_small=with_event < ENOUGH_EVENTS or level in revealing,
+                    metrics=measure(np.flatnonzero(chosen)) if shown and level not in revealing else {},
                 )
             )
     return lines

@@ -103,7 +103,9 @@ class Judge:
     def _by_subgroup(self, measure: Callable[[Ints], Estimates]) -> list[Subgroup]:
         subjects = self._data.cohort.point_subjects[self._rows]
         columns = {name: values[subjects] for name, values in self._data.subgroups.items()}
-        return by_subgroup(columns, self.outcomes.patients, self.outcomes.labels == 1, measure)
+        return by_subgroup(
+            columns, self.outcomes.patients, self.outcomes.labels == 1, measure, either_outcome=True
+        )
 
     def _curves(self, risks: Floats) -> Curves | None:
         if not self.outcomes.has_both:

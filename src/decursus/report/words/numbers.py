@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable
 
-from decursus.evaluation.privacy import MIN_PATIENTS
 from decursus.evaluation.results import Estimate
 from decursus.study.durations import HOURS_PER
 
@@ -45,8 +44,8 @@ def percent(share: float | None) -> str:
 
 
 def count(number: int | None) -> str:
-    """Results withhold a count of fewer than ten patients as None."""
-    return f"<{MIN_PATIENTS}" if number is None else f"{number:,}"
+    """Results withhold as None a count that would reveal a small group."""
+    return "\N{MIDDLE DOT}" if number is None else f"{number:,}"
 
 
 def counted(number: int, noun: str) -> str:
