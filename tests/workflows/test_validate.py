@@ -36,7 +36,7 @@ def stays(seed, slower=1):
 
 def test_every_row_is_scored_at_the_runs_own_time(run, tmp_path):
     other = hospital(600, seed=2)
-    report = dc.validate(run.folder, other.study(prediction={"at": "6 hours"}), tmp_path / "out")
+    report = dc.validate(run.folder, other.study(prediction={"at": "2 days"}), tmp_path / "out")
     still_in = other.stays.filter(pl.col("last_seen") > pl.col("admitted") + pl.duration(hours=48))
     scored = still_in.join(run.predict(other.measurements, other.stays), left_on="stay", right_on="id")
     assert report.results["tested"]["predictions"] == still_in.height

@@ -18,10 +18,11 @@ from rich.progress import BarColumn, Progress, TaskID, TaskProgressColumn, TextC
 
 from decursus.cli import commands
 from decursus.errors import DataWarning, InputError
-from decursus.notices import logger, showing_progress
+from decursus.notices import logger, notice, showing_progress
 from decursus.printable import printable
 
 FAULTY_INPUT, INTERRUPTED = 2, 130
+_ON_A_CLUSTER = ("demo", "fit", "compare")
 _SECONDS_TO_TIDY_UP = 1.2
 _SECONDS_BETWEEN_LOG_LINES = 10
 
@@ -73,6 +74,8 @@ def run(options: dict[str, Any]) -> int:
     display = _Display()
     try:
         with _prompt_interruption(), _telling(display), showing_progress(display):
+            if "cluster" in options and options["command"] not in _ON_A_CLUSTER:
+                notice(f"--cluster has no effect: `{options['command']}` runs on this machine.")
             result = getattr(commands, options["command"])(options)
         print(printable(result, keep="\n"), flush=True)
     except InputError as error:
@@ -80,6 +83,9 @@ def run(options: dict[str, Any]) -> int:
         return FAULTY_INPUT
     except BrokenPipeError:  # as after `| head`
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except (ImportError, OSError) as error:
+        display.say(f"Error: {error}\nThe fault lies with this system or installation, not your data.", "red")
+        return 1
     except MemoryError:
         display.say("Error: out of memory. Try fewer --jobs, or give the data as Parquet.", "red")
         return 1

@@ -11,6 +11,7 @@ class Architecture(NamedTuple):
     builder: str  # `module:name` under `networks`, of a class that takes a shape and a generator
     attends: bool = False  # whether it has ConCare's attention over each variable's records
     decorrelates: bool = False  # whether it also takes the weight of the decorrelation loss
+    has_heads: bool = True
 
 
 _CONCARE = "concare:ConCareNetwork"
@@ -27,10 +28,16 @@ NETWORKS = {
         "baselines.ablations:OneChannelConCare",
         decorrelates=True,
     ),
-    "gru": Architecture("A GRU with attention", "baselines.recurrent:AttentiveGru"),
-    "retain": Architecture("RETAIN: attention in reverse time", "baselines.recurrent:Retain"),
-    "t-lstm": Architecture("T-LSTM: memory that fades with time", "baselines.recurrent:TimeAwareLstm"),
-    "mca-rnn": Architecture("MCA-RNN, reconstructed from its abstract", "baselines.recurrent:ContextualRnn"),
+    "gru": Architecture("A GRU with attention", "baselines.recurrent:AttentiveGru", has_heads=False),
+    "retain": Architecture(
+        "RETAIN: attention in reverse time", "baselines.recurrent:Retain", has_heads=False
+    ),
+    "t-lstm": Architecture(
+        "T-LSTM: memory that fades with time", "baselines.recurrent:TimeAwareLstm", has_heads=False
+    ),
+    "mca-rnn": Architecture(
+        "MCA-RNN, reconstructed from its abstract", "baselines.recurrent:ContextualRnn", has_heads=False
+    ),
     "transformer": Architecture("A transformer encoder", "baselines.attentive:Transformer"),
     "sand": Architecture("SAnD: causal self-attention", "baselines.attentive:Sand"),
 }

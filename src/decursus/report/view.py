@@ -81,7 +81,8 @@ class Report(Page):
                 for name, metric in METRICS.items()
                 if name in metrics
             ]
-            blocks.append("\n".join(["On held-out patients, with 95% intervals", *figures]))
+            where = "In this cohort" if isinstance(self.record, External) else "On held-out patients"
+            blocks.append("\n".join([f"{where}, with 95% intervals", *figures]))
         for heading, sentences in summary.parts.items():
             items = [fill(text, 100, initial_indent="  - ", subsequent_indent="    ") for text in sentences]
             blocks.append("\n".join([heading, *items]))

@@ -12,6 +12,7 @@ from decursus.columns.flow import FlowStep
 from decursus.columns.splitting import ValidationUsed
 from decursus.evaluation.results import Characteristics, EnoughEvents, Estimates, Subgroup
 from decursus.records import Record
+from decursus.results.overlap import Period
 from decursus.results.settings import SharedStudy
 from decursus.tables.values.tally import ChangedCells
 
@@ -56,6 +57,8 @@ class Findings(Scores):
     """Cells that were not read as they stand."""
     characteristics: Characteristics
     events: EnoughEvents
+    period: Period | None = None
+    """Of the patients whom a fit learned from, or a validation scored. Null where the data has no dates."""
 
 
 class Results(Findings, Origin):
@@ -68,6 +71,7 @@ class Development(Record):
     title: str
     simulated: bool
     metrics: Estimates
+    period: Period | None = None
 
 
 class Shifts(Record):
@@ -78,6 +82,8 @@ class External(Shifts):
     """What a validation adds."""
 
     development: Development
+    unseen: bool = False
+    """Whether the dates rule out that the model learned from any of this cohort."""
 
 
 APPLIED_UNCHANGED = ValidationUsed(

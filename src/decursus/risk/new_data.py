@@ -6,6 +6,7 @@ from typing import Any
 
 from decursus.cohort.layouts import relocated
 from decursus.errors import InputError
+from decursus.risk.unused import used_tables
 from decursus.study.load import StudySource, checked_as, keys_of, name_of
 from decursus.study.new_data import Given, keys_of_other, moved, overlaid, refuse_other_tables
 from decursus.study.schema import RiskStudy, Subjects, Table
@@ -15,7 +16,8 @@ def with_new_data(saved: RiskStudy, other: StudySource | None, given: Given) -> 
     """The training files are never read by default."""
     refuse_other_tables(given, "risk", ("measurements", "subjects", "data"), "--measurements and --subjects")
     study = saved if other is None else _with_tables_of(saved, other)
-    return study.model_copy(update=_tables(study, given, other is not None))
+    study = study.model_copy(update=_tables(study, given, other is not None))
+    return study if other is None else used_tables(study)
 
 
 def _tables(study: RiskStudy, given: Given, own: bool) -> dict[str, Any]:

@@ -3,6 +3,7 @@
 from decursus.study.load import StudySource, checked_as, keys_of, name_of
 from decursus.study.new_data import Given, keys_of_other, moved, overlaid, refuse_other_tables
 from decursus.study.schema import StayStudy
+from decursus.tables.unused import used_settings
 
 
 def with_new_data(saved: StayStudy, other: StudySource | None, given: Given) -> StayStudy:
@@ -10,6 +11,8 @@ def with_new_data(saved: StayStudy, other: StudySource | None, given: Given) -> 
     refuse_other_tables(given, "stay", ("admissions",), "--admissions")
     study = saved if other is None else _with_table_of(saved, other)
     admissions = moved(study.admissions, given.get("admissions"), "admissions", other is not None)
+    if other is not None:
+        admissions = used_settings(admissions, "admissions")
     return study.model_copy(update={"admissions": admissions})
 
 

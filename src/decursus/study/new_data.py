@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 from decursus.errors import InputError
 from decursus.study.load import DATA_SECTIONS, StudySource, absolute, name_of, read_keys
 from decursus.study.schema import Study, Table
+from decursus.study.second_study import tell_of_settled
 
 AnyTable = TypeVar("AnyTable", bound=Table)
 Keys = dict[str, Any]
@@ -27,6 +28,7 @@ def keys_of_other(saved: Study, source: StudySource) -> Keys:
         raise InputError(f'{name} has `task = "{other["task"]}"`, but this is a {saved.task} run.')
     if not any(other.get(section) for section in DATA_SECTIONS):
         raise InputError(f"{name} names no data. Add the sections that say where it is.")
+    tell_of_settled(saved, source)
     return other
 
 

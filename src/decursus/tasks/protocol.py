@@ -50,8 +50,8 @@ class Task(Protocol[OwnStudy, Data, Predictor]):
     def draft(self, draft: "Draft", paths: Sequence[Path]) -> None:
         """Proposes a study of these files."""
 
-    def prepare(self, study: OwnStudy) -> Data:
-        """Raises every error that the input deserves."""
+    def prepare(self, study: OwnStudy, models: Sequence[str] = ()) -> Data:
+        """Raises every error that the input deserves. `models` are any to be fitted in place of its own."""
 
     def describe(self, data: Data) -> list[CheckTable]: ...
 

@@ -17,9 +17,11 @@ from decursus.notices import collecting
 from decursus.results.check_table import CheckTable
 from decursus.risk.check import describe
 from decursus.risk.new_data import with_new_data
+from decursus.risk.unused import used_model_settings, used_tables
 from decursus.study.load import StudySource
 from decursus.study.new_data import Given
 from decursus.study.schema import RiskStudy
+from decursus.study.unused import used_validation
 from decursus.tables.write import write_meds, write_table
 from decursus.tasks.protocol import Now, Task
 
@@ -45,8 +47,10 @@ class RiskTask(Task[RiskStudy, RiskData, "RiskPredictor"]):
         else:
             draft_risk(draft, [profile(path) for path in paths])
 
-    def prepare(self, study: RiskStudy) -> RiskData:
-        return build_cohort(study.model_copy(update={"model": filled(study.model)}))
+    def prepare(self, study: RiskStudy, models: Sequence[str] = ()) -> RiskData:
+        model = filled(used_model_settings(study.model, models or [study.model.name]))
+        changes = {"model": model, "validation": used_validation(study.validation)}
+        return build_cohort(used_tables(study).model_copy(update=changes))
 
     def describe(self, data: RiskData) -> list[CheckTable]:
         return describe(data)

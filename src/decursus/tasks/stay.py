@@ -19,6 +19,8 @@ from decursus.stay.new_data import with_new_data
 from decursus.study.load import StudySource
 from decursus.study.new_data import Given
 from decursus.study.schema import StayStudy
+from decursus.study.unused import used_validation
+from decursus.tables.unused import used_settings
 from decursus.tables.write import write_table
 from decursus.tasks.protocol import Now, Task
 
@@ -45,8 +47,12 @@ class StayTask(Task[StayStudy, StayData, "StayPredictor"]):
             )
         draft_stay(draft, profile(paths[0]))
 
-    def prepare(self, study: StayStudy) -> StayData:
-        return prepare(study)
+    def prepare(self, study: StayStudy, models: Sequence[str] = ()) -> StayData:
+        changes = {
+            "admissions": used_settings(study.admissions, "admissions"),
+            "validation": used_validation(study.validation),
+        }
+        return prepare(study.model_copy(update=changes))
 
     def describe(self, data: StayData) -> list[CheckTable]:
         return describe(data)

@@ -34,7 +34,7 @@ def compare(
     names = _chosen(models, task.models(), loaded.task)
     with whole_folder(out, force) as folder:
         with collecting() as said:
-            data = task.prepare(loaded)
+            data = task.prepare(loaded, names)
             if not len(data.splits.held_out):
                 raise InputError(
                     "A comparison needs held-out patients. Set `test` or `folds` in [validation]."

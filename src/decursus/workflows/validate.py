@@ -2,17 +2,18 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 import polars as pl
 
 from decursus.errors import InputError
-from decursus.notices import collecting, warn
+from decursus.notices import collecting
 from decursus.report.view import Report
+from decursus.results.development import beside_development
 from decursus.running.jobs import Runner
 from decursus.store.folder import Destination, whole_folder
 from decursus.store.results_file import save_results
 from decursus.study.load import StudySource
+from decursus.study.second_study import require_same_question, tell_of_splits
 from decursus.tasks.catalogue import task_named
 from decursus.workflows.origin import origin
 from decursus.workflows.run import Run, load
@@ -34,22 +35,16 @@ def validate(
     """
     run = run if isinstance(run, Run) else load(run)
     _check_apart(run.folder, out, recalibrate)
-    task, other, runner = (
-        task_named(run.study.task),
-        run.study_for(study=study, accept_shift=accept_shift),
-        Runner.of(jobs),
-    )
-    development = {key: run.results[key] for key in ("title", "simulated", "metrics", "cohort")}
+    require_same_question(run.study, study)
+    task, developed, runner = task_named(run.study.task), run.record, Runner.of(jobs)
     with whole_folder(out, force) as folder, whole_folder(recalibrate, force) as copy:
         with collecting() as said:
+            other = run.study_for(study=study, accept_shift=accept_shift)
+            tell_of_splits(run.study, other)
             validated = task.validate(run.predictor, other, recalibrate is not None, runner)
-            if _seem_the_same(run.results, validated.findings.to_json()):
-                warn(
-                    "This cohort has the same figures as the one that the model was fitted on. If it is the "
-                    "same, the metrics are far too good: use the run's own report."
-                )
+            development = beside_development(developed, validated.findings)
         fields = origin(study, other, validated.fingerprint, said).given() | validated.findings.given()
-        results = task.results(fields | {"development": development})
+        results = task.results(fields | development)
         report = task.report(results)
         if out is not None:
             save_results(folder.draft, results)
@@ -67,10 +62,3 @@ def _check_apart(run: Path | None, out: Destination | None, copy: Destination | 
     for output, other in ((out, run), (copy, run), (out, copy), (copy, out)):
         if output and other and Path(other).resolve().is_relative_to(Path(output).resolve()):
             raise InputError(f"Writing {output} would replace {other}. Give each its own folder.")
-
-
-def _seem_the_same(then: dict[str, Any], now: dict[str, Any]) -> bool:
-    described = then["characteristics"]["columns"]
-    return then["cohort"] == now["cohort"] and all(
-        line in described for line in now["characteristics"]["columns"]
-    )

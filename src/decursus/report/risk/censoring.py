@@ -6,7 +6,7 @@ from decursus.evaluation.results import Censoring
 from decursus.report.words.numbers import count, counted, listed
 
 NOT_FOLLOWED = (
-    "Follow-up of the held-out patients gave out before the horizon, so the model could not be scored. "
+    "Follow-up of the tested patients gave out before the horizon, so the model could not be scored. "
     "Shorten `within`, or test it on patients who were followed for longer."
 )
 
@@ -15,7 +15,7 @@ def in_brief(censoring: Censoring) -> Iterator[str]:
     if censoring.followed and censoring.predictions:
         why = f", which depends on {listed(censoring.depends_on)}" if censoring.depends_on else ""
         yield (
-            f"Follow-up of {counted(censoring.predictions, 'held-out prediction')} stopped before the "
+            f"Follow-up of {counted(censoring.predictions, 'tested prediction')} stopped before the "
             f"outcome was known. The figures allow for this censoring{why}."
         )
     yield from left_out(censoring)
@@ -24,14 +24,14 @@ def in_brief(censoring: Censoring) -> Iterator[str]:
 def left_out(censoring: Censoring) -> Iterator[str]:
     if censoring.left_out:
         yield (
-            f"The figures leave out {counted(censoring.left_out, 'held-out prediction')}: judged by "
+            f"The figures leave out {counted(censoring.left_out, 'tested prediction')}: judged by "
             f"{listed(censoring.depends_on)}, nobody like them was followed to the horizon."
         )
 
 
 def methods(censoring: Censoring) -> Iterator[str]:
     if not censoring.followed:
-        yield "Held-out patients were not followed to the horizon, so performance could not be measured."
+        yield "The tested patients were not followed to the horizon, so performance could not be measured."
         return
     model = f"a Cox model of censoring on {listed(censoring.depends_on, 8)}"
     source = {

@@ -30,8 +30,8 @@ from decursus.risk.results import HeldOutCounts, RiskFit, RiskResults
 from decursus.study.durations import EVERY_VISIT
 
 CLAIM = (
-    "Given two patients it had not seen, one who had the event and one who did not, the model puts the "
-    "right one at higher risk {}."
+    "Given two patients {tested}, one who had the event and one who did not, the model puts the "
+    "right one at higher risk {often}."
 )
 
 

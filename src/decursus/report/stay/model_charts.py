@@ -46,7 +46,7 @@ def curves(results: StayResults) -> Named:
     drawing = layered(
         rows, [mark("line", at | looks, interpolate="step-after"), hover(at | {"tooltip": told})]
     )
-    caption = "Held-out stays, grouped by predicted length. Each dashed line should follow its solid one."
+    caption = "The tested stays, grouped by predicted length. Each dashed line should follow its solid one."
     yield "discharge_curves", Chart("Discharge curves", caption, drawing)
 
 

@@ -18,7 +18,7 @@ from decursus.stay.explain.results import HazardRatio
 from decursus.stay.results import StayFit, StayResults
 
 QUESTION = "How long each patient will stay, from what is known at admission."
-CLAIM = "Given two stays it had not seen, the model picks the longer one {}."
+CLAIM = "Given two stays {tested}, the model picks the longer one {often}."
 
 
 def summarise(results: StayResults) -> Summary:

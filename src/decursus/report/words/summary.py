@@ -23,20 +23,30 @@ def value_of(metrics: Estimates, name: str) -> float | None:
     return metrics[name].value if name in metrics else None
 
 
+def is_unseen(results: Results) -> bool:
+    """Whether the figures are known to come from patients whom the model did not learn from."""
+    return not isinstance(results, External) or results.unseen
+
+
 def headline(results: Results, metric: str, claim: str) -> str:
-    """`claim` has a place for how often a pair is ranked rightly. Thin evidence makes no claim."""
+    """`claim` has places for which rows were `tested`, and how `often` a pair is ranked rightly.
+
+    Thin evidence makes no claim.
+    """
+    tested = "it had not seen" if is_unseen(results) else "of this cohort"
     ranking, testing = results.metrics.get(metric), results.events.testing
     if ranking is None or ranking.value is None or testing is None:
-        return "Nothing held out could be scored, so how good this model is remains unknown."
+        return "Nothing could be scored, so how good this model is remains unknown."
     if testing.events < FEWEST_EVENTS or ranking.low is None or ranking.high is None:
-        return "There were too few held-out events to say how good this model is."
+        events = "events" if isinstance(results, External) else "held-out events"
+        return f"There were too few {events} to say how good this model is."
     if ranking.low <= 0.5:
-        return "On patients it had not seen, the model could not be shown to do better than chance."
+        return f"On patients {tested}, the model could not be shown to do better than chance."
     value, low, high = (
         fixed(100 * end, int(end >= 0.995)) for end in (ranking.value, ranking.low, ranking.high)
     )
     doubt = "" if testing.enough else f" With so few events, the truth may be anywhere from {low} to {high}."
-    return claim.format(f"{value} times in 100") + doubt
+    return claim.format(tested=tested, often=f"{value} times in 100") + doubt
 
 
 def subgroup_range(results: Results, metric: str) -> Iterator[str]:
@@ -85,7 +95,11 @@ def cautions(results: Results) -> Iterator[str]:
     if isinstance(results, External):
         if results.development.simulated:
             yield "The model learned from simulated data."
-        yield "These figures hold only if the model learned from none of these patients."
+        if not results.unseen:
+            yield (
+                "The dates do not rule out that the model learned from some of these patients. If it did, "
+                "these figures are too good."
+            )
     else:
         yield "What the model relies on need not be what causes the outcome."
 

@@ -23,6 +23,13 @@ def read_file(path: Path, table: Table, needs: Sequence[str], piece_cells: int |
         yield read_delimited(path.name, file_bytes(path), table, needs)
 
 
+def own_settings(path: Path) -> tuple[str, ...]:
+    """The keys of a table that only this file's kind of reader looks at."""
+    if path.suffix.lower() in _PARQUET:
+        return ()
+    return ("sheet",) if path.suffix.lower() in _WORKBOOKS else ("encoding", "separator")
+
+
 def comes_in_pieces(path: Path) -> bool:
     """Text is read whole, since any cell may be the one that shows its column's format."""
     return path.suffix.lower() in _PARQUET

@@ -1,0 +1,43 @@
+"""The settings of a risk study that can have no effect."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from decursus.learners.catalogue import model_named
+from decursus.learners.recipes import filled
+from decursus.study.schema import ModelSettings, RiskStudy, Table
+from decursus.study.unused import tell_unused, without
+from decursus.tables.unused import used_settings
+
+_OF_NETWORKS = ("hidden", "heads", "epochs", "batch_size", "learning_rate", "decorrelation", "device")
+
+
+def used_tables(study: RiskStudy) -> RiskStudy:
+    changes: dict[str, Any] = {
+        "measurements": [used_settings(table, "measurements") for table in study.measurements]
+    }
+    if (subjects := study.subjects) is not None:
+        if study.data is None and subjects.path is None and subjects.url is None:
+            why = "without a `path`, its columns are read with the measurements"
+            subjects = without(subjects, Table.model_fields, "subjects", why)
+        changes["subjects"] = used_settings(subjects, "subjects")
+    if study.data is not None and study.data.format != "meds":
+        changes["data"] = without(study.data, ["labels"], "data", "this layout holds its own")
+    return study.model_copy(update=changes)
+
+
+def used_model_settings(settings: ModelSettings, names: Sequence[str]) -> ModelSettings:
+    """`names` are the models to be fitted."""
+    unused = [key for key in _OF_NETWORKS if not any(_uses(name, key) for name in names)]
+    used = settings.model_copy(update={key: ModelSettings.model_fields[key].default for key in unused})
+    written_by_runs = filled(used)  # a saved study has every default, needed or not
+    for key in unused:
+        if getattr(settings, key) not in (getattr(used, key), getattr(written_by_runs, key)):
+            tell_unused(key, "model", f"it is not a setting of {' or '.join(f'`{name}`' for name in names)}")
+    return used
+
+
+def _uses(name: str, key: str) -> bool:
+    if (network := model_named(name).network) is None:
+        return False
+    return {"heads": network.has_heads, "decorrelation": network.decorrelates}.get(key, True)
