@@ -3,6 +3,7 @@ import polars as pl
 import pytest
 from small_studies import build, study, ward
 
+import decursus as dc
 from decursus.cohort.build import read_for_model
 from decursus.columns.kinds import kind_of
 from decursus.encoding.encoding import Encoding
@@ -53,3 +54,24 @@ def test_a_risk_study_reads_codes_as_categories_and_new_data_as_it_did_then():
     alone = study(labs.filter(id="s002"), stays.filter(id="s002"), **settings)
     new = read_for_model(load_study(alone), data.vocabulary, labelled=False)
     assert new.cohort.baseline[0, 1:].tolist() == [2, 2]
+
+
+@pytest.mark.parametrize(
+    ("name", "codes"),
+    [
+        ("hospitalid", [59, 73, 264]),
+        ("Facility Id", [1, 1456]),
+        ("payer", [57722118000140, 46374500004939]),
+        ("supplier", range(57722118000141, 57722118000141 + 997 * 150, 997)),
+    ],
+)
+def test_codes_are_categories_in_check_as_in_fit_and_are_printed_whole(name, codes):
+    draw = np.random.default_rng(0)
+    column = np.concatenate([np.resize(list(codes), 300), np.full(200, codes[0])])
+    days = np.ceil(draw.exponential(np.where(column == codes[0], 3, 9)))
+    table = pl.DataFrame({name: column.astype(float), "days": days})
+    keys = {"task": "stay", "admissions": {"path": table, "exclude": []}, "outcome": {"length": "days"}}
+    [row] = [row for section in dc.check(keys).sections for row in section.rows if row[0] == name]
+    assert row[1] == "category" and row[3].startswith(f"{codes[0]}, ")
+    if len(codes) < 4:
+        assert f"{codes[1]} vs {codes[0]}" in str(dc.fit(keys, jobs=1).results["hazard_ratios"])
