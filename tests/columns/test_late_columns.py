@@ -47,8 +47,10 @@ def late(table, **keys):
 
 
 def test_what_follows_the_discharge_date_goes_and_what_follows_the_admission_stays():
+    draw = np.random.default_rng(1)
+
     def marks(date, prefix):
-        billed = date + pl.duration(days=pl.Series(30 * (DRAW.random(N) < 0.15)))
+        billed = date + pl.duration(days=pl.Series(30 * (draw.random(N) < 0.15)))
         return {
             f"{prefix} batch": billed.dt.to_string("B%Y%m.DTS") + pl.col("sex"),
             f"{prefix} fiscal month": (date.dt.month() + 8) % 12,
@@ -63,9 +65,23 @@ def test_what_follows_the_discharge_date_goes_and_what_follows_the_admission_sta
     assert {name for name, why in found.items() if "of discharge" in why} == set(marks(LEFT, "a"))
 
 
-@pytest.mark.parametrize("period", [365, 90])
+def test_a_bill_that_comes_an_irregular_while_after_discharge():
+    wait = pl.duration(days=pl.Series(np.random.default_rng(1).integers(0, 90, N)))
+    stays = STAYS.with_columns(admitted=dates_within(1_000))
+    billed, referred = LEFT + wait, pl.col("admitted") - wait
+    stays = stays.with_columns(
+        month=billed.dt.month(),
+        file=billed.dt.to_string("F%Y-%m.txt"),
+        batch="B" + (billed.dt.epoch("d") // 30).cast(str),
+        referred=referred.dt.month(),
+    )
+    assert late(stays) == {"month", "file", "batch"}
+
+
+@pytest.mark.parametrize("period", [365, 90, 31])
 def test_one_periods_discharges_keep_ward_sex_and_diagnosis(period):
-    assert late(STAYS.with_columns(admitted=dates_within(period) - STAY)) == set()
+    stays = STAYS.with_columns(admitted=dates_within(period) - STAY, urgent=(pl.col("age") > 28).cast(int))
+    assert late(stays) == set()
 
 
 def test_a_ward_with_long_stays_or_a_day_for_discharges_is_no_leak():
@@ -80,7 +96,8 @@ def test_a_ward_with_long_stays_or_a_day_for_discharges_is_no_leak():
 
 @pytest.mark.parametrize("latest_arrival", [10.5, 12])
 def test_an_end_time_on_the_day_of_admission_goes_and_an_arrival_time_stays(latest_arrival):
-    came, hours = DRAW.uniform(0.5, latest_arrival, N), DRAW.uniform(1, 11, N)
+    draw = np.random.default_rng(1)
+    came, hours = draw.uniform(0.5, latest_arrival, N), draw.uniform(1, 11, N)
     hours += (came > 9) * 0.5  # late arrivals stay a little longer
 
     def at(hour):
@@ -92,7 +109,8 @@ def test_an_end_time_on_the_day_of_admission_goes_and_an_arrival_time_stays(late
 
 @pytest.mark.parametrize("names", [("total_cost", "usd_tot"), ("x1", "x2")])
 def test_the_bill_in_a_second_currency(names):
-    bills = dict(zip(names, (BILL.round(2), (BILL / DRAW.uniform(3.8, 5.5, N)).round(2)), strict=True))
+    draw = np.random.default_rng(1)
+    bills = dict(zip(names, (BILL.round(2), (BILL / draw.uniform(3.8, 5.5, N)).round(2)), strict=True))
     first, second = names
     reasons = left_out(stay_study(STAYS.with_columns(**bills), {"exclude": [first]}))
     assert f"copy of `{first}`" in reasons[second] and set(reasons) == {"days", *names}
@@ -105,7 +123,8 @@ def test_the_bill_in_a_second_currency(names):
 
 
 def test_a_copy_in_words_or_with_decimal_commas():
-    went = DRAW.integers(1, 5, N)
+    draw = np.random.default_rng(1)
+    went = draw.integers(1, 5, N)
     stays = STAYS.with_columns(
         discharge_type=went,
         description=np.array(["", "home", "hostel", "hospice", "abroad"])[went],
@@ -136,8 +155,9 @@ def test_excluding_one_of_two_early_columns_leaves_the_other():
 
 
 def test_a_column_that_tells_much_of_the_outcome_goes_only_if_its_words_agree():
-    died = DRAW.random(N) < 0.25
-    poor = died | (DRAW.random(N) < 0.1)
+    draw = np.random.default_rng(1)
+    died = draw.random(N) < 0.25
+    poor = died | (draw.random(N) < 0.1)
     stays = STAYS.with_columns(
         died=died,
         x=np.where(poor, "under 2 months of follow-up", "independent"),

@@ -6,7 +6,7 @@ import polars as pl
 
 from decursus.columns.kinds import is_identifier
 from decursus.columns.leaks.association import groups_by_value, variance_explained
-from decursus.columns.names import BIRTH, STAY, names_patient
+from decursus.columns.names import BIRTH, ID, STAY, names_patient
 from decursus.columns.outcomes import reads_as_death
 from decursus.drafting.draft import Draft
 from decursus.drafting.late import worded_late
@@ -139,7 +139,7 @@ def _find_results(
 ) -> tuple[ProfiledColumn | None, ProfiledColumn | None]:
     """The variable and the value, where a row holds one value. `is_stacked`: many rows share a time."""
     columns = [column for column in columns if column.distinct and not column.says(_UNIT)]
-    values = [one for one in columns if one.says(_VALUE) and not one.says(_TIME) and not one.is_named_as_id]
+    values = [one for one in columns if one.says(_VALUE) and not one.says(f"{_TIME}|{ID}")]
     most = max((_numbers(column).count() for column in values), default=0)
     value = first_saying((one for one in values if _numbers(one).count() >= 0.9 * most), "num", "")
     names = [
