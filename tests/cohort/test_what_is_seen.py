@@ -88,7 +88,7 @@ def test_text_among_new_numbers_is_counted():
 
 
 def test_pairs_of_numbers_are_not_passed_off_as_events():
-    pressures = [(one, 1.0, "BP", f"{100 + at}/{60 + at % 30}") for at, one in enumerate(STAYS["id"])]
+    pressures = [(one, 1.0, "BP", f"{100 + at % 40}/{60 + at % 30}") for at, one in enumerate(STAYS["id"])]
     cohort = build(with_rows(LABS, pressures), STAYS).cohort
     assert [records_of(cohort, "s001", f"BP ({half})") for half in ("first", "second")] == [
         [(1, 101)],
