@@ -75,3 +75,11 @@ def test_codes_are_categories_in_check_as_in_fit_and_are_printed_whole(name, cod
     assert row[1] == "category" and row[3].startswith(f"{codes[0]}, ")
     if len(codes) < 4:
         assert f"{codes[1]} vs {codes[0]}" in str(dc.fit(keys, jobs=1).results["hazard_ratios"])
+
+
+def test_a_study_can_say_that_numbers_are_no_codes():
+    labs, stays = ward()
+    stays = stays.with_columns(insulin_unit=pl.int_range(120) % 9)
+    for as_written, is_amount in (([], False), (["insulin_unit"], True)):
+        cohort = build(labs, stays, subjects={"baseline": ["insulin_unit"], "as_written": as_written}).cohort
+        assert (cohort.baseline_levels == (None,)) == is_amount

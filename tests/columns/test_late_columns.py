@@ -128,7 +128,7 @@ def test_a_copy_in_words_or_with_decimal_commas():
     stays = STAYS.with_columns(
         discharge_type=went,
         description=np.array(["", "home", "hostel", "hospice", "abroad"])[went],
-        charges=pl.Series([f"{bill:.2f}".replace(".", ",") for bill in BILL]),
+        charges=pl.Series([f"R$ {bill:.2f}".replace(".", ",") for bill in BILL]),
         thousands=BILL / 1_000,
     )
     reasons = left_out(stay_study(stays, {"exclude": ["discharge_type", "charges"]}))

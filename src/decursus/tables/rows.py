@@ -121,6 +121,12 @@ class Rows(Headings):
         part._typed_numbers = None if self._typed_numbers is None else self._typed_numbers[rows]
         return part
 
+    def aside(self, rows: pl.Series) -> Self:
+        """These rows, to be read without any effect on the table's formats or tally."""
+        part = self.take(rows)
+        part.formats, part.tally = {}, Tally()
+        return part
+
     def with_columns(self, replacements: dict[str, list[pl.Series]]) -> Self:
         """Each named column gives way to its replacements."""
         part = copy(self)
@@ -396,7 +402,9 @@ class Rows(Headings):
         amounts = self._amounts(column)
         if text is not None and text.count() and not mostly_numbers(text, amounts.numbers):
             return None
-        return None if are_codes is not None and are_codes(amounts.numbers.alias(column)) else amounts
+        if are_codes is None or self._variable(self.find(column)).as_written:
+            return amounts
+        return None if are_codes(amounts.numbers.alias(column)) else amounts
 
     def _settled(self, column: str, amounts: Amounts) -> pl.Series:
         amounts.settle()

@@ -7,14 +7,13 @@ import polars as pl
 
 from decursus.arrays import Floats
 from decursus.columns.kinds import Kind, kind_of
-from decursus.columns.leaks.association import NEAR_COPY, rank_correlation
+from decursus.columns.leaks.association import NEAR_COPY, as_numbers, rank_correlation
 from decursus.columns.leaks.findings import Cause, Finding, Findings
 from decursus.columns.leaks.wording import is_named_early, why_named_late
 from decursus.errors import InputError
-from decursus.tables.formats import ColumnFormat
-from decursus.tables.parsing.numbers import read_numbers
+from decursus.notices import silenced
 from decursus.tables.rows import Rows
-from decursus.tables.text import CellFault, shown
+from decursus.tables.text import shown
 
 _SUSPECT, _COPY = 0.6, 0.95  # rank correlations; a rate of exchange drifts over the years
 _SAMPLE = 5_000  # rows
@@ -51,7 +50,7 @@ def copies_of_excluded(rows: Rows, excluded: Sequence[str], used: Sequence[str],
     excluded = [name for name in excluded if name in late or not (timed or is_named_early(name))]
     if not excluded or not used:
         return {}
-    sample = rows.filter(pl.int_range(rows.height, eager=True) % (rows.height // _SAMPLE + 1) == 0)
+    sample = rows.aside(pl.int_range(0, rows.height, rows.height // _SAMPLE + 1, eager=True))
     originals, others = list(_glance_at(sample, excluded)), list(_glance_at(sample, used))
     amounts = [one for one in originals if one.dtype.is_numeric() and kind_of(one) == Kind.AMOUNT]
     categories = [one for one in originals if one.name in late]
@@ -67,17 +66,20 @@ def copies_of_excluded(rows: Rows, excluded: Sequence[str], used: Sequence[str],
 
 
 def _glance_at(rows: Rows, names: Sequence[str]) -> Iterator[pl.Series]:
-    """Numbers, or else text. An excluded column may hold anything, so it gives no error and no notice."""
+    """Numbers or categories. An excluded column may hold anything, so it gives no error and no notice."""
     for name in names:
         try:
-            text = rows.text(name).alias(name)
-            numbers = read_numbers(text, lenient=True, decimal=None, doubt_points=False, known=ColumnFormat())
-        except (InputError, CellFault):
+            with silenced():
+                column = rows.predictor(name).alias(name)
+        except InputError:
             continue
-        column = numbers.alias(name) if numbers.count() >= 0.9 * text.count() else text
         counts = column.drop_nulls().unique_counts().to_numpy()
-        if counts.sum() - counts.max(initial=0) >= _FEWEST_UNUSUAL:
-            yield column
+        if not column.dtype.is_temporal() and counts.sum() - counts.max(initial=0) >= _FEWEST_UNUSUAL:
+            yield (
+                column
+                if (numbers := as_numbers(column)) is None
+                else pl.Series(name, numbers, nan_to_null=True)
+            )
 
 
 def _in_same_order(originals: list[pl.Series], others: list[pl.Series]) -> Iterator[tuple[str, str]]:
