@@ -5,6 +5,7 @@ from scipy.special import expit, logit
 
 from decursus.arrays import Floats, Ints
 from decursus.evaluation.bootstrap import add_fold_means, estimate
+from decursus.evaluation.logistic import Regression, Trials, fit_logistic
 from decursus.evaluation.outcomes import Outcomes
 from decursus.evaluation.privacy import MIN_PATIENTS, count_patients
 from decursus.evaluation.proportions import Z95
@@ -33,9 +34,19 @@ def calibration_metrics(outcomes: Outcomes, risks: Floats, folds: Ints | None = 
 
 
 def recalibration(outcomes: Outcomes, log_odds: Floats) -> tuple[float, float]:
-    """The slope and intercept that best map these log odds to the outcome; NaN if none is finite."""
-    intercept, slope = _regress(_with_constant(log_odds), outcomes, outcomes.stable_weights, 0.0)
-    return float(slope), float(intercept)
+    """The slope and intercept that best map these log odds to the outcome.
+
+    There are none, so both are NaN, unless the log odds of the rows with and without the event overlap.
+    """
+    with_event, without = log_odds[outcomes.labels == 1], log_odds[outcomes.labels == 0]
+    if (
+        not outcomes.has_both
+        or min(with_event.max() - without.min(), without.max() - with_event.min()) < 1e-9
+    ):
+        return np.nan, np.nan
+    line = _regress(_standardised(log_odds)[:, None], outcomes, outcomes.stable_weights, 0 * log_odds)
+    slope = line.slopes[0] / log_odds.std()
+    return float(slope), float(line.intercepts[0] - slope * log_odds.mean())
 
 
 def calibration_groups(outcomes: Outcomes, risks: Floats) -> list[CalibrationGroup]:
@@ -64,56 +75,38 @@ def _log_odds(risks: Floats) -> Floats:
     return logit(np.clip(risks.astype(np.float64), 1e-12, 1 - 1e-12))
 
 
-def _with_constant(log_odds: Floats) -> Floats:
-    return np.column_stack([np.ones(len(log_odds)), log_odds])
-
-
 def _fits(outcomes: Outcomes, log_odds: Floats) -> dict[str, tuple[float, float]]:
-    design = _with_constant(log_odds)
-    slope = _last_coefficient(design, outcomes, outcomes.stable_weights, 0.0)
-    intercept = _last_coefficient(design[:, :1], outcomes, outcomes.weights, log_odds)
-    return dict(zip(CALIBRATION_NAMES, (slope, intercept), strict=True))
+    """The slope and the intercept, each with its standard error."""
+    fits = dict.fromkeys(CALIBRATION_NAMES, (np.nan, np.nan))
+    if not outcomes.has_both:
+        return fits
+    ones, weights = np.ones((len(outcomes), 1)), outcomes.weights
+    # Risks may be far off, so the search starts where their mean log odds is about right.
+    start = float(logit(np.average(outcomes.events, weights=weights)) - log_odds.mean())
+    shift = start + _regress(ones[:, :0], outcomes, weights, log_odds + start).intercepts[0]
+    fits["calibration_intercept"] = shift, _error_of_last(ones, log_odds + shift, outcomes, weights)
+    slope, intercept = recalibration(outcomes, log_odds)
+    if np.isfinite(slope):
+        design, line = np.column_stack([ones, _standardised(log_odds)]), intercept + slope * log_odds
+        error = _error_of_last(design, line, outcomes, outcomes.stable_weights) / log_odds.std()
+        fits["calibration_slope"] = slope, error
+    return fits
 
 
-def _last_coefficient(
-    design: Floats, outcomes: Outcomes, weights: Floats, offset: Floats | float
-) -> tuple[float, float]:
-    """With its sandwich standard error."""
-    coefficients = _regress(design, outcomes, weights, offset)
-    if np.isnan(coefficients[-1]):
-        return np.nan, np.nan
-    fitted = expit(design @ coefficients + offset)
-    leverage = design @ np.linalg.inv(_information(design, fitted, weights))[-1]
-    influence = weights * (outcomes.events - fitted) * leverage
+def _standardised(log_odds: Floats) -> Floats:
+    return (log_odds - log_odds.mean()) / log_odds.std()
+
+
+def _regress(design: Floats, outcomes: Outcomes, weights: Floats, offset: Floats) -> Regression:
+    trials = Trials(weights[:, None], (weights * outcomes.events)[:, None])
+    return fit_logistic(design, trials, offset=offset[:, None], tolerance=1e-17)
+
+
+def _error_of_last(design: Floats, line: Floats, outcomes: Outcomes, weights: Floats) -> float:
+    """The sandwich standard error of the last coefficient, where `line` is the fitted log odds."""
+    fitted = expit(line)
+    information = (design.T * (weights * fitted * (1 - fitted))) @ design
+    influence = weights * (outcomes.events - fitted) * (design @ np.linalg.pinv(information)[-1])
     by_patient = np.bincount(np.unique(outcomes.patients, return_inverse=True)[1], influence)
     count = len(by_patient)
-    variance = by_patient @ by_patient * count / (count - 1) if count > 1 else np.nan
-    return float(coefficients[-1]), float(np.sqrt(variance))
-
-
-def _information(design: Floats, fitted: Floats, weights: Floats) -> Floats:
-    return (design.T * (weights * fitted * (1 - fitted))) @ design
-
-
-def _regress(design: Floats, outcomes: Outcomes, weights: Floats, offset: Floats | float) -> Floats:
-    """Logistic regression by Newton's method with step halving. NaN where there is no finite maximum."""
-    labels = outcomes.events
-
-    def loss(coefficients: Floats) -> float:
-        linear = design @ coefficients + offset
-        return float(weights @ (np.logaddexp(0, linear) - labels * linear))
-
-    coefficients = np.zeros(design.shape[1])
-    lowest = loss(coefficients)
-    for _ in range(30 if outcomes.has_both else 0):
-        fitted = expit(design @ coefficients + offset)
-        information = _information(design, fitted, weights)
-        if not np.linalg.cond(information) < 1e12:
-            break
-        step = np.linalg.solve(information, design.T @ (weights * (labels - fitted)))
-        if np.abs(step).max() < 1e-6:
-            return coefficients + step
-        while (tried := loss(coefficients + step)) > lowest * (1 + 1e-12):
-            step /= 2
-        coefficients, lowest = coefficients + step, tried
-    return np.full(design.shape[1], np.nan)
+    return float(np.sqrt(by_patient @ by_patient * count / (count - 1))) if count > 1 else np.nan

@@ -9,6 +9,7 @@ from scipy.special import expit, logit
 
 from decursus.arrays import Floats, Ints, State, joined, split, under
 from decursus.cohort.cohort import Cohort
+from decursus.cohort.observed import observed
 from decursus.errors import InputError
 from decursus.evaluation.splits import patient_folds, patient_share
 from decursus.learners.blend import Blend
@@ -88,7 +89,7 @@ class RiskModel:
             intervals = Intervals.at_horizons(cohort.horizons)
             weights = np.zeros((len(cohort), len(intervals.ends)), np.float32)
             weights[rows] = np.transpose(
-                [~np.isnan(cohort.follow_up.labels(end)[rows]) for end in intervals.ends]
+                [observed(cohort, rows, end).outcomes.weights for end in intervals.ends]
             )
         return Lesson(rows, rows, intervals, self.settings, 0, cores, label_weights=weights)
 
