@@ -11,10 +11,15 @@ class GridPoint(Record):
     learning_rate: float
 
 
-class ComparedModel(Record):
+class PairedScores(Record):
     metrics: Estimates
     difference: Estimates
     """This model less the reference, on the same resamples. Empty for the reference."""
+
+
+class ComparedModel(PairedScores):
+    horizons: dict[str, PairedScores] = {}
+    """Where a risk study has several: each of them. The model's own figures are for the first."""
     fit_seconds: float
     search_seconds: float
     grid: list[GridPoint] = []

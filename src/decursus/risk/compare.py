@@ -1,10 +1,7 @@
 """Every risk model, searched and fitted on each training part and tested on the rest."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
-
-import numpy as np
-from scipy.special import expit
 
 from decursus.arrays import Ints, State
 from decursus.cohort.cohort import Cohort
@@ -16,15 +13,15 @@ from decursus.evaluation.splits import Splits
 from decursus.learners.ensemble import make_model
 from decursus.learners.search import SEARCHED, grid, trial
 from decursus.results.comparing import figures, timed
-from decursus.results.comparison import Compared, ComparedModel, HeldOutSize
-from decursus.risk.performance import Judge
+from decursus.results.comparison import Compared, ComparedModel, HeldOutSize, PairedScores
+from decursus.risk.performance import Judge, judges_of
 from decursus.running.jobs import Runner, seed_for
 from decursus.study.schema import ModelSettings, RiskStudy
 
 
 def compare_models(data: RiskData, written: RiskStudy, names: Sequence[str], runner: Runner) -> Compared:
     """`written` is the study before its defaults were filled in."""
-    cohort, splits, seed = data.cohort, data.splits, data.study.validation.seed
+    splits, seed = data.splits, data.study.validation.seed
     grids = {name: grid(written.model.model_copy(update={"name": name})) for name in names}
     folds, shared = range(splits.count), (data.fold_cohorts, splits, seed)
     searched = {name: points for name, points in grids.items() if len(points) > 1}
@@ -44,11 +41,16 @@ def compare_models(data: RiskData, written: RiskStudy, names: Sequence[str], run
     jobs = {_key(best(name, fold), fold): (best(name, fold), fold) for name in names for fold in folds}
     states = runner.keep(_fit, jobs, "Fitting", shared)
     fits = {name: [states[_key(best(name, fold), fold)] for fold in folds] for name in names}
-    judge = Judge(data, cohort.horizons[0])
-    outcomes = judge.outcomes
-    models = figures(
-        fits, partial(statistic, outcomes), outcomes.patients, splits, seed, runner, judge.places
-    )
+    judges = judges_of(data)
+    by_horizon = [_figures(fits, judge, place, splits, seed, runner) for place, judge in enumerate(judges)]
+    models, outcomes = dict(by_horizon[0]), judges[0].outcomes
+    for name in models if len(judges) > 1 else ():
+        own = [
+            PairedScores(metrics=each[name].metrics, difference=each[name].difference) for each in by_horizon
+        ]
+        models[name] = ComparedModel.extending(
+            models[name], horizons=dict(zip(data.horizon_names, own, strict=True))
+        )
     for name, points in searched.items():
         models[name] = ComparedModel.extending(
             models[name],
@@ -60,8 +62,19 @@ def compare_models(data: RiskData, written: RiskStudy, names: Sequence[str], run
         models=models,
         tested=HeldOutSize(patients=count_patients(outcomes.patients), rows=len(outcomes)),
         events=enough_events(None, 0, outcomes.patients_with_rarer_outcome),
-        **judge.censoring,
+        **judges[0].censoring,
     )
+
+
+def _figures(
+    fits: Mapping[str, list[State]], judge: Judge, horizon: int, splits: Splits, seed: int, runner: Runner
+) -> dict[str, ComparedModel]:
+    own = {
+        name: [(facts, {"predictions": arrays["predictions"][:, horizon]}) for facts, arrays in by_fold]
+        for name, by_fold in fits.items()
+    }
+    outcomes = judge.outcomes
+    return figures(own, partial(statistic, outcomes), outcomes.patients, splits, seed, runner, judge.places)
 
 
 def _key(settings: ModelSettings, fold: int) -> str:
@@ -84,4 +97,4 @@ def _fit(cohorts: list[Cohort], splits: Splits, seed: int, settings: ModelSettin
     train, tuning, seed = _training(splits, seed, fold)
     with timed() as facts:
         model = make_model(settings).fit(cohorts[fold], train, seed, Runner(1), tuning)
-    return facts, {"predictions": expit(model.logits(cohorts[fold], splits.test(fold)).astype(np.float64))}
+    return facts, {"predictions": model.risks(cohorts[fold], splits.test(fold))}

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import expit
 
 from decursus.arrays import Floats, Ints
 from decursus.cohort.cohort import Cohort
@@ -23,18 +22,18 @@ REFERENCES = {"logistic": "Logistic regression", "timing": "Timing and missingne
 
 
 @dataclass(frozen=True)
-class FoldLogits:
-    """A model, the rows that it learned from, and its log odds for rows that it never saw."""
+class FoldRisks:
+    """A model, the rows that it learned from, and its risks for rows that it never saw."""
 
     model: RiskModel
     cohort: Cohort  # with the inputs that were chosen on `train`
     train: Ints
     test: Ints
-    logits: Floats
+    risks: Floats  # [row of `test`, horizon]
 
 
 def evaluate(
-    data: RiskData, tested: Sequence[FoldLogits], final: RiskModel, runner: Runner
+    data: RiskData, tested: Sequence[FoldRisks], final: RiskModel, runner: Runner
 ) -> RiskFitFindings:
     """`tested` has one entry a fold, or none if nothing was held out."""
     cohort, subgroups, seed = data.cohort, data.subgroups, data.study.validation.seed
@@ -65,20 +64,20 @@ def evaluate(
     )
 
 
-def _held_out(data: RiskData, tested: Sequence[FoldLogits], runner: Runner) -> Performance:
+def _held_out(data: RiskData, tested: Sequence[FoldRisks], runner: Runner) -> Performance:
     order, seed = np.argsort(np.concatenate([fold.test for fold in tested])), data.study.validation.seed
 
-    def pooled(logits: Sequence[Floats]) -> Floats:
-        return expit(np.concatenate(logits).astype(np.float64))[order]
+    def pooled(risks: Sequence[Floats]) -> Floats:
+        return np.concatenate(risks)[order]
 
     names = [name for name in REFERENCES if name != tested[0].model.settings.name]
     fits = [
         (k, n, fold.train, fold.test, seed_for(seed, n, k)) for n in names for k, fold in enumerate(tested)
     ]
     fitted = iter(
-        runner.map(_reference_logits, fits, "Simple models", shared=[[fold.cohort for fold in tested]])
+        runner.map(_reference_risks, fits, "Simple models", shared=[[fold.cohort for fold in tested]])
     )
-    judges, risks = judges_of(data), pooled([fold.logits for fold in tested])[:, None]
+    judges, risks = judges_of(data), pooled([fold.risks for fold in tested])
     references = {
         name: judges[0].reference(REFERENCES[name], pooled([next(fitted) for _ in tested]), risks[:, 0])
         for name in names
@@ -86,8 +85,8 @@ def _held_out(data: RiskData, tested: Sequence[FoldLogits], runner: Runner) -> P
     return Performance.extending(performance(data, judges, risks), references=references)
 
 
-def _reference_logits(
+def _reference_risks(
     cohorts: list[Cohort], fold: int, name: str, train: Ints, test: Ints, seed: int
 ) -> Floats:
     cohort = cohorts[fold]
-    return reference_model(name).fit(cohort, train, seed, Runner(cores=1)).logits(cohort, test)
+    return reference_model(name).fit(cohort, train, seed, Runner(cores=1)).risks(cohort, test)[:, 0]

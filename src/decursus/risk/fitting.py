@@ -3,14 +3,14 @@
 import numpy as np
 import polars as pl
 
-from decursus.arrays import Floats, Ints, State
+from decursus.arrays import Ints, State
 from decursus.cohort.cohort import Cohort
 from decursus.cohort.risk_data import RiskData
 from decursus.follow_up import CENSORED, COMPETING, EVENT
-from decursus.learners.ensemble import RiskModel, log_odds, make_model
+from decursus.learners.ensemble import RiskModel, make_model
 from decursus.notices import notice
 from decursus.results.common import Fitted
-from decursus.risk.evaluate import FoldLogits, evaluate
+from decursus.risk.evaluate import FoldRisks, evaluate
 from decursus.risk.predictor import state_of
 from decursus.running.jobs import Runner, seed_for
 from decursus.study.schema import ModelSettings
@@ -20,16 +20,19 @@ _ENDS = {EVENT: "event", COMPETING: "no event", CENSORED: "censored"}
 
 
 def fit_risk(data: RiskData, runner: Runner) -> Fitted:
-    tested, risks, final = fit_models(data, runner)
+    tested, final = fit_models(data, runner)
     if why_training_stopped := final.training.summary:
         notice(why_training_stopped)
     findings = evaluate(data, tested, final, runner)
-    return Fitted(findings, _held_out(data, risks), state_of(final, data.vocabulary))
+    return Fitted(findings, _held_out(data, tested), state_of(final, data.vocabulary))
 
 
-def _held_out(data: RiskData, risks: Floats) -> pl.DataFrame:
+def _held_out(data: RiskData, tested: list[FoldRisks]) -> pl.DataFrame:
     """`outcome` is the label at the first horizon. Where that is not all, the end is given too."""
     rows, cohort = data.splits.held_out, data.cohort
+    risks = np.full((len(cohort), len(cohort.horizons)), np.nan)
+    for fold in tested:
+        risks[fold.test] = fold.risks
     table = data.table(rows, risks[rows]).with_columns(
         outcome=pl.Series(cohort.labels[rows], nan_to_null=True).cast(pl.Int64),
         fold=data.splits.fold[rows] + 1,
@@ -41,9 +44,8 @@ def _held_out(data: RiskData, risks: Floats) -> pl.DataFrame:
     return table.with_columns(hours_followed=pl.Series(follow_up.duration, nan_to_null=True), end=ends)
 
 
-def fit_models(data: RiskData, runner: Runner) -> tuple[list[FoldLogits], Floats, RiskModel]:
-    """The model of each fold with its held-out log odds, the held-out risks by row and horizon, and the model
-    to save."""
+def fit_models(data: RiskData, runner: Runner) -> tuple[list[FoldRisks], RiskModel]:
+    """The model of each fold with its held-out risks, and the model to save."""
     settings, seed, splits = data.study.model, data.study.validation.seed, data.splits
     parts = {"final": (splits.final, splits.held_out[:0] if splits.kind == "folds" else splits.held_out)}
     cohorts = {"final": data.cohort}
@@ -58,14 +60,13 @@ def fit_models(data: RiskData, runner: Runner) -> tuple[list[FoldLogits], Floats
         states = {"final": _fit_part(cohorts, *jobs["final"])}
     else:
         states = runner.keep(_fit_part, jobs, "Folds", shared=[cohorts])
-    fitted, risks = {}, np.full((len(splits.fold), len(data.cohort.horizons)), np.nan)
+    fitted = {}
     for key, (plain, arrays) in states.items():
-        risks[parts[key][1]] = own = arrays.pop(_HELD_OUT)
-        logits = log_odds(own[:, 0])
-        fitted[key] = FoldLogits(
-            make_model(settings).restore((plain, arrays)), cohorts[key], *parts[key], logits
+        risks = arrays.pop(_HELD_OUT)
+        fitted[key] = FoldRisks(
+            make_model(settings).restore((plain, arrays)), cohorts[key], *parts[key], risks
         )
-    return [part for part in fitted.values() if len(part.test)], risks, fitted["final"].model
+    return [part for part in fitted.values() if len(part.test)], fitted["final"].model
 
 
 def _fit_part(

@@ -124,7 +124,7 @@ def judges_of(data: RiskData) -> list[Judge]:
 
 def performance(data: RiskData, judges: Sequence[Judge], risks: Floats) -> Performance:
     """`risks` is [held-out row, horizon]. Only the first horizon gets every figure."""
-    scores = [judge.scores(own) for judge, own in zip(judges, risks.T, strict=False)]
+    scores = [judge.scores(own) for judge, own in zip(judges, risks.T, strict=True)]
     first = judges[0].in_detail(scores[0], risks[:, 0])
     if len(scores) == 1:
         return first

@@ -87,11 +87,18 @@ class RiskFitFindings(AttentionFindings, Reliance, RiskFindings):
     trained: Counts
 
 
-class RiskRecalibration(Record):
+class Correction(Record):
     """The copy's log odds are multiplied by `slope` and moved by `intercept`."""
 
     slope: float
     intercept: float
+
+
+class RiskRecalibration(Correction):
+    """At the first horizon."""
+
+    horizons: dict[str, Correction] = {}
+    """Where the study has several: each of them."""
 
 
 class RiskValidationFindings(Shifts, RiskFindings):

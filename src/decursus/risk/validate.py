@@ -3,20 +3,19 @@
 from dataclasses import replace
 
 import numpy as np
-from scipy.special import expit
 
 from decursus.arrays import Floats
 from decursus.errors import InputError
 from decursus.evaluation.calibration import recalibration
-from decursus.evaluation.outcomes import Outcomes
 from decursus.evaluation.sample_size import enough_events
+from decursus.learners.ensemble import log_odds
 from decursus.learners.log import TrainingLog
 from decursus.results.common import APPLIED_UNCHANGED, Validated
 from decursus.results.recalibrating import warn_if_few
-from decursus.risk.performance import judges_of, performance
+from decursus.risk.performance import Judge, judges_of, performance
 from decursus.risk.population import describe, input_names, whole_cohort
 from decursus.risk.predictor import RiskPredictor
-from decursus.risk.results import RiskRecalibration, RiskValidationFindings
+from decursus.risk.results import Correction, RiskRecalibration, RiskValidationFindings
 from decursus.running.jobs import Runner
 from decursus.study.schema import RiskStudy
 
@@ -31,10 +30,10 @@ def validate_risk(predictor: RiskPredictor, study: RiskStudy, recalibrate: bool,
             "any that were censored. Validation needs both: check [outcome]."
         )
     judges = judges_of(data)
-    logits = predictor.model.logits(cohort, rows, runner).astype(np.float64)
-    change = _recalibration(judges[0].outcomes, logits[judges[0].places]) if recalibrate else None
+    risks = predictor.model.risks(cohort, rows, runner)
+    change = _recalibration(judges, risks, data.horizon_names) if recalibrate else None
     findings = RiskValidationFindings.extending(
-        performance(data, judges, expit(logits)[:, None]),
+        performance(data, judges, risks),
         validation=APPLIED_UNCHANGED,
         training=TrainingLog(weights=predictor.model.training.weights),
         cohort=whole_cohort(cohort),
@@ -50,15 +49,23 @@ def validate_risk(predictor: RiskPredictor, study: RiskStudy, recalibrate: bool,
         return Validated(findings, data.fingerprint, None)
     warn_if_few(findings.events)
     copy = RiskPredictor(study, predictor.state())
-    copy.model.recalibrate(change.slope, change.intercept)
+    lines = change.horizons.values() or [change]
+    copy.model.recalibrate(*np.array([(line.slope, line.intercept) for line in lines]).T)
     return Validated(findings, data.fingerprint, copy.state())
 
 
-def _recalibration(outcomes: Outcomes, logits: Floats) -> RiskRecalibration:
-    slope, intercept = recalibration(outcomes, logits)
-    if not slope > 0:
-        raise InputError(
-            "The model cannot be recalibrated: here, its risks either part the outcomes perfectly or do not "
-            "rise with them. Leave out --recalibrate to see the report."
-        )
-    return RiskRecalibration(slope=slope, intercept=intercept)
+def _recalibration(judges: list[Judge], risks: Floats, names: list[str]) -> RiskRecalibration:
+    lines = []
+    for horizon, judge in enumerate(judges):
+        slope, intercept = recalibration(judge.outcomes, log_odds(risks[judge.places, horizon]))
+        if not slope > 0:
+            why = "its risks either part the outcomes perfectly or do not rise with them"
+            raise InputError(
+                f"The model cannot be recalibrated{f' within {names[horizon]}' if names else ''}: here, "
+                f"{why if judge.outcomes.is_followed else 'follow-up gives out sooner'}. "
+                "Leave out --recalibrate to see the report."
+            )
+        lines.append(Correction(slope=slope, intercept=intercept))
+    if len(lines) == 1:
+        return RiskRecalibration.extending(lines[0])
+    return RiskRecalibration.extending(lines[0], horizons=dict(zip(names, lines, strict=True)))

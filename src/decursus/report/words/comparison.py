@@ -72,6 +72,8 @@ def caption(results: ComparisonResults, row: str) -> str:
         f"{counted(results.tested.rows, row)} of {counted(results.tested.patients, 'patient')}, from "
         f"{results.validation.description}. Intervals are 95%."
     )
+    if horizons := results.models[results.reference].horizons:
+        text += f" These figures are for {next(iter(horizons))}; results.json has the other horizons."
     if results.censoring:
         text += " The figures allow for censoring."
     return f"{text} The data are simulated." if results.simulated else text
