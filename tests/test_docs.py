@@ -1,11 +1,13 @@
 """Follows each page as a reader would, on a small copy of the demo and with short training."""
 
+import doctest
 import os
 import re
 import shlex
 import shutil
 import tomllib
-from contextlib import contextmanager
+from contextlib import chdir, contextmanager
+from importlib import import_module
 from pathlib import Path
 
 import polars as pl
@@ -47,8 +49,8 @@ def in_miniature():
 def readers_files(tmp_path_factory):
     """The demo, and the files that the pages suppose their reader to have."""
     folder = tmp_path_factory.mktemp("reader")
-    with in_miniature():
-        dc.demo(folder / "demo", jobs=1)
+    with in_miniature(), chdir(folder):
+        assert doctest.testmod(import_module(dc.demo.__module__)) == (0, 2)  # its example makes the demo
     for name, copies in {
         "measurements.csv": ["measurements.csv", "labs.csv", "new_labs.csv"],
         "stays.csv": ["stays.csv", "new_stays.csv"],

@@ -35,8 +35,14 @@ def test_importing_the_package_imports_none_of_its_parts():
     assert subprocess.check_output([sys.executable, "-c", program], text=True).split() == []
 
 
+@pytest.mark.parametrize("name", dc.__all__)
+def test_each_name_has_an_example(name):
+    assert ">>> " in getattr(dc, name).__doc__
+
+
+# The demo's example is slow, so test_docs.py runs it, once, to make the demo that it needs.
 @pytest.mark.filterwarnings("ignore::decursus.errors.DataWarning")
-@pytest.mark.parametrize("module", WITH_EXAMPLES)
+@pytest.mark.parametrize("module", [name for name in WITH_EXAMPLES if name != dc.demo.__module__])
 def test_a_modules_examples_run(module, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     failed, attempted = doctest.testmod(import_module(module), optionflags=doctest.ELLIPSIS)

@@ -23,7 +23,14 @@ class Checked:
 
 
 def check(study: StudySource) -> Checked:
-    """Reads the data as `fit` would, and raises the same errors."""
+    """Reads the data as `fit` would, and raises the same errors.
+
+    >>> import decursus as dc
+    >>> from decursus.simulate.measurements import hospital
+    >>> print(dc.check(hospital(150).study()))  # simulated
+    Tables
+    ...
+    """
     loaded = load_study(study)
     task = task_named(loaded.task)
     with collecting() as said:

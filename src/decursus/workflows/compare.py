@@ -28,6 +28,13 @@ def compare(
     them, or else from the first.
 
     With `out`, the tables are saved there, and an interrupted comparison goes on from its finished fits.
+
+    >>> import decursus as dc
+    >>> from decursus.simulate.measurements import hospital
+    >>> study = hospital(150).study(validation={"test": 0.3})  # simulated
+    >>> comparison = dc.compare(study, models=["logistic", "trees"], jobs=1)
+    >>> sorted(comparison.models["trees"]["difference"])
+    ['auprc', 'auroc', 'brier', 'min_se_ppv']
     """
     loaded = load_study(study)
     task = task_named(loaded.task)

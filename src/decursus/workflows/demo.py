@@ -15,7 +15,12 @@ from decursus.workflows.run import Run
 def demo(
     folder: Destination = "demo", *, force: bool = False, jobs: int | None = None, cluster: str | None = None
 ) -> dict[str, Run]:
-    """Writes simulated exports and two studies into `folder`, and fits them into `risk` and `stay` there."""
+    """Writes simulated exports and two studies into `folder`, and fits them into `risk` and `stay` there.
+
+    >>> import decursus as dc
+    >>> sorted(dc.demo("demo", jobs=1))
+    ['risk', 'stay']
+    """
     folder = Path(folder)
     with tempfile.TemporaryDirectory(prefix="decursus-") as temporary:
         studies = {

@@ -22,6 +22,13 @@ def fit(
     """Fits a study: a TOML file, or a dict that may hold frames in place of paths.
 
     With `out`, the run is saved there, and a fit that was interrupted goes on from its finished jobs.
+
+    >>> import decursus as dc
+    >>> from decursus.simulate.measurements import hospital
+    >>> study = hospital(150).study(model={"name": "logistic"}, validation={"test": 0.3})  # simulated
+    >>> run = dc.fit(study, jobs=1)
+    >>> sorted(run.metrics["auroc"])
+    ['high', 'low', 'value']
     """
     loaded = load_study(study)
     task = task_named(loaded.task)

@@ -13,7 +13,14 @@ File = str | os.PathLike[str]
 
 
 def init(files: File | Sequence[File], task: str, out: File, force: bool = False) -> Path:
-    """Drafts a study from tables, or from the folder of a standard layout, and returns its path."""
+    """Drafts a study from tables, or from the folder of a standard layout, and returns its path.
+
+    >>> import decursus as dc
+    >>> from decursus.simulate.admissions import hospital_admissions
+    >>> hospital_admissions(300).write_csv("admissions.csv")  # simulated
+    >>> 'task = "stay"' in dc.init("admissions.csv", "stay", out="stay.toml").read_text()
+    True
+    """
     paths = [Path(file) for file in ([files] if isinstance(files, str | os.PathLike) else files)]
     chosen = task_named(task)
     if not paths:

@@ -157,6 +157,15 @@ class Run:
 
 
 def load(path: Destination) -> Run:
-    """Opens a saved run. Predicting needs only its `model` folder."""
+    """Opens a saved run. Predicting needs only its `model` folder.
+
+    >>> import decursus as dc
+    >>> from decursus.simulate.measurements import hospital
+    >>> study = hospital(150).study(model={"name": "logistic"}, validation={"test": 0.3})  # simulated
+    >>> saved = dc.fit(study, out="run", jobs=1)
+    >>> new = hospital(20, seed=1)
+    >>> dc.load("run").predict(new.measurements, new.stays).columns
+    ['id', 'time', 'risk']
+    """
     folder = Path(path).absolute()
     return Run(*load_model(folder), folder=folder)

@@ -32,6 +32,13 @@ def validate(
     """Scores every row of `study` at the run's own prediction time and horizon.
 
     `recalibrate` names a folder for a copy of the run whose predictions are adjusted to this cohort.
+
+    >>> import decursus as dc
+    >>> from decursus.simulate.measurements import hospital
+    >>> study = hospital(600).study(model={"name": "logistic"}, validation={"test": 0.3})  # simulated
+    >>> report = dc.validate(dc.fit(study, jobs=1), hospital(600, seed=1).study(), jobs=1)
+    >>> report.metrics["auroc"]["value"] > 0.5
+    True
     """
     run = run if isinstance(run, Run) else load(run)
     _check_apart(run.folder, out, recalibrate)
