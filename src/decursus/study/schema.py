@@ -66,6 +66,7 @@ class Predictors(Table):
     categorical: Names = []
     keep: Names = []
     as_written: Names = []
+    convert: dict[str, dict[str, Annotated[float, Field(gt=0, allow_inf_nan=False)]]] = {}
 
     @model_validator(mode="after")
     def _one_list(self) -> Self:
@@ -80,6 +81,7 @@ class Measurements(Predictors):
     time: str
     variable: str | None = None
     value: str | None = None
+    unit: str | None = None
 
     @model_validator(mode="after")
     def _complete(self) -> Self:
@@ -87,6 +89,10 @@ class Measurements(Predictors):
             raise ValueError("give `id`, or `patient` where records are not tied to a stay")
         if self.value is not None and self.variable is None:
             raise ValueError("`value` needs `variable`; for one column per variable, leave both out")
+        if self.unit is not None and self.value is None:
+            raise ValueError(
+                "`unit` needs `value`; a variable's own column is found by a name such as `X_unit`"
+            )
         return self
 
 

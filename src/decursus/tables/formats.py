@@ -30,6 +30,9 @@ class ColumnFormat:
     durations: bool = False  # or it holds spans of time, in a type that has its own unit
 
     unit: str | None = None  # that to which its numbers are converted
+    same_units: list[str] = field(default_factory=list)  # other names for it, folded
+    likely_unit: str | None = None  # that in which its numbers are ordinary, for a common test
+    unit_column: str | None = None  # that which gave its numbers' units
     has_labels: bool = False  # cells such as `2+` or `4H` are grades or names, not amounts
     yes_no: tuple[str, str] | None = None  # how a flag is spelt
     trace: float | None = None  # the amount that `TR` stands for. If there is one, `NEG` is 0.

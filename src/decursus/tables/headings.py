@@ -52,7 +52,7 @@ class Headings:
 
     def predictors(self, table: Predictors, reserved: Iterable[str | None]) -> list[str]:
         """The columns left by `columns` or `exclude`, without the reserved ones."""
-        for key in ("columns", "exclude", "categorical", "keep", "as_written"):
+        for key in ("columns", "exclude", "categorical", "keep", "as_written", "convert"):
             for pattern in getattr(table, key) or ():
                 if not self._matches(pattern):
                     hint = did_you_mean(pattern, self.columns) or f" Its columns are {listed(self.columns)}."

@@ -43,6 +43,7 @@ from decursus.tables.values.flags import learn_yes_no, respellings
 from decursus.tables.values.lengths import written_lengths
 from decursus.tables.values.placeholder_dates import WRITTEN_PLACEHOLDER, are_placeholders, first_without_date
 from decursus.tables.values.tally import Change, Tally, TallyLine
+from decursus.tables.values.unit_columns import holds_units, unit_column_names
 
 _IF_NO_VALUE = "Correct it, or list it under `missing` if it means no value."
 _STRAY = (Change.NOT_A_NUMBER, Change.NOT_A_DATE)
@@ -210,10 +211,8 @@ class Rows(Headings):
             values, text = blanked(values, is_listed), None if text is None else blanked(text, is_listed)
         return values, text
 
-    def results(
-        self, column: str, variables: Factorized | None = None, units: pl.Series | None = None
-    ) -> Results:
-        """A column that mixes `variables`, each read by its own format. `units` gives each row's."""
+    def results(self, column: str, variables: Factorized | None = None) -> Results:
+        """A column that mixes `variables`, each read by its own format."""
         if variables is None:
             variables = Factorized(np.zeros(self.height, np.int32), pl.Series([self.find(column)]))
         # Spellings of one name are one variable.
@@ -223,7 +222,7 @@ class Rows(Headings):
         for key in names:
             self.formats.setdefault(key, ColumnFormat(is_variable=True))
         described = [self._variable(name, keeps_words=True) for name in names.values()]
-        amounts = self._amounts(column, places[variables.places], described, units)
+        amounts = self._amounts(column, places[variables.places], described)
         amounts.settle()
         self._count_changes(column, amounts)
         faults = {
@@ -376,18 +375,35 @@ class Rows(Headings):
 
     def _variable(self, name: str, keeps_words: bool = False) -> Variable:
         as_written = is_named(name, getattr(self._table, "as_written", ()))
-        return Variable(name, self.formats[fold_name(name)], as_written, keeps_words)
+        convert: dict[str, dict[str, float]] = getattr(self._table, "convert", {})
+        factors = next((own for pattern, own in convert.items() if is_named(name, [pattern])), {})
+        return Variable(name, self.formats[fold_name(name)], as_written, keeps_words, factors)
+
+    def _units(self, column: str, variables: Ints | None) -> pl.Series | None:
+        """Each row's unit, if a column gives it. `variables` numbers those of a long table's rows."""
+        known, is_long = self._format(column), variables is not None
+        if is_long and (named := getattr(self._table, "unit", None)):
+            return self.text(named)
+        if known.unit_column and self.has(known.unit_column):
+            return self.text(known.unit_column)
+        excluded = self.matching(getattr(self._table, "exclude", None) or ()) if is_long else []
+        for name in filter(self.has, unit_column_names(column, is_long)):
+            if self.find(name) not in excluded and holds_units(
+                cells := self.text(name), None if known.is_fitted else variables
+            ):
+                known.unit_column = name
+                return cells
+        return None
 
     def _amounts(
         self,
         column: str,
         places: Ints | None = None,
         variables: Sequence[Variable] = (),
-        units: pl.Series | None = None,
     ) -> Amounts:
         """With no `places`, the column is one variable."""
+        units = self._units(column, places)
         if places is None:
-            self._format(column)
             places, variables = np.zeros(self.height, np.int32), [self._variable(self.find(column))]
         amounts = Amounts(*self.plain_numbers(column, lenient=True), places, variables)
         amounts.read_annotated(lambda text: self._read_numbers(column, text, lenient=True), units)

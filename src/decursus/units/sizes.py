@@ -75,6 +75,19 @@ def sizes_of(unit: str) -> list[Size]:
     return sizes
 
 
+def is_plainly_unit(text: str) -> bool:
+    """Whether this is a known unit that could not well be the name of something else.
+
+    >>> [is_plainly_unit(text) for text in ("mg/dL", "°F", "kg", "C", "L/D", "3/West", "ICU")]
+    [True, True, True, False, False, False, False]
+    """
+    is_name = (
+        len(text) <= 3 and text.isupper() and not text.startswith("°") and text not in ("KG", "G/L", "U/L")
+    )
+    known = {*_PLAIN, *(measures for measures, _ in _PREFIXED.values())} - {"count"}
+    return not is_name and any(size.measures[-1] in known for size in sizes_of(text))
+
+
 def _terms(term: str) -> list[Size]:
     if power := re.fullmatch(r"(?:x|\u00d7|\*)?10(?:\^|\*\*?|e)(\d\d?)(?:cells)?", term):
         return [Size(("count",), 10.0 ** int(power[1]))]

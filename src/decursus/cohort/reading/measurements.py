@@ -1,7 +1,7 @@
 """One table of measurements, long or wide, to compact records."""
 
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -20,11 +20,13 @@ from decursus.columns.precision import TimesOfDay, as_trained
 from decursus.errors import InputError, did_you_mean
 from decursus.study.schema import Measurements, Predictors
 from decursus.tables.factorizing import Factorized, encoded
+from decursus.tables.formats import ColumnFormat, Formats
 from decursus.tables.headings import is_named
 from decursus.tables.read import read_pieces
 from decursus.tables.rows import Rows
 from decursus.tables.text import fold_name, shown
 from decursus.tables.values.tally import Tally
+from decursus.units.conversion import SAME, conversion
 
 _LARGEST = float(np.finfo(np.float32).max)
 
@@ -44,6 +46,7 @@ class SharedReading:
     time_unit: str | None
     by_patient: bool  # whether a table without `id` is tied to patients rather than to subjects
     seeks_patients: bool  # whether it matters who comes back, and the study does not say
+    formats: Formats = field(default_factory=dict)  # while fitting: of each variable, in its first table
 
 
 class MeasurementTable:
@@ -67,7 +70,13 @@ class MeasurementTable:
         self._subject_columns: list[SubjectColumn] | None = None
         self._names: set[str] = set()
 
-        needs = [settings.id or settings.patient, settings.time, settings.variable, settings.value]
+        needs = [
+            settings.id or settings.patient,
+            settings.time,
+            settings.variable,
+            settings.value,
+            settings.unit,
+        ]
         fitting = reading.modelled is None
         pieces = read_pieces(
             settings, needs, "the measurements", format.cells, not fitting, reading.time_unit
@@ -81,6 +90,8 @@ class MeasurementTable:
             self._add(rows)
         if fitting and settings.variable is not None:
             check_patterns(settings, [self])
+        if fitting:
+            self._share_units()
 
     @property
     def source(self) -> str:
@@ -107,6 +118,19 @@ class MeasurementTable:
     def require_readable(self, variables: Collection[str]) -> None:
         for key in sorted(self.faults.keys() & set(variables)):
             raise self.faults[key]
+
+    def _share_units(self) -> None:
+        """A variable that is in several tables keeps the unit of the first."""
+        for key in self.format.cells.keys() & self._reading.codes.names.keys():
+            known, name = self.format.cells[key], self._reading.codes.names[key]
+            first = self._reading.formats.setdefault(key, known)
+            named = (known.unit or known.likely_unit, first.unit or first.likely_unit)
+            for own, earlier in (named, (known.likely_unit, first.likely_unit)):
+                if own and earlier and conversion(own, earlier, name) != SAME:
+                    self.faults[key] = InputError(
+                        f"{shown(name)} seems to be in {shown(own)} in {self.name}, but in {shown(earlier)} in "
+                        "an earlier table. Give the later table a column of units, so that it is converted."
+                    )
 
     def _add(self, rows: Rows) -> None:
         settings = self.settings
@@ -237,6 +261,9 @@ class MeasurementTable:
             of_amounts = translated(
                 places, (-1 if is_named(one, categorical) else at for at, one in enumerate(names))
             )
+        for key in self._reading.formats.keys() & set(map(fold_name, names)):
+            first = self._reading.formats[key]
+            rows.formats.setdefault(key, ColumnFormat(is_variable=True, unit=first.unit or first.likely_unit))
         results, texts, faults = rows.results(
             column, Factorized(of_amounts, pl.Series(names, dtype=pl.String))
         )
@@ -277,7 +304,7 @@ class MeasurementTable:
 def check_patterns(settings: Predictors, tables: Sequence[MeasurementTable]) -> None:
     """A misspelt exclusion would be a leak."""
     known = [name for table in tables for name in table.names]
-    for key in ("columns", "exclude", "categorical", "keep"):
+    for key in ("columns", "exclude", "categorical", "keep", "convert"):
         for pattern in getattr(settings, key) or ():
             if not any(is_named(name, [pattern]) for name in known):
                 raise InputError(

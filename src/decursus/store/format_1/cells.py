@@ -7,6 +7,7 @@ from typing import Any
 
 from decursus.tables.text import YES_NO, fold_name
 from decursus.tables.values.none_codes import bounds_around, names_age, trace_below
+from decursus.units.analytes import customary_unit
 
 _RENAMED = {
     "order": "date_order",
@@ -59,6 +60,7 @@ def _amount(name: str, quantiles: list[float] | None) -> Json:
     known: Json = {
         "bounds": bounds_around(low, high),
         "is_age": names_age(name) and median >= 18 and high < 125,
+        "likely_unit": customary_unit(name, median),
     }
     if set(quantiles) <= {0, 1}:
         known["yes_no"] = YES_NO[0]

@@ -4,25 +4,33 @@ While fitting it learns each variable's format from all its cells. It then reads
 alone, so training and new data are read alike.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
-from decursus.arrays import Floats, Ints
+from decursus.arrays import Flags, Floats, Ints
 from decursus.tables.factorizing import encoded
 from decursus.tables.formats import ColumnFormat
 from decursus.tables.parsing.numbers import BOUND
 from decursus.tables.text import CellFault, blanks, folded
 from decursus.tables.values import none_codes
-from decursus.tables.values.annotations import annotations_of
+from decursus.tables.values.annotations import annotations_of, is_unit
 from decursus.tables.values.flags import learn_yes_no, respellings
 from decursus.tables.values.tally import Change
-from decursus.tables.values.units import measures, read_units, unconfirmed
+from decursus.tables.values.units import (
+    PLAIN,
+    learn_likely_unit,
+    measures,
+    read_units,
+    unconfirmed,
+    usual_unit,
+)
 from decursus.tables.values.words import NEGATIVE, TRACE
 from decursus.units.conversion import SAME
+from decursus.units.sizes import fold_unit
 
 _MOST_LABELS = 10  # different cells, up to which a variable may be a list of grades or names
 
@@ -32,6 +40,7 @@ class Variable(NamedTuple):
     known: ColumnFormat
     as_written: bool = False  # the study says that none of its numbers is a code
     keeps_words: bool = False  # its words can be series of their own, as in a long table
+    factors: Mapping[str, float] = {}  # by unit: the study's `convert`
 
 
 class Amounts:
@@ -67,6 +76,7 @@ class Amounts:
 
     def read_annotated(self, read_numbers: Callable[[pl.Series], pl.Series], units: pl.Series | None) -> None:
         """Numbers with a flag, a plus or a unit. `units` is a column that gives each row's."""
+        has_column = units is not None
         units = blanks(self._text, pl.String) if units is None else units.clone()
         if self._text.count():
             late = (self._text >= "<").arg_true()  # quicker than a search: digits and signs sort before `<`
@@ -78,8 +88,8 @@ class Amounts:
             self._set_numbers(rows, found["value"].to_numpy())
             own = found.drop_nulls("unit")
             units = units.scatter(own["row"], own["unit"]) if own.height else units
-        if units.count():
-            self._convert(units, None if found is None else found.drop_nulls("unit")["row"].to_numpy())
+        if has_column or units.count():
+            self._convert(units, np.empty(0, np.int64) if found is None else own["row"].to_numpy())
         if found is not None:
             is_read = ~np.isnan(self._values[rows])
             self._note(Change.FLAGGED, rows[is_read & found["flagged"].to_numpy()])
@@ -95,7 +105,8 @@ class Amounts:
         for variable, unit, rows in self._assumed:
             name, known = self._variables[variable][:2]
             floor, ceiling = known.bounds or (-np.inf, np.inf)
-            if len(far := rows[(self._values[rows] < floor) | (self._values[rows] > ceiling)]):
+            far = rows[(self._values[rows] < floor) | (self._values[rows] > ceiling)]
+            if len(far) * 2 >= len(rows):  # a few may be real extremes
                 self.faults.setdefault(variable, CellFault(int(far[0]), unconfirmed(unit, name)))
         self._read_words()
 
@@ -136,34 +147,51 @@ class Amounts:
         is_open_end = len(labels) == 1 and labels[0].endswith("+") and len(plain) > 0
         return len(plain) + len(labels) <= _MOST_LABELS and not is_open_end
 
-    def _convert(self, units: pl.Series, in_cells: Ints | None) -> None:
+    def _convert(self, units: pl.Series, in_cells: Ints) -> None:
         unit_places, spellings = encoded(units)
-        has_number = ~np.isnan(self._values) & (self._places >= 0)
-        totals = np.bincount(self._places[has_number], minlength=len(self._variables))
-        rows = np.flatnonzero(has_number & (unit_places >= 0))
+        spellings = [*spellings, PLAIN]
+        # Where a text says that there is no unit, as `unknown` does, the number is plain too.
+        places = np.array(
+            [at if fold_unit(unit) else len(spellings) - 1 for at, unit in enumerate(spellings)]
+        )
+        keys = self._places * np.int64(len(spellings)) + places[unit_places]
+        rows = np.flatnonzero(~np.isnan(self._values) & (self._places >= 0))
         by_variable: dict[int, dict[str, Ints]] = {}
-        keys = self._places[rows] * np.int64(len(spellings)) + unit_places[rows]
-        for key, own in _grouped(rows, keys):
+        for key, own in _grouped(rows, keys[rows]):
             by_variable.setdefault(key // len(spellings), {})[spellings[key % len(spellings)]] = own
         self._written = self._values.copy()
         is_in_cell = np.zeros(len(self._values), bool)
-        is_in_cell[[] if in_cells is None else in_cells] = True
-        for variable, by_unit in by_variable.items():
-            name, known = self._variables[variable][:2]
-            counts = {unit: len(own) for unit, own in by_unit.items()}
-            readings = read_units(name, counts, totals[variable] - sum(counts.values()), known)
-            for unit, own in by_unit.items():
-                found = readings[unit]
+        is_in_cell[in_cells] = True
+        for at, by_unit in by_variable.items():
+            variable = self._variables[at]
+            for remark in self._remarks(variable, by_unit, is_in_cell):
+                self._set_words(by_unit.pop(remark))
+            numbers = {unit: self._values[own] for unit, own in by_unit.items()}
+            for unit, found in read_units(variable.name, numbers, variable.known, variable.factors).items():
+                own = by_unit[unit]
                 if found.conversion is None:
                     self._set_words(own)
-                    if found.problem:
-                        self.faults.setdefault(variable, CellFault(int(own[0]), found.problem))
-                elif found.conversion != SAME:
-                    self._values[own] = self._values[own] * found.conversion.scale + found.conversion.offset
+                    self.faults.setdefault(at, CellFault(int(own[0]), found.problem))
+                    continue
+                if found.conversion != SAME:
+                    self._values[own] = numbers[unit] * found.conversion.scale + found.conversion.offset
                     self._note(Change.CONVERTED, own)
-                else:
+                elif len(in_cells):
                     self._note(Change.WITH_UNIT, own[is_in_cell[own]])
-                    self._assumed += [(variable, unit, own)] if found.is_assumed else []
+                if found.is_assumed:
+                    self._assumed.append((at, unit, own))
+
+    @staticmethod
+    def _remarks(variable: Variable, by_unit: dict[str, Ints], is_in_cell: Flags) -> list[str]:
+        """The words after numbers that are no unit, as in `2 clotted`. One that most cells share is."""
+        words = [
+            unit for unit, own in by_unit.items() if unit and not is_unit(unit) and is_in_cell[own].all()
+        ]
+        known, usual = variable.known, variable.known.unit
+        if usual is None and not known.is_fitted and len({*map(fold_unit, by_unit)} - {PLAIN}) == 1:
+            usual = usual_unit({unit: len(own) for unit, own in by_unit.items()})
+        named = {fold_unit(unit) for unit in (usual or PLAIN, *variable.factors)}
+        return [word for word in words if fold_unit(word) not in named]
 
     def _learn(self) -> None:
         is_suspect = none_codes.may_be_codes(self._written)
@@ -171,12 +199,13 @@ class Amounts:
         for _, _, rows in self._assumed:
             is_other[rows] = False
         words = dict(_grouped(self.word_rows, self._places[self.word_rows]))
-        for at, (name, known, as_written, keeps_words) in enumerate(self._variables):
+        for at, (name, known, as_written, keeps_words, _) in enumerate(self._variables):
             if known.is_fitted:
                 continue
             rows = self._rows_of(at)
             others, suspects = np.sort(self._values[rows[is_other[rows]]]), rows[is_suspect[rows]]
             suspects = suspects[~np.isnan(self._values[suspects])]
+            learn_likely_unit(name, others, known)
             if not as_written:
                 none_codes.learn_codes(name, others, self._written[suspects], self._values[suspects], known)
             worded = words.get(at, rows[:0])
@@ -195,7 +224,7 @@ class Amounts:
             suspect |= np.isin(self._places, ages)
         rows = np.flatnonzero(suspect)
         for variable, own in _grouped(rows, self._places[rows]):
-            _, known, as_written, _ = self._variables[variable]
+            _, known, as_written, *_ = self._variables[variable]
             if not as_written:
                 found = none_codes.are_codes(self._written[own], self._values[own], known)
                 self._blank(Change.NONE_CODE, own[found & ~np.isnan(self._values[own])])
