@@ -128,8 +128,8 @@ class MeasurementTable:
             for own, earlier in (named, (known.likely_unit, first.likely_unit)):
                 if own and earlier and conversion(own, earlier, name) != SAME:
                     self.faults[key] = InputError(
-                        f"{shown(name)} seems to be in {shown(own)} in {self.name}, but in {shown(earlier)} in "
-                        "an earlier table. Give the later table a column of units, so that it is converted."
+                        f"{shown(name)} seems to be in {shown(own)} in {self.name}, but in {shown(earlier)} "
+                        "in an earlier table. Give the later table a column of units, to have it converted."
                     )
 
     def _add(self, rows: Rows) -> None:
