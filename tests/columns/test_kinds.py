@@ -27,6 +27,9 @@ from decursus.study.load import load_study
         ("heparin", [5_000, 7_500, 10_000, 833, 25_000], "amount"),
         ("visit_id", range(7, 7 * 450, 7), "identifier"),
         ("mrn", range(30), "patient"),
+        ("patient_source", [1, 2, 3, 4], "amount"),
+        ("patient_code", [1, 2, 3, 4], "code"),
+        ("visits_to_hospital", [1, 2, 3, 4], "amount"),
         ("PT", range(11, 40), "amount"),
     ],
 )

@@ -20,12 +20,13 @@ _THIN_TAIL, _DEEP_VALLEY = 2.2, 5  # ratios of the gaps between neighbouring val
 _DIAGNOSIS = r"(?i)^([a-z]\d\d\.?\w{0,2}|[ev]?\d{3}\.\d{1,2})$"
 _SERIAL_NAME = rf"{ID}|\b(ssn|cpf|row)\b|^index$"
 _CODE_NAME = (
-    rf"{ID}|\b(cod|codigo|cd|tipo|zip|icd\w*|munic\w*|cnes|cnpj|cgc|\w*code|(icu|unit|stay)?type)\b"
+    rf"{ID}|\b(cod|codigo|cd(?! \d)|tipo|zip|icd\w*|munic\w*|cnes|cnpj|cgc|\w*code|(icu|unit|stay)?type)\b"
     r"|\b(ward|unit|site|hospital|facility|clinic|department)( (no|nr|num|number))?$"
 )
 # `days_in_hospital` and `icd_code_count` are amounts, whatever else their names say.
 _AMOUNT_NAME = (
-    r"\b(count|total|score|age|time|minutes|hours|days|nights|weeks|months|years|distance|km|miles|per)\b"
+    r"\b(count|total|score|age|time|minutes|hours|days|nights|weeks|months|years|distance|km|miles|per"
+    r"|admissions|visits|stays|times|beds|dose|price|cost)\b"
     r"(?!.*\b(id|code|type)$)|^(n|num|number)\b"
 )
 

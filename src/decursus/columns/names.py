@@ -36,13 +36,14 @@ _SOMEONE = (
     "patient(en)?|pat|pt|subject|subj|person|participant|member|bene(ficiary)?|client|paciente|paziente"
 )
 _RECORD = "mrn|mrd|uhid|nhs|pid|empi|ipp|nhc|prontuario|med(ical)?rec(ord)?|historiaclinica"
-_NUMBER = "id|identifier|key|no|nr|nbr|num|number|numero|nummer|n|code|cod|codigo|cd|uuid|guid|hash"
+_NUMBER = "id|identifier|key|no|nr|nbr|num|number|numero|nummer|uuid|guid|hash"
+_CODE = "n|code|cod|codigo|cd"
 _QUALIFIER = "unique|master|hashed|anon|pseudo|deid|study|source|local|hospital|de|do|del"
 _PATIENT = re.compile(
-    rf"({_QUALIFIER}|{_NUMBER})*({_SOMEONE}|{_RECORD})({_SOMEONE}|{_RECORD}|{_QUALIFIER}|{_NUMBER})*"
+    rf"({_QUALIFIER}|{_NUMBER}|{_CODE})*({_SOMEONE}|{_RECORD})+(({_QUALIFIER})*({_NUMBER}|{_CODE}))*"
 )
-# A prothrombin time, and words that may as well head a list of groups.
-_NOT_PATIENT = re.compile("pa?t|mrd|n(patient|subject|person|pt)|(member|client)(code)?")
+# A prothrombin time, a residual disease, and counts of people.
+_NOT_PATIENT = re.compile(rf"pa?t|mrd|n({_SOMEONE})")
 
 
 def says(name: str, pattern: str) -> bool:
@@ -63,5 +64,5 @@ def names_patient(name: str) -> bool:
 
 
 def may_name_groups(name: str) -> bool:
-    """`patient` alone may hold `in` and `out`, whereas `patient_id` and `mrn` can only be the patient."""
-    return re.fullmatch(_SOMEONE, words_of(name)) is not None
+    """`patient` or `patient_code` may hold `in` and `out`. `patient_id` and `mrn` can only be the patient."""
+    return not says(name, rf"({_NUMBER})\b|^({_RECORD})$|\bmrn\b")

@@ -7,7 +7,7 @@ from typing import Concatenate, ParamSpec, TypeVar
 import polars as pl
 
 from decursus.columns.kinds import Kind, kind_of
-from decursus.columns.names import BIRTH, ID, NUMBERED, SEX, may_name_groups, names_patient, says
+from decursus.columns.names import BIRTH, ID, NUMBERED, SEX, STAY, may_name_groups, names_patient, says
 from decursus.errors import InputError
 from decursus.notices import notice
 from decursus.study.schema import Predictors, RiskStudy, StayStudy, Subjects
@@ -20,7 +20,7 @@ Others = ParamSpec("Others")
 
 _FEWEST_RETURNING = 2  # one repeated value is likelier a placeholder
 _FEWEST_RETURNS, _MOST_STAYS_EACH = 20, 5  # for a column that only its values show to be the patient
-_KEY = f"{ID}|{NUMBERED}"
+_KEY = f"^(?!.*{STAY}).*({ID}|{NUMBERED})"
 
 
 class _UnnamedPatients(InputError):
@@ -45,7 +45,7 @@ def look_for_patients(rows: Rows, id_column: str | None, settings: Predictors) -
             raise found
 
 
-def patient_column(rows: Rows, id_column: str | None) -> str | None:
+def find_patient_column(rows: Rows, id_column: str | None) -> str | None:
     """The column that says whose stay a row is, whether or not anyone comes back."""
     return next((column for column, _ in _patient_columns(rows, id_column)), None)
 

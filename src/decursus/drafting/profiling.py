@@ -10,14 +10,14 @@ import polars as pl
 from decursus.columns.kinds import holds_codes
 from decursus.columns.names import ADMITTED, DISCHARGED, ID, NUMBERED, STAY, names_patient, says, time_unit_in
 from decursus.columns.outcomes import reads_as_death
-from decursus.columns.patients import patient_column
+from decursus.columns.patients import find_patient_column
 from decursus.drafting.draft import Draft
 from decursus.errors import AmbiguousInput, InputError
 from decursus.study.schema import Table
 from decursus.tables.parsing.dates import spreadsheet_dates
 from decursus.tables.read import read_pieces
 from decursus.tables.rows import Rows
-from decursus.tables.text import listed
+from decursus.tables.text import code_spellings, fold, listed
 
 _MOST_ROWS = 300_000
 _MOST_OUTCOME_VALUES = 40
@@ -90,10 +90,13 @@ class ProfiledColumn:
         counts = self.text.drop_nulls().rename("cell").value_counts()
         return list(filter(wanted, counts.sort("count", "cell", descending=[True, False])["cell"]))
 
+    def yeses(self) -> list[str]:
+        return self.levels(lambda value: "1" in code_spellings(fold(value)))
+
     def deaths(self) -> list[str]:
         """The values that seem to mean death."""
         if self.is_flag and reads_as_death(self.name):
-            return self.levels(lambda value: says(value, "^(1|1 0|true|yes|y)$"))
+            return self.yeses()
         return self.levels(reads_as_death)
 
     def describe(self) -> str:
@@ -119,7 +122,7 @@ class ProfiledTable:
 
     def patient(self, stay: ProfiledColumn | None) -> ProfiledColumn | None:
         try:
-            name = patient_column(self.rows, stay.name if stay else None)
+            name = find_patient_column(self.rows, stay.name if stay else None)
         except InputError:
             return None  # `check` will say what is wrong with the ids
         return next((column for column in self.columns if column.name == name), None)

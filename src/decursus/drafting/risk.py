@@ -1,7 +1,7 @@
 """Drafting a risk study from tables of measurements and, perhaps, one of subjects."""
 
-from decursus.columns.kinds import is_identifier
-from decursus.columns.names import ADMITTED, says
+from decursus.columns.kinds import holds_codes, is_identifier
+from decursus.columns.names import ADMITTED
 from decursus.columns.outcomes import reads_as_death, reads_as_still_in, reads_as_unknown
 from decursus.drafting.draft import Draft
 from decursus.drafting.late import tell_outcome, with_copies, worded_late
@@ -18,6 +18,7 @@ from decursus.drafting.status import find_status, possible_outcomes
 
 _OTHER_OUTCOMES = r"\b(status|label|target|event|y|y true)\b", r"readmi|sepsis"
 _TIME_OF = r"time|date|offset|\b(days?|hours?|weeks?|months?|years?|dod)\b"
+_LAST_SEEN = r"\b(fu ?time|follow ?up|censor\w*|survival|os|last)\b"
 _MOST_BASELINE_LEVELS = 200
 
 
@@ -113,9 +114,7 @@ def _find_outcome(columns: list[ProfiledColumn]) -> ProfiledColumn | None:
 
 
 def _events(outcome: ProfiledColumn) -> list[str]:
-    if outcome.is_flag:
-        return outcome.levels(lambda value: says(value, "^(1|1 0|true|yes|y)$"))
-    return outcome.deaths()
+    return outcome.yeses() if outcome.is_flag else outcome.deaths()
 
 
 def _is_time(column: ProfiledColumn, is_dated: bool) -> bool:
@@ -146,7 +145,8 @@ def _unfit_for_baseline(column: ProfiledColumn) -> str | None:
         return "it is a date"
     if column.distinct <= 1 and column.text.null_count() in (0, len(column.text)):
         return "it is the same for everyone"
-    if not column.is_number and column.distinct > _MOST_BASELINE_LEVELS:
+    is_amount = column.is_number and not holds_codes(column.values)
+    if not is_amount and column.distinct > _MOST_BASELINE_LEVELS:
         return f"it has {column.distinct:,} different values, like a name or free text"
     return "it looks like an identifier" if is_identifier(column.values) else None
 
@@ -170,6 +170,10 @@ def _draft_outcome(draft: Draft, outcome: ProfiledColumn | None, end: ProfiledCo
         draft.propose_outcome("time", end.name, "it seems to say when the event happened or follow-up ended")
     if censored := outcome.levels(lambda value: reads_as_still_in(value) or reads_as_unknown(value)):
         draft.propose_outcome("censored", censored, "for these, the end seems not to be known yet")
+    elif end and end.says(_LAST_SEEN) and (events := _events(outcome)):
+        draft.comment(f"CONFIRM: if `{end.name}` is just the last contact, use `censored` and `within`.")
+        others = [value for value in outcome.levels() if value not in events]
+        draft.offer("censored", others, "the values for which the event may still have come")
     elif end:
         draft.offer("censored", ["lost"], "the values, if any, for which follow-up just stopped")
     if end:

@@ -21,14 +21,14 @@ _LENGTH = (
     r"\b([a-z]?los|length of stay|stay length|(time|days) in hospital|(hospital|bed) days|perm(anencia)?)\b",
     r"^(stay )?(days|dias|hours|nights|length|duration)( of stay| stayed)?$",
 )
-_FORECAST = r"\b(pred\w*|expected|planned|estimated|prior|previous|prev)\b"
+_NOT_THIS_STAY = r"\b(pred\w*|expected|planned|estimated|prior|previous|prev)\b"
 
 
 def draft_stay(draft: Draft, table: ProfiledTable) -> None:
     row_id = table.row_id
     patient = table.patient(row_id)
     admitted, discharged = _find_dates(table)
-    numbers = [one for one in table.others(row_id, patient) if one.is_number and not one.says(_FORECAST)]
+    numbers = [one for one in table.others(row_id, patient) if one.is_number and not one.says(_NOT_THIS_STAY)]
     length = None if discharged else first_saying(numbers, *_LENGTH)
     # Without a blank discharge date, only the status can show that a stay is still running.
     needs_still_in = discharged is None or not discharged.text.has_nulls()
@@ -70,7 +70,7 @@ def draft_stay(draft: Draft, table: ProfiledTable) -> None:
 
 
 def _find_dates(table: ProfiledTable) -> tuple[ProfiledColumn | None, ProfiledColumn | None]:
-    dates = [one for one in table.columns if one.is_date and not one.says(f"{BIRTH}|{_FORECAST}")]
+    dates = [one for one in table.columns if one.is_date and not one.says(f"{BIRTH}|{_NOT_THIS_STAY}")]
     admitted = first_saying(dates, ADMITTED)
     discharged = first_saying((column for column in dates if column is not admitted), "disch", DISCHARGED)
     if admitted and discharged:

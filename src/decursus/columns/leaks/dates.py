@@ -53,7 +53,7 @@ def unplaced_dates(columns: pl.DataFrame) -> Findings:
 def late_dates(columns: pl.DataFrame, admitted: pl.Series, days: Floats) -> Findings:
     """`days` is NaN for a stay that has not ended."""
     start = admitted.dt.epoch("us").to_numpy() / _DAY
-    has_only_days = not np.nansum(start % 1)
+    has_only_days = not (admitted.dt.replace_time_zone(None).dt.epoch("us") % _DAY).sum()
     findings = {}
     for name, moments in dates_in_days(columns).items():
         after = moments - start
