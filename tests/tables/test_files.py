@@ -278,3 +278,12 @@ def test_parquet_comes_in_pieces(tmp_path, monkeypatch):
     assert max(piece.height for piece in pieces) == 4
     assert pl.concat(piece.numbers("x") for piece in pieces).to_list() == [*range(10)] * 2
     assert pieces[-1].place(1) == "b.parquet, row 10"
+
+
+def test_numbers_of_one_file_are_not_read_by_the_decimal_mark_of_another(tmp_path):
+    pl.DataFrame({"x": [1.234]}).write_parquet(tmp_path / "a.parquet")
+    (tmp_path / "b.csv").write_text("x;y\n2,5;1\n")
+    with pytest.warns(DataWarning, match="Only some files"):
+        assert read_table(Table(path=tmp_path / "*.*")).numbers("x").to_list() == [1.234, 2.5]
+    frame = pd.DataFrame({"x": [1.234, "2,5"]})
+    assert read_table(Table(path=frame)).numbers("x").to_list() == [1.234, 2.5]

@@ -160,3 +160,44 @@ def test_new_meds_data_without_labels_is_predicted_at_its_last_event(tmp_path):
 def test_a_layout_keeps_its_times_in_hours(challenge):
     with pytest.raises(InputError, match="in hours"):
         expanded("physionet2012", challenge, time_unit="days")
+
+
+def test_an_unknown_layout_lists_those_that_there_are(challenge):
+    with pytest.raises(InputError, match=r"`format`.*`physionet2012`"):
+        expanded("physionet", challenge)
+
+
+@pytest.mark.parametrize("root", ["cohort", "data"])
+@pytest.mark.parametrize("zipped", [False, True])
+def test_only_the_roots_own_meds_data_is_read(tmp_path, root, zipped):
+    expected = expand(RiskStudy(task="risk", data=simulated.meds(tmp_path / "clean")))
+    data = simulated.meds(tmp_path / root)
+    shutil.copytree(tmp_path / root / "data", tmp_path / root / "stages/sharded/data")
+    if zipped:
+        data["path"] = shutil.make_archive(tmp_path / "all", "zip", tmp_path, root)
+    found = expand(RiskStudy(task="risk", data=data))
+    assert found.study.measurements[0].path.sort(pl.all()).equals(expected.study.measurements[0].path.sort(pl.all()))
+    assert found.split.equals(expected.split)
+
+
+def test_meds_splits_under_other_names_are_honoured_or_refused(tmp_path):
+    data, file = simulated.meds(tmp_path), tmp_path / "metadata/subject_splits.parquet"
+    expected, splits = expand(RiskStudy(task="risk", data=data)).split, pl.read_parquet(file)
+    splits.with_columns(pl.col("split").replace({"tuning": "val", "held_out": "Test"})).write_parquet(file)
+    assert expand(RiskStudy(task="risk", data=data)).split.equals(expected)
+    splits.with_columns(pl.col("split").replace({"held_out": "fold 2"})).write_parquet(file)
+    with pytest.raises(InputError, match=r"`fold 2`.*\[validation\]"):
+        expand(RiskStudy(task="risk", data=data))
+    assert expand(RiskStudy(task="risk", data=data, validation={"test": 0.2})).split is None
+
+
+def test_several_undated_meds_codes_with_one_prefix_are_flags(tmp_path):
+    def subjects(codes, baseline=None):
+        frame = pl.DataFrame(codes, ["subject_id", "code"], orient="row")
+        frame.with_columns(time=pl.lit(None, pl.Datetime("us"))).write_parquet(tmp_path / "data/more.parquet")
+        return expand(RiskStudy(task="risk", data=data), baseline=baseline).study.subjects.path
+
+    data, flags = simulated.meds(tmp_path), ["DX//A", "DX//B"]
+    fitted = subjects([(0, "DX//A"), (0, "DX//B"), (1, "DX//B")])
+    assert fitted.select("GENDER", *flags).head(2).rows() == [("F", "yes", "yes"), ("M", None, "yes")]
+    assert subjects([(1, "DX//B")], flags).select(flags).row(1) == (None, "yes")

@@ -51,3 +51,17 @@ def test_a_query_reaches_nothing_but_its_table(read, tmp_path, monkeypatch, quer
 def test_duckdb_may_not_fetch_extensions(read):
     query = "SELECT value FROM duckdb_settings() WHERE name ~ 'auto.*_known_ext.*|enable_external_access'"
     assert read(BILLS, query=query).text("value").to_list() == ["false"] * 3
+
+
+def test_a_query_may_pivot_and_subtract_times(read):
+    labs = "id,test,value,came,left\na,hr,60,2021-03-04 10:00,2021-03-05 22:00\na,k,4,2021-03-04 10:00,\n"
+    rows = read(labs, "id", query="PIVOT (SELECT id, test, value FROM data) ON test USING max(value);")
+    assert [rows.numbers(test).to_list() for test in ("hr", "k")] == [[60], [4]]
+    rows = read(labs, "id", query=';WITH x AS (SELECT id, "left" - came AS stay FROM data) FROM x; -- end')
+    assert rows.lengths("stay", days_per_unit=7).days[0] == 1.5
+    assert rows.times("stay").to_list() == [36, None]
+
+
+def test_a_query_sees_local_days(read):
+    rows = read("id,t\na,2021-03-04T00:30+01:00\n", "id", query="SELECT id, t, day(t) AS day FROM data")
+    assert (rows.numbers("day")[0], rows.times("t").dt.day()[0]) == (4, 4)

@@ -178,3 +178,47 @@ def test_no_file_of_a_run_holds_the_password(postgres, tmp_path):
 def test_a_saved_url_has_no_password():
     url = "postgresql://analyst:hunter2@127.0.0.1/ward?sslmode=require&password=hunter2"
     assert sql.without_password(url) == "postgresql://analyst@127.0.0.1/ward?sslmode=require"
+
+
+@pytest.mark.parametrize(
+    "query",
+    [
+        "SELECT 1 DELETE FROM labs COMMIT",
+        "SELECT 1.DELETE labs",
+        "select 1/**/exec('drop table labs')",
+        "SELECT * INTO copy FROM labs",
+        "SELECT [a'] DROP TABLE labs --']",
+    ],
+)
+def test_a_second_statement_is_refused_before_any_database_sees_it(tmp_path, query):
+    with pytest.raises(InputError, match="must be one SELECT"):
+        read_table(Table(url=f"sqlite:///{tmp_path}/absent.db", query=query))
+
+
+@pytest.mark.parametrize(
+    "query",
+    [
+        ";WITH x AS (SELECT * FROM labs) SELECT id FROM x",
+        "SELECT id FROM labs; -- the end\n",
+        """SELECT id, 'delete; me' AS "update", id AS [drop date], id AS created FROM labs""",
+    ],
+)
+def test_queries_as_people_write_them(sqlite, query):
+    assert read_table(Table(url=f"sqlite:///{sqlite}", query=query)).height == 5
+
+
+def test_numbers_stay_numbers_across_batches_whatever_the_decimal_mark(postgres, sqlite, monkeypatch):
+    monkeypatch.setenv(sql.PASSWORD_VARIABLE, PASSWORD)
+    monkeypatch.setattr(sql, "_FETCH_CELLS", 2)
+    query = ";SELECT x::numeric FROM unnest(ARRAY['5', '6', '1.234', '7']) AS x;"
+    assert read_table(Table(url=postgres, query=query, decimal=",")).numbers("x").to_list() == [5, 6, 1.234, 7]
+    rows = read_table(Table(url=f"sqlite:///{sqlite}", query="SELECT result FROM labs", decimal=","))
+    assert rows.predictor("result")[2] == 1.234
+
+
+def test_timestamptz_keeps_the_local_day(postgres, monkeypatch):
+    monkeypatch.setenv(sql.PASSWORD_VARIABLE, PASSWORD)
+    monkeypatch.setenv("PGTZ", "Europe/Berlin")
+    query = "SELECT unnest(ARRAY['2021-01-03', '2021-07-03']::timestamptz[]) AS day"
+    days = read_table(Table(url=postgres, query=query)).times("day").dt.replace_time_zone(None)
+    assert days.to_list() == [datetime(2021, 1, 3), datetime(2021, 7, 3)]

@@ -1,6 +1,7 @@
 """A table with odd values gives what the clean table gives, for both tasks, or stops with the cause."""
 
 import json
+from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -168,7 +169,7 @@ def test_another_unit_of_time_than_plain_years_stops(risk, stay, cell):
 def test_a_unit_that_training_cannot_have_had_stops(risk):
     with pytest.raises(dc.InputError, match=r"column `value`: `88 nmol/L`.*`creatinine`"):
         risk(with_rows(LABS, [("s001", 1.0, "creatinine", "88 nmol/L")]))
-    doses = [(one, 1.0, "dose", f"{at % 30} {'mg' if at % 4 else 'mL'}") for at, one in enumerate(STAYS["id"])]
+    doses = [(one, 1.0, "dose", f"{at % 30} {'mg' if at % 3 else 'mL'}") for at, one in enumerate(STAYS["id"])]
     with pytest.raises(dc.InputError, match=r"`0 mL`.*`dose`"):
         dc.check(study(with_rows(LABS, doses), STAYS))
     dc.check(study(with_rows(LABS, doses[:5]), STAYS))  # too rare to be modelled
@@ -267,3 +268,17 @@ def test_check_shows_the_encoding_for_both_tasks(tmp_path):
     path.write_bytes(STAYS.with_columns(ADMISSIONS["days", "ph"], town=pl.lit("Jaú")).write_csv().encode("cp1252"))
     for keys in (study(LABS, str(path)), stay_study(str(path), exclude=["ended", "status"])):
         assert "stays.csv  cp1252" in repr(dc.check(keys))
+
+
+@pytest.mark.parametrize("name", ["gru", "stay"])
+def test_a_released_run_reads_odd_values_in_the_new_ways(name):
+    folder = Path(__file__).parents[1] / "store" / "fixtures" / "format-1"
+    run, table = dc.load(folder / name / "run"), "admissions" if name == "stay" else "subjects"
+    others = {} if name == "stay" else {"measurements": folder / "measurements.csv"}
+    clean = pl.read_csv(folder / f"{table}.csv", infer_schema=False)
+
+    def predictions(age):
+        return run.predict(**others, **{table: rewritten(clean, "age", age, every(4))}).rows()
+
+    assert predictions(pl.lit("999")) == predictions(pl.lit("300")) == predictions(None)
+    assert predictions(pl.format("{} years", "age")) == predictions(pl.col("age")) != predictions(None)
