@@ -176,7 +176,11 @@ def test_only_the_roots_own_meds_data_is_read(tmp_path, root, zipped):
     if zipped:
         data["path"] = shutil.make_archive(tmp_path / "all", "zip", tmp_path, root)
     found = expand(RiskStudy(task="risk", data=data))
-    assert found.study.measurements[0].path.sort(pl.all()).equals(expected.study.measurements[0].path.sort(pl.all()))
+    assert (
+        found.study.measurements[0]
+        .path.sort(pl.all())
+        .equals(expected.study.measurements[0].path.sort(pl.all()))
+    )
     assert found.split.equals(expected.split)
 
 

@@ -211,7 +211,12 @@ def test_numbers_stay_numbers_across_batches_whatever_the_decimal_mark(postgres,
     monkeypatch.setenv(sql.PASSWORD_VARIABLE, PASSWORD)
     monkeypatch.setattr(sql, "_FETCH_CELLS", 2)
     query = ";SELECT x::numeric FROM unnest(ARRAY['5', '6', '1.234', '7']) AS x;"
-    assert read_table(Table(url=postgres, query=query, decimal=",")).numbers("x").to_list() == [5, 6, 1.234, 7]
+    assert read_table(Table(url=postgres, query=query, decimal=",")).numbers("x").to_list() == [
+        5,
+        6,
+        1.234,
+        7,
+    ]
     rows = read_table(Table(url=f"sqlite:///{sqlite}", query="SELECT result FROM labs", decimal=","))
     assert rows.predictor("result")[2] == 1.234
 

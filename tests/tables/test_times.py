@@ -39,7 +39,9 @@ def days_of(*arguments, **settings):
 
 def every_tenth(frame, column, cell, form="%Y-%m-%d"):
     others = pl.col(column) if isinstance(cell, datetime) else pl.col(column).dt.to_string(form)
-    return frame.with_columns(pl.when(pl.row_index() % 10 == 3).then(pl.lit(cell)).otherwise(others).alias(column))
+    return frame.with_columns(
+        pl.when(pl.row_index() % 10 == 3).then(pl.lit(cell)).otherwise(others).alias(column)
+    )
 
 
 @pytest.mark.parametrize(
@@ -99,7 +101,9 @@ def test_weekdays_are_local_and_new_times_in_utc_take_the_zone_of_training():
     times = pl.col("came", "left")
     zoned = times.dt.replace_time_zone("Europe/Berlin")
     expected = predictions(times, times)
-    found = predictions(zoned.dt.to_string("%FT%R%:z"), zoned.dt.convert_time_zone("UTC").dt.to_string("%FT%RZ"))
+    found = predictions(
+        zoned.dt.to_string("%FT%R%:z"), zoned.dt.convert_time_zone("UTC").dt.to_string("%FT%RZ")
+    )
     assert found.to_list() == pytest.approx(expected.to_list())
     assert expected.filter(admissions.select(weekend).to_series()).mean() > expected.mean() + 3
 
@@ -133,7 +137,7 @@ def test_plain_times_beside_durations_still_need_their_unit():
 
 def test_lengths_with_an_open_end_or_a_unit(column):
     lengths = column("3", "120 +", ">30", "36 hours", "14 or more", "").lengths("x", days_per_unit=1)
-    assert np.array_equal(lengths.days, [3, 120, 30, 1.5, 14, np.nan], equal_nan=True)
+    assert lengths.days == pytest.approx([3, 120, 30, 1.5, 14, np.nan], nan_ok=True)
     assert lengths.open_ended.tolist() == [False, True, True, False, True, False]
     with pytest.raises(dc.InputError, match="`<1` is not a number"):
         column("3", "<1").lengths("x", days_per_unit=1)

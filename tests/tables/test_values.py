@@ -40,7 +40,9 @@ def stay_column(admissions, name, **settings):
 
 
 def rewritten(frame, column, cell, where):
-    return frame.with_columns(pl.when(where).then(cell).otherwise(pl.col(column).cast(pl.String)).alias(column))
+    return frame.with_columns(
+        pl.when(where).then(cell).otherwise(pl.col(column).cast(pl.String)).alias(column)
+    )
 
 
 def every(step):
@@ -120,7 +122,9 @@ def test_the_only_negative_value_is_a_code_however_common():
 )
 def test_real_negatives_zeros_and_extremes_survive(values):
     assert stay_column(ADMISSIONS.with_columns(x=values), "x") == values.tolist()
-    labs = with_rows(LABS, [(one, 1.0, "x", float(value)) for one, value in zip(STAYS["id"], values, strict=True)])
+    labs = with_rows(
+        LABS, [(one, 1.0, "x", float(value)) for one, value in zip(STAYS["id"], values, strict=True)]
+    )
     assert not counted(dc.check(study(labs, STAYS)))
 
 
@@ -161,7 +165,11 @@ def test_an_open_end_is_its_limit(risk, stay, form):
 @pytest.mark.parametrize("cell", ["74 days", "3 months"])
 def test_another_unit_of_time_than_plain_years_stops(risk, stay, cell):
     stays, admissions = (rewritten(frame, "age", pl.lit(cell), every(150)) for frame in (STAYS, ADMISSIONS))
-    for job in (lambda: risk(stays=stays), lambda: stay(admissions), lambda: dc.check(stay_study(admissions))):
+    for job in (
+        lambda: risk(stays=stays),
+        lambda: stay(admissions),
+        lambda: dc.check(stay_study(admissions)),
+    ):
         with pytest.raises(dc.InputError, match=f"row 1, column `age`: `{cell}`"):
             job()
 
@@ -169,7 +177,9 @@ def test_another_unit_of_time_than_plain_years_stops(risk, stay, cell):
 def test_a_unit_that_training_cannot_have_had_stops(risk):
     with pytest.raises(dc.InputError, match=r"column `value`: `88 nmol/L`.*`creatinine`"):
         risk(with_rows(LABS, [("s001", 1.0, "creatinine", "88 nmol/L")]))
-    doses = [(one, 1.0, "dose", f"{at % 30} {'mg' if at % 3 else 'mL'}") for at, one in enumerate(STAYS["id"])]
+    doses = [
+        (one, 1.0, "dose", f"{at % 30} {'mg' if at % 3 else 'mL'}") for at, one in enumerate(STAYS["id"])
+    ]
     with pytest.raises(dc.InputError, match=r"`0 mL`.*`dose`"):
         dc.check(study(with_rows(LABS, doses), STAYS))
     dc.check(study(with_rows(LABS, doses[:5]), STAYS))  # too rare to be modelled
@@ -183,7 +193,9 @@ def test_litres_are_no_flag_among_volumes():
 def test_words_among_numbers_are_results():
     cells = ["NEG", "TR", "Positive", "not done", *map(str, range(10, 130, 10))]
     ketones = [cells[at % 16] for at in range(200)]
-    labs = with_rows(LABS, [(one, 1.0, "ketones", cell) for one, cell in zip(STAYS["id"], ketones, strict=True)])
+    labs = with_rows(
+        LABS, [(one, 1.0, "ketones", cell) for one, cell in zip(STAYS["id"], ketones, strict=True)]
+    )
     cohort = build(labs, STAYS).cohort
     negative, trace, _, untested = (records_of(cohort, f"s00{at}", "ketones") for at in range(4))
     assert negative[0][1] == 0 < trace[0][1] < 10 and not untested
@@ -193,7 +205,9 @@ def test_words_among_numbers_are_results():
 
 
 def test_a_dipsticks_grades_stay_grades():
-    labs = with_rows(LABS, [(one, 1.0, "protein", ["NEG", "1+", "2+"][at % 3]) for at, one in enumerate(STAYS["id"])])
+    labs = with_rows(
+        LABS, [(one, 1.0, "protein", ["NEG", "1+", "2+"][at % 3]) for at, one in enumerate(STAYS["id"])]
+    )
     assert {"protein = neg", "protein = 1+", "protein = 2+"} <= set(build(labs, STAYS).cohort.variables)
 
 
@@ -211,7 +225,8 @@ def test_a_pair_is_two_variables(form):
             build(labs, STAYS).fingerprint,
             build(wide, STAYS, measurements=AS_WIDE).fingerprint,
             build(LABS, STAYS.with_columns(columns), subjects={"baseline": ["bp"]}).fingerprint,
-            build(labs, STAYS, measurements={"exclude": ["BP"]}).fingerprint == build(LABS, STAYS).fingerprint,
+            build(labs, STAYS, measurements={"exclude": ["BP"]}).fingerprint
+            == build(LABS, STAYS).fingerprint,
             stay_column(ADMISSIONS.with_columns(columns), "bp (second)"),
         ]
 
@@ -223,7 +238,9 @@ def test_a_model_fitted_on_pairs_reads_one_new_pair():
     pairs = pl.Series("bp", map("{}/{}".format, RANDOM.integers(100, 180, 200), RANDOM.integers(50, 95, 200)))
     admissions = ADMISSIONS.with_columns(pairs)
     run = dc.fit(stay_study(admissions) | {"selection": {"recipe": "paper", "force": ["bp (second)"]}})
-    assert run.predict(admissions=admissions.head(1)).row(0) == pytest.approx(run.predict(admissions=admissions).row(0))
+    assert run.predict(admissions=admissions.head(1)).row(0) == pytest.approx(
+        run.predict(admissions=admissions).row(0)
+    )
     labs = with_rows(LABS, [(one, 2.0, "bp", pair) for one, pair in zip(STAYS["id"], pairs, strict=True)])
     run = dc.fit(study(labs, STAYS))
     alone = run.predict(labs.filter(id="s000"), STAYS.head(1))["risk"][0]
@@ -265,7 +282,9 @@ def test_new_data_is_never_read_in_two_ways(read):
 
 def test_check_shows_the_encoding_for_both_tasks(tmp_path):
     path = tmp_path / "stays.csv"
-    path.write_bytes(STAYS.with_columns(ADMISSIONS["days", "ph"], town=pl.lit("Jaú")).write_csv().encode("cp1252"))
+    path.write_bytes(
+        STAYS.with_columns(ADMISSIONS["days", "ph"], town=pl.lit("Jaú")).write_csv().encode("cp1252")
+    )
     for keys in (study(LABS, str(path)), stay_study(str(path), exclude=["ended", "status"])):
         assert "stays.csv  cp1252" in repr(dc.check(keys))
 

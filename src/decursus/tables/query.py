@@ -12,7 +12,7 @@ from decursus.study.schema import Table
 from decursus.tables.parsing.numbers import BOUND
 from decursus.tables.rows import Rows
 from decursus.tables.sources.cells import Cells, named_cells
-from decursus.tables.sources.statement import one_statement, only_reading
+from decursus.tables.sources.statement import one_select, one_statement
 from decursus.tables.text import fold_name, shown, trimmed
 
 if TYPE_CHECKING:
@@ -47,10 +47,9 @@ def run_query(rows: Rows, table: Table) -> Cells:
                 connection.register("data", data.to_arrow())
                 connection.execute("SET TimeZone = ?", [next(filter(None, zones), "UTC")])
                 connection.execute("SET enable_external_access = false; SET lock_configuration = true")
-                # DuckDB turns one PIVOT into several statements, of which the last selects.
                 kinds = [statement.type for statement in connection.extract_statements(query)]
-                if duckdb.StatementType.SELECT not in kinds:
-                    raise only_reading(rows.name)
+                if kinds != [duckdb.StatementType.SELECT]:  # DuckDB makes several statements of a PIVOT
+                    one_select(rows.name, query)
                 result = _fetched(connection.sql(query))
         except (duckdb.Error, pl.exceptions.PolarsError) as error:
             cause = " ".join(str(error).split())[:400]

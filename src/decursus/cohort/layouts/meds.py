@@ -1,5 +1,6 @@
 """The Medical Event Data Standard (MEDS), version 0.4."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
@@ -81,8 +82,10 @@ def _in_root(root: str, folder: str, pattern: str) -> Iterable[tuple[str, bytes]
     # The root is then inside an archive, or inside a folder that came out of one.
     by_root: dict[str, list[tuple[str, bytes]]] = defaultdict(list)
     for path, content in members(root, f"{folder}/{pattern}"):
-        if (end := path.find(f"/{folder}/")) > 0:
-            by_root[path[:end]].append((path, content))
+        for found in re.finditer(f"(?=/{folder}/)", path):
+            by_root[path[: found.start()]].append((path, content))
+    # A folder of this name that holds another is itself the root.
+    by_root = {one: files for one, files in by_root.items() if f"{one}/{folder}" not in by_root}
     depth = min((one.count("/") for one in by_root), default=0)
     nearest = [one for one in by_root if one.count("/") == depth]
     if len(nearest) > 1:

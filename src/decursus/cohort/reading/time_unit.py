@@ -6,6 +6,7 @@ from decursus.errors import InputError
 from decursus.notices import notice
 from decursus.study.durations import EVERY_VISIT
 from decursus.study.schema import RiskStudy
+from decursus.tables.text import listed
 
 
 def time_unit(
@@ -14,7 +15,12 @@ def time_unit(
     """Plain numbers may go without a unit where nothing else is measured against them."""
     unit, columns = study.time_unit, [known for table in formats.tables for known in table.values()]
     if unit is None and any(known.durations for known in columns):  # which were read as hours
-        return None if any(known.plain_times for known in columns) else "hours"
+        if plain := [key for table in formats.tables for key, known in table.items() if known.plain_times]:
+            raise InputError(
+                f"Some times are typed durations, but {listed(plain)} holds plain numbers. Say what those "
+                'count at the top of the study, such as `time_unit = "hours"`.'
+            )
+        return "hours"
     spans = (study.prediction and study.prediction.at, *(study.outcome.horizons if study.outcome else ()))
     durations = [one for one in spans if one and one != EVERY_VISIT]
     if unit is None and kind == NUMBERS:
