@@ -39,11 +39,15 @@ def test_statuses_and_blank_outcomes_are_counted():
     table = {"days": [1, 2, 3, 4, None], "left": ["Home", "DEATH", "inpatient", None, "Home"]}
     with pytest.warns(DataWarning, match="1 of 5"):
         admissions = read_admissions(study_of(table, {"length": "days", **STATUS}))
-    assert in_file_order(admissions) == ([1, 2, 3], [True, False, False], [False, True, False])
-    assert [(step.removed, step.remaining) for step in admissions.flow] == [(None, 5), (1, 4), (1, 3)]
+    assert in_file_order(admissions) == (
+        [1, 2, 3, 4],
+        [True, False, False, True],
+        [False, True, False, False],
+    )
+    assert [(step.removed, step.remaining) for step in admissions.flow] == [(None, 5), (1, 4)]
     assert list(map(astuple, admissions.statuses)) == [
         ("Home", "discharged alive", 2),
-        ("(blank)", "not known", 1),
+        ("(blank)", "discharged alive, if it has ended", 1),
         ("DEATH", "died", 1),
         ("inpatient", "censored", 1),
     ]
@@ -56,7 +60,11 @@ def test_every_stay_is_followed_to_as_of_and_no_further():
         "left": ["home", None, "death", "home", "inpatient"],
     }
     admissions = read_admissions(study_of(table, DATED | STATUS | {"as_of": date(2020, 1, 11)}))
-    assert in_file_order(admissions) == ([2, 10, 10, 10.5, 0], [True, False, False, True, False], [False] * 5)
+    assert in_file_order(admissions) == (
+        [2, 10.5, 10.5, 10.5, 0.125],
+        [True, False, False, True, False],
+        [False] * 5,
+    )
 
 
 def test_ids_outcomes_and_excluded_columns_are_not_predictors():
@@ -135,16 +143,6 @@ def test_a_split_in_time_hides_later_outcomes_from_training():
     assert sorted(data.admissions.stays.days[data.splits.held_out]) == [5, 20]
 
 
-def test_a_table_that_lacks_its_running_stays_gets_a_warning(recwarn):
-    random = np.random.default_rng(0)
-    start, days = random.integers(0, 300, 3000), random.exponential(20, 3000).round().astype(int)
-    table = pl.DataFrame({"in": np.datetime64("2020-01-01") + start, "days": days})
-    prepare(study_of(table, {"length": "days", "admitted": "in"}))
-    assert not recwarn.list
-    with pytest.warns(DataWarning, match="still running"):
-        prepare(study_of(table.filter(start + days < 300), {"length": "days", "admitted": "in"}))
-
-
 def test_rows_that_are_alike_are_scattered_whatever_their_order_in_the_file():
     table = pl.DataFrame({"x": [0, 1] * 500, "days": [1, 1, 2, 2] * 250})
     one, other = (read_admissions(study_of(t, {"length": "days"})).stays for t in (table, table.sort("x")))
@@ -174,18 +172,6 @@ def test_a_discharge_without_its_time_of_day_gives_whole_days():
 
 def test_a_code_for_an_unknown_length_is_not_taken_for_a_stay():
     table = {"days": [*range(30), 999, 999]}
-    with pytest.raises(InputError, match=r'row 31.*missing = \["999"\]'):
-        read_admissions(study_of(table, {"length": "days"}))
-    assert read_admissions(study_of(table, {"length": "days"}, {"missing": ["999"]})).stays.days.max() == 29
+    for settings in ({}, {"missing": ["999"]}):
+        assert read_admissions(study_of(table, {"length": "days"}, settings)).stays.days.max() == 29
     assert len(read_admissions(study_of({"days": [3, 700, 999, 999]}, {"length": "days"})).stays) == 4
-
-
-def test_admissions_that_a_join_repeated_are_pointed_out(recwarn):
-    draw = np.random.default_rng(0)
-    table = pl.DataFrame({"age": draw.integers(20, 90, 300), "ward": draw.integers(40, size=300)})
-    table = table.with_columns(days=draw.poisson(4, 300))
-    for alike_by_chance in (table, table.drop("ward"), table.with_columns(days=3)):
-        prepare(study_of(alike_by_chance, {"length": "days"}))
-    assert not recwarn
-    with pytest.warns(DataWarning, match="repeat another in every predictor"):
-        prepare(study_of(pl.concat([table, table.head(150)]), {"length": "days"}))

@@ -1,4 +1,5 @@
 import json
+import tomllib
 from pathlib import Path
 
 import polars as pl
@@ -39,11 +40,19 @@ def test_a_released_run_opens_whole_and_predicts_as_it_did(name, tmp_path):
     assert dc.load(run.save(tmp_path / "copy").folder).predict(**tables).equals(run.predict(**tables))
 
 
+@pytest.mark.filterwarnings("ignore:`censored` lists `transferred`")
 @pytest.mark.parametrize("name", ["concare", "gru", "stay"])
 def test_a_released_run_explains_and_validates(name):
     run, tables = frozen(name)
     first = pl.read_csv(FROZEN / name / "expected.csv", infer_schema=False)["id"][0]
     assert first in run.explain(first, **tables).html
     found = dc.validate(run, FROZEN / name / "new.toml").results["metrics"]
+    if name == "stay":  # format 1 took its other figures over the ended stays alone
+        study = tomllib.loads((FROZEN / name / "new.toml").read_text())
+        table = pl.read_csv(tables["admissions"])
+        study["admissions"]["path"] = table.filter(
+            ~pl.col("how_left").is_in(study["outcome"].pop("censored"))
+        )
+        found = dc.validate(run, study).results["metrics"] | {"c_index": found["c_index"]}
     for metric, expected in json.loads((FROZEN / name / "validated.json").read_bytes()).items():
         assert found[metric]["value"] == pytest.approx(expected["value"], abs=1e-5), metric

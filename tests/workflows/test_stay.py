@@ -27,7 +27,7 @@ def hospital_study(table, **sections):
         "as_of": simulated.EXPORTED,
         "status": "how_left",
         "died": ["death"],
-        "censored": ["inpatient", "transferred"],
+        "censored": ["inpatient"],
     }
     return study_of(table, outcome, {"id": "admission", "patient": "mrn", "exclude": ["bill_*"]}, **sections)
 
@@ -38,7 +38,7 @@ def figures(metrics):
 
 @pytest.fixture(scope="module")
 def hospital():
-    return hospital_admissions(5000)
+    return hospital_admissions()
 
 
 @pytest.fixture(scope="module")
@@ -68,12 +68,17 @@ def test_metrics_follow_from_the_predictions(run):
     )
     shorter = ended[:, None] & ((days[:, None] < days) | ((days[:, None] == days) & ~ended))
     assert found["c_index"] == pytest.approx((np.sign(expected - expected[:, None])[shorter].mean() + 1) / 2)
-    median, low, high = (table[name].to_numpy()[ended] for name in PREDICTED[1:])
-    days = days[ended]
-    assert found["mae_days"] == pytest.approx(np.abs(median - days).mean())
-    assert found["coverage"] == pytest.approx(((low <= days) & (days <= high)).mean())
+    median, low, high = (table[name].to_numpy() for name in PREDICTED[1:])
+    # Efron's redistribution: each censored stay hands its weight on to those that lasted longer.
+    weights = np.ones(len(days))
+    for row in sorted(np.flatnonzero(~ended), key=days.__getitem__):
+        if ended[later := days > days[row]].any():
+            weights[later] *= 1 + weights[row] / weights[later].sum()
+            weights[row] = 0
+    assert found["mae_days"] == pytest.approx(np.average(np.abs(median - days), weights=weights))
+    assert found["coverage"] == pytest.approx(np.average((low <= days) & (days <= high), weights=weights))
     assert found["interval_score"] == pytest.approx(
-        (high - low + 10 * np.abs(days - days.clip(low, high))).mean()
+        np.average(high - low + 10 * np.abs(days - days.clip(low, high)), weights=weights)
     )
 
 
@@ -140,7 +145,7 @@ def test_check_shows_the_outcome_values_and_what_is_left_out(hospital):
     lines = str(dc.check(hospital_study(hospital.head(1500)))).splitlines()
     for words in (
         ("death", "died"),
-        ("transferred", "censored"),
+        ("transferred", "discharged alive"),
         ("bed_days", "equals"),
         ("albumin", "number"),
     ):

@@ -1,12 +1,13 @@
 """Simulated admissions with known truth, for the demo, tests and scale runs."""
 
-from datetime import datetime
+from datetime import datetime, timedelta
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 
 from decursus.arrays import Array, Floats
+from decursus.study.schema import ExportKind
 
 # The truth of `hospital_admissions`.
 DRIVERS = ("age", "albumin", "diagnosis", "emergency", "frailty", "lives_alone", "ward")
@@ -36,7 +37,7 @@ discharged = "discharged"
 as_of = {exported:%Y-%m-%d}
 status = "how_left"
 died = ["death"]
-censored = ["inpatient", "transferred"]
+censored = ["inpatient"]
 
 [selection.compare]
 "age, sex and ward" = ["age", "sex", "ward"]
@@ -106,6 +107,39 @@ def hospital_admissions(stays: int = 6_000, seed: int = 0) -> pl.DataFrame:
         drug_cost=pl.Series(np.round(40 * days * random.lognormal(0, 0.15, stays), 2)),
         bill_total=pl.Series(np.round(900 + 650 * days * random.lognormal(0, 0.5, stays), 2)),
         bill_items=pl.Series(random.poisson(3 + 2 * days)),
+    )
+
+
+def steady_hospital(
+    mean_days: float, period: int, stays: int, spread: float = 0.6, whole_days: bool = False, seed: int = 0
+) -> pl.DataFrame:
+    """Every stay of a hospital that never changes, admitted from long before `FIRST_DAY` to a year after a
+    `period` of so many days. The period has about `stays` admissions.
+
+    Lengths are log-normal, with the standard deviation `spread` among patients of one age and ward.
+    """
+    random, first, last = np.random.default_rng(seed), -30 * mean_days, period + 365
+    count = round(stays * (last - first) / period)
+    starts = np.sort(random.uniform(first, last, count))
+    age, is_medical = random.normal(66, 15, count).round(), random.random(count) < 0.5
+    days = np.exp(0.02 * age + 0.5 * is_medical + random.normal(0, spread, count))
+    ends = starts + days * mean_days / days.mean()
+
+    def moment(days: Floats) -> Array:
+        minutes = np.floor(days) * 1440 if whole_days else np.floor(days * 1440)
+        return np.datetime64(FIRST_DAY, "us") + minutes.astype("timedelta64[m]")
+
+    ward = np.where(is_medical, "Medicine", "Surgery")
+    return pl.DataFrame({"age": age, "ward": ward, "admitted": moment(starts), "discharged": moment(ends)})
+
+
+def exported(hospital: pl.DataFrame, kind: ExportKind, period: int) -> pl.DataFrame:
+    """What such an export of `steady_hospital` would hold, if it were made as the period ends."""
+    admitted, discharged, end = pl.col("admitted"), pl.col("discharged"), FIRST_DAY + timedelta(period)
+    since = discharged if kind in ("discharged", "in hospital") else admitted
+    until = discharged if kind in ("discharged", "admitted and discharged") else admitted
+    return hospital.filter(since >= FIRST_DAY, until < end).with_columns(
+        pl.when(discharged < end).then(discharged)
     )
 
 

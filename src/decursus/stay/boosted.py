@@ -7,7 +7,7 @@ from decursus.arrays import Floats
 from decursus.evaluation.splits import patient_folds
 from decursus.running.jobs import seed_for
 from decursus.stay.data.stays import Stays
-from decursus.stay.evaluate import still_in
+from decursus.stay.evaluate import usual_stay
 from decursus.trees.boosting import TrainingTable
 
 _MEMBERS, _MOST_LEVELS = 4, 250
@@ -24,10 +24,8 @@ _SETTINGS = {
 
 def ranks_of(stays: Stays) -> Floats:
     """The share of stays that end sooner, and half of ties. A running stay gets the mean of those left."""
-    times, place = np.unique(stays.days, return_inverse=True)
-    after = still_in(stays, times)
-    before = np.append(1, after[:-1])
-    return 1 - (after[place] + before[place] * stays.ended) / 2
+    still_in = stays.still_in()
+    return 1 - (still_in.at(stays.days) + still_in.just_before(stays.days) * stays.ended) / 2
 
 
 def boosted_guesses(training: Stays, new: pl.DataFrame, seed: int) -> Floats:
@@ -52,13 +50,11 @@ def boosted_guesses(training: Stays, new: pl.DataFrame, seed: int) -> Floats:
     # Cut at scores, not at places, so that stays with one score share a group whatever their order.
     group = np.searchsorted(np.quantile(set_aside, np.arange(1, count) / count), set_aside)
     groups = [np.flatnonzero(group == number) for number in np.unique(group)]
-    centres, days = [set_aside[rows].mean() for rows in groups], [_range(bare.take(rows)) for rows in groups]
+    centres, days = (
+        [set_aside[rows].mean() for rows in groups],
+        [usual_stay(bare.take(rows)) for rows in groups],
+    )
     return np.column_stack([score, *(np.interp(score, centres, own) for own in np.transpose(days))])
-
-
-def _range(stays: Stays) -> Floats:
-    times = np.unique(stays.days)
-    return times[np.searchsorted(-still_in(stays, times), [-0.9, -0.5, -0.1]).clip(max=len(times) - 1)]
 
 
 def _table(training: pl.DataFrame, frame: pl.DataFrame) -> Floats:

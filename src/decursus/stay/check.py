@@ -38,17 +38,24 @@ def describe(data: StayData) -> list[CheckTable]:
 
 
 def _stays(data: StayData) -> list[tuple[object, ...]]:
-    stays, splits, admitted = data.admissions.stays, data.splits, data.admissions.admitted
-    shortest, median, longest = np.quantile(stays.days, [0, 0.5, 1])
+    admissions, splits = data.admissions, data.splits
+    stays, admitted = admissions.stays, admissions.admitted
+    (days,) = stays.quantiles([0.5])
+    median = "not reached" if np.isnan(days) else f"{days:.4g}"
     lines: list[tuple[object, ...]] = [
         ("Patients", count_patients(stays.patients)),
         ("Discharged alive", int(stays.discharged.sum())),
         ("Died", int(stays.died.sum())),
         ("Censored", int((~stays.ended).sum())),
-        ("Days", f"{shortest:.4g} to {longest:.4g}, median {median:.4g}"),
+        ("Days", f"{stays.days.min():.4g} to {stays.days.max():.4g}, median {median}"),
     ]
     if admitted is not None:
         lines.append(("Admitted", _described(admitted)[2]))
+    export = admissions.export
+    how = "as the study states" if data.study.admissions.export else "as the dates show"
+    lines.append(
+        ("Export", f"`{export.kind}`, {how}. {export.description}" if export.kind else export.description)
+    )
     lines.append(("Validation", describe_validation(data.study.validation, splits).description))
     lines.append(("Held-out stays", len(splits.held_out)))
     if dropped := int((splits.fold == DROPPED).sum()):

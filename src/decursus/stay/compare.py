@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from decursus.arrays import Flags, Floats, Ints, State
+from decursus.arrays import Floats, Ints, State
 from decursus.evaluation.bootstrap import Statistic
 from decursus.evaluation.privacy import count_patients
 from decursus.evaluation.sample_size import enough_events
@@ -16,6 +16,7 @@ from decursus.running.jobs import Runner, seed_for
 from decursus.stay import evaluate
 from decursus.stay.boosted import boosted_guesses
 from decursus.stay.data.preparation import StayData
+from decursus.stay.data.stays import Stays
 from decursus.stay.fitting import fit_fold, tell_leaks
 from decursus.stay.hazards.column_fits import ColumnFits
 from decursus.stay.hazards.linear import fit_linear
@@ -29,7 +30,7 @@ def compare_models(data: StayData, names: Sequence[str], runner: Runner) -> Comp
     states = runner.keep(_fit, jobs, "Fitting", (data,))
     fits = {name: [states[f"{name}-{fold}"] for fold in folds] for name in names}
     held = data.admissions.stays.select([]).take(splits.held_out)
-    scorer = partial(_scorer, held.days, held.ended)
+    scorer = partial(_scorer, held)
     models = figures(fits, scorer, held.patients, splits, data.study.validation.seed, runner)
     for name, by_fold in fits.items():
         columns = np.mean([facts["columns"] for facts, _ in by_fold])
@@ -72,5 +73,5 @@ def _cox_model(data: StayData, name: str, fold: int) -> StayModel:
     )
 
 
-def _scorer(days: Floats, ended: Flags, guesses: Floats, rows: Ints) -> Statistic:
-    return evaluate.statistic(days[rows], ended[rows], guesses[rows])
+def _scorer(held: Stays, guesses: Floats, rows: Ints) -> Statistic:
+    return evaluate.statistic(held.take(rows), guesses[rows])

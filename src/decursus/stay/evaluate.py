@@ -14,6 +14,7 @@ from decursus.evaluation.privacy import MIN_PATIENTS, count_patients
 from decursus.evaluation.results import Estimates
 from decursus.evaluation.subgroups import by_subgroup, groups_of
 from decursus.results.common import Scores
+from decursus.stay.data.admissions import Admissions
 from decursus.stay.data.spelling import Spelling
 from decursus.stay.data.stays import Stays
 from decursus.stay.hazards.model import StayModel
@@ -22,12 +23,14 @@ from decursus.stay.results import (
     DescribedStays,
     DischargeCurve,
     StayCohort,
+    StayExport,
     StayPerformance,
     StayReference,
 )
 
 _MISS = 10  # the interval score's price of a day outside an 80% range: 2 / 0.2
 _CURVE_POINTS, _CURVE_ROWS = 100, 2_000
+_TRACE = 1e-12  # of weight, so that a group of late entrants alone still has a mean
 _DESCRIBED = 60  # columns in the table of characteristics, besides the chosen ones
 
 
@@ -42,7 +45,7 @@ class FoldModel:
 
 def usual_stay(training: Stays) -> list[float]:
     """The low end, median and high end of one 80% range for everyone."""
-    return np.quantile(training.days[training.ended], [0.1, 0.5, 0.9], method="inverted_cdf").tolist()
+    return np.nan_to_num(training.quantiles([0.1, 0.5, 0.9]), nan=training.days.max()).tolist()
 
 
 def held_out_predictions(stays: Stays, tested: Sequence[FoldModel]) -> pl.DataFrame:
@@ -93,15 +96,13 @@ def evaluate(
 
 def metrics(stays: Stays, guesses: Floats, seed: int, folds: Ints | None = None) -> Estimates:
     """`guesses` holds each stay's expected, low, median and high days."""
-    ended = stays.ended
-    return measure(
-        lambda rows: statistic(stays.days[rows], ended[rows], guesses[rows]), stays.patients, seed, folds
-    )
+    return measure(lambda rows: statistic(stays.take(rows), guesses[rows]), stays.patients, seed, folds)
 
 
-def statistic(days: Floats, ended: Array, guesses: Floats) -> Statistic:
-    expected, low, median, high = guesses.T
-    concordance = Concordance(days, ended, expected)
+def statistic(stays: Stays, guesses: Floats) -> Statistic:
+    days, (expected, low, median, high) = stays.days, guesses.T
+    concordance = Concordance(days, stays.ended, expected)
+    admitted = stays.admissions
     per_stay = {
         "mae_days": np.abs(median - days),
         "coverage": (low <= days) & (days <= high),
@@ -110,31 +111,27 @@ def statistic(days: Floats, ended: Array, guesses: Floats) -> Statistic:
         "range_days": high - low,
         "interval_score": high - low + _MISS * (np.maximum(low - days, 0) + np.maximum(days - high, 0)),
     }
-    terms = np.array([np.ones(len(days)), *per_stay.values()]) * ended
+    terms = np.array([np.ones(len(days)), *per_stay.values()]) * stays.shares() * stays.ended.any()
 
     def figures(weights: Floats) -> dict[str, float]:
         total, *sums = (terms @ weights).tolist()
         means = {name: own / total if total else np.nan for name, own in zip(per_stay, sums, strict=True)}
-        return {"c_index": concordance(weights), **means}
+        return {"c_index": concordance(weights * admitted), **means}
 
     return figures
 
 
-def still_in(stays: Stays, at: Floats) -> Floats:
-    """Kaplan and Meier's share of stays that last beyond each time."""
-    times, ends = np.unique(stays.days[stays.ended], return_counts=True)
-    at_risk = len(stays) - np.searchsorted(np.sort(stays.days), times)
-    return np.append(1, np.cumprod(1 - ends / at_risk))[np.searchsorted(times, at, side="right")]
+def export_found(admissions: Admissions) -> StayExport:
+    export, stated = admissions.export, admissions.study.admissions.export is not None
+    return StayExport(kind=export.kind, stated=stated, description=export.description)
 
 
 def describe_cohort(
     stays: Stays, chosen: Sequence[str], clustered: bool, spelling: Spelling
 ) -> DescribedStays:
     """The chosen columns come first in the table of characteristics."""
-    times, patients = np.unique(stays.days), count_patients(stays.patients)
-    # The tolerance keeps a share of exactly one half from being lost to rounding.
-    places = np.searchsorted(-still_in(stays, times), np.array([-0.75, -0.5, -0.25]) - 1e-9)
-    lower, median, upper = np.append(times, np.nan)[places] if patients >= MIN_PATIENTS else [np.nan] * 3
+    patients = count_patients(stays.patients)
+    lower, median, upper = stays.quantiles([0.25, 0.5, 0.75]) if patients >= MIN_PATIENTS else [np.nan] * 3
     names = [*chosen, *[name for name in stays.columns.columns if name not in chosen][:_DESCRIBED]]
     columns = [
         spelling.of_column(column)
@@ -173,33 +170,33 @@ def _curves(
     horizon, whole_days = min(each.model.horizon for each in tested), not (held.days % 1).any()
     step = np.ceil(horizon / (_CURVE_POINTS - 1)) if whole_days else horizon / (_CURVE_POINTS - 1)
     grid = np.unique(np.minimum(step * np.arange(_CURVE_POINTS), horizon))
+    admitted = held.admissions + _TRACE
     for name, rows in _groups(held, expected, 3).items():
         # A curve ends where it would begin to show single stays.
         days = grid[grid <= np.sort(held.days[rows])[-MIN_PATIENTS]]
         sample, predicted = rows[:: 1 + len(rows) // _CURVE_ROWS], np.zeros(len(days))
         for fold in np.unique(folds[sample]):
             model, own = tested[fold].model, sample[folds[sample] == fold]
-            total = model.still_in(model.predictors_of(held.columns[own])).sum(axis=0)
-            predicted += np.append(len(own), total)[np.searchsorted(model.times, days, side="right")]
+            total = admitted[own] @ model.still_in(model.predictors_of(held.columns[own]))
+            predicted += np.append(admitted[own].sum(), total)[
+                np.searchsorted(model.times, days, side="right")
+            ]
         yield DischargeCurve(
             group=f"Expected days: {name}",
             stays=len(rows),
             days=days.round(3).tolist(),
-            predicted=(predicted / len(sample)).round(4).tolist(),
-            observed=still_in(held.take(rows), days).round(4).tolist(),
+            predicted=(predicted / admitted[sample].sum()).round(4).tolist(),
+            observed=held.take(rows).still_in().at(days).round(4).tolist(),
         )
 
 
 def _calibration(held: Stays, expected: Floats, horizon: float) -> list[DaysCalibration]:
-    def restricted_mean(stays: Stays) -> float:
-        times = np.union1d([0, horizon], stays.days[stays.days < horizon])
-        return float(still_in(stays, times[:-1]) @ np.diff(times))
-
+    admitted = held.admissions + _TRACE
     return [
         DaysCalibration(
             stays=len(rows),
-            predicted_days=expected[rows].mean(),
-            observed_days=restricted_mean(held.take(rows)),
+            predicted_days=float(np.average(expected[rows], weights=admitted[rows])),
+            observed_days=held.take(rows).still_in().area(horizon),
         )
         for rows in _groups(held, expected, int(np.clip(len(held) // 30, 2, 10))).values()
     ]

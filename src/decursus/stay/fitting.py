@@ -1,5 +1,7 @@
 """Fits, validates and explains a stay study."""
 
+from dataclasses import asdict
+
 import numpy as np
 import polars as pl
 
@@ -15,8 +17,16 @@ from decursus.evaluation.splits import DROPPED
 from decursus.notices import notice, warn
 from decursus.results.common import Fitted
 from decursus.running.jobs import Runner, seed_for
+from decursus.stay.data.calendar import source_columns
 from decursus.stay.data.preparation import StayData
-from decursus.stay.evaluate import FoldModel, describe_cohort, evaluate, held_out_predictions, usual_stay
+from decursus.stay.evaluate import (
+    FoldModel,
+    describe_cohort,
+    evaluate,
+    export_found,
+    held_out_predictions,
+    usual_stay,
+)
 from decursus.stay.explain.findings import column_effects
 from decursus.stay.hazards.model import StayModel
 from decursus.stay.results import StayFitFindings, StaySplit
@@ -44,7 +54,7 @@ def fit_stays(data: StayData, runner: Runner) -> Fitted:
         name: why for name, why in (unusable | data.left_out).items() if data.admissions.table.has(name)
     }
     _tell(data, selected)
-    described = stays.select(name for name in stays.columns.columns if name not in left_out)
+    described = stays.select(name for name in training.columns.columns if name not in unusable)
     effects = column_effects(model, training, new, spelling)
     findings = StayFitFindings.extending(
         describe_cohort(described, selected.columns, data.study.admissions.patient is not None, spelling),
@@ -55,6 +65,7 @@ def fit_stays(data: StayData, runner: Runner) -> Fitted:
         changed_cells=data.admissions.table.tally.reported(),
         validation=_validation(data),
         left_out=left_out,
+        export=export_found(data.admissions),
         horizon_days=model.horizon,
         events=_events(data, len(effects.hazard_ratios)),
     )
@@ -160,7 +171,10 @@ def _with_outcomes(data: StayData, predictions: pl.DataFrame) -> pl.DataFrame:
 def _state(data: StayData, model: StayModel) -> State:
     (saved, arrays), training, study = model.state(), data.final.stays, data.study
     # Another hospital's outcome may be written differently, but these columns must keep their kinds.
-    read_again = {fold_name(name) for name in (*model.columns, study.admissions.id or "")}
+    parts = [part for part in data.admissions.calendar.parts if part.name in model.columns]
+    read_again = {
+        fold_name(name) for name in (*source_columns(model.columns, parts), study.admissions.id or "")
+    }
     return {
         "model": saved,
         "formats": saved_formats(
@@ -169,5 +183,6 @@ def _state(data: StayData, model: StayModel) -> State:
         "distributions": {
             name: trained_distribution(training.columns[name], training.patients) for name in model.kinds
         },
+        "date_parts": list(map(asdict, parts)),
         "usual": usual_stay(training),
     }, arrays

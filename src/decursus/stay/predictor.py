@@ -8,6 +8,8 @@ from decursus.arrays import State
 from decursus.columns.drift import check_columns, restored_distributions
 from decursus.notices import notice
 from decursus.stay.data.admissions import Admissions, read_admissions, read_ids, read_predictors
+from decursus.stay.data.calendar import DatePart, source_columns, with_date_parts
+from decursus.stay.data.repeats import one_row_each
 from decursus.stay.data.spelling import Spelling
 from decursus.stay.data.stays import Stays
 from decursus.stay.hazards.model import StayModel
@@ -23,18 +25,20 @@ class StayPredictor:
         self._saved, arrays = state
         self._formats = restored_formats(self._saved["formats"])
         self.model = StayModel.restore((self._saved["model"], arrays))
+        self._date_parts = [DatePart(**part) for part in self._saved["date_parts"]]
         self.usual: list[float] = self._saved["usual"]  # the training stays' range and median
         self.distributions = restored_distributions(self._saved["distributions"])
 
     def inputs(self, study: StayStudy) -> tuple[pl.Series, pl.DataFrame, Spelling]:
         """The ids and the model's columns, in the table's order, and how the table writes their levels."""
-        settings = study.admissions
-        needs: list[str | None] = [*self.model.columns] or [settings.id]
+        settings, read = study.admissions, source_columns(self.model.columns, self._date_parts)
+        needs: list[str | None] = [*read] or [settings.id]
         table = read_table(settings, needs, "admissions", self._formats)
         named = settings.id if settings.id is not None and table.has(settings.id) else None
         if named != settings.id:
             notice(f"{table.name} has no column `{settings.id}`, so `id` is the row number.")
-        ids, columns = read_ids(table, named), read_predictors(table, self.model.columns)
+        table = table if named is None else one_row_each(table, [named])
+        ids, columns = read_ids(table, named), with_date_parts(read_predictors(table, read), self._date_parts)
         columns = self.model.encoding.respelt(columns)
         check_columns(columns, self.distributions, study.accept_shift)
         return ids, columns, Spelling(table)
@@ -45,7 +49,7 @@ class StayPredictor:
 
     def with_outcomes(self, study: StayStudy) -> tuple[Admissions, Stays]:
         """Another cohort, and its stays with their levels spelt as in training."""
-        admissions = read_admissions(study, self.model.columns, self._formats)
+        admissions = read_admissions(study, self.model.columns, self._date_parts, self._formats)
         stays = replace(admissions.stays, columns=self.model.encoding.respelt(admissions.stays.columns))
         return admissions, stays
 

@@ -8,6 +8,7 @@ from decursus.records import Record
 from decursus.results.common import Development, External, Findings, Results, Scores, Shifts
 from decursus.stay.explain.results import ColumnEffects
 from decursus.stay.selection.results import SelectionFindings
+from decursus.study.schema import ExportKind
 
 
 class StayCohort(Record):
@@ -53,7 +54,18 @@ class StayPerformance(Scores):
     calibration: list[DaysCalibration]
 
 
+class StayExport(Record):
+    """Which stays the table could hold, and how that was allowed for."""
+
+    kind: ExportKind | None
+    """None where no cut shows."""
+    stated: bool
+    """Whether the study gave the kind. Otherwise the dates showed it."""
+    description: str
+
+
 class StayFindings(StayPerformance, DescribedStays, Findings):
+    export: StayExport | None = None
     selected: list[str]
     horizon_days: float
     """Expected days are counted up to this day."""

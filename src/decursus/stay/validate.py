@@ -12,7 +12,14 @@ from decursus.results.common import APPLIED_UNCHANGED, Validated
 from decursus.results.recalibrating import warn_if_few
 from decursus.stay.data.preparation import subgroups_of
 from decursus.stay.data.row_order import row_hashes
-from decursus.stay.evaluate import FoldModel, describe_cohort, evaluate, held_out_predictions, usual_stay
+from decursus.stay.evaluate import (
+    FoldModel,
+    describe_cohort,
+    evaluate,
+    export_found,
+    held_out_predictions,
+    usual_stay,
+)
 from decursus.stay.hazards.recalibration import recalibrated
 from decursus.stay.predictor import StayPredictor
 from decursus.stay.results import StayRecalibration, StayValidationFindings
@@ -25,12 +32,13 @@ def validate_stays(predictor: StayPredictor, study: StayStudy, recalibrate: bool
     drift = check_columns(stays.columns, predictor.distributions, study.accept_shift)
     clustered, subgroups = admissions.study.admissions.patient is not None, subgroups_of(study, admissions)
     findings = StayValidationFindings.extending(
-        describe_cohort(stays, model.columns, clustered, admissions.spelling),
+        describe_cohort(stays.select(model.columns), model.columns, clustered, admissions.spelling),
         evaluate(stays, tested, held_out_predictions(stays, tested), subgroups, study.validation.seed),
         validation=APPLIED_UNCHANGED,
         flow=admissions.flow,
         changed_cells=admissions.table.tally.reported(),
         left_out={},
+        export=export_found(admissions),
         drift=drift,
         selected=model.columns,
         horizon_days=model.horizon,

@@ -40,6 +40,7 @@ Values = Annotated[list[Annotated[str, BeforeValidator(_as_text)]], BeforeValida
 Duration = Annotated[str, AfterValidator(_duration)]
 TimeUnit = Literal["minutes", "hours", "days", "weeks", "years", "visits"]
 Recipe = Literal["tuned", "paper"]
+ExportKind = Literal["admitted", "discharged", "admitted and discharged", "in hospital"]
 
 
 class Section(BaseModel):
@@ -194,6 +195,8 @@ class RiskStudy(Section):
 class Admissions(Predictors):
     id: str | None = None
     patient: str | None = None
+    export: ExportKind | None = None  # left out, the dates show it
+    trend: bool = False
 
     @model_validator(mode="after")
     def _late_columns_considered(self) -> Self:
@@ -212,6 +215,7 @@ class StayOutcome(Section):
     status: str | None = None
     died: Values = []
     censored: Values = []
+    alive: Values = []
 
     @model_validator(mode="after")
     def _complete(self) -> Self:
@@ -219,8 +223,8 @@ class StayOutcome(Section):
             raise ValueError("give `length` or `discharged`, not both")
         if self.length is None and None in (self.admitted, self.discharged):
             raise ValueError("give `length`, or both `admitted` and `discharged`")
-        if (self.died or self.censored) and self.status is None:
-            raise ValueError("`died` and `censored` need `status`, the column that holds those values")
+        if (self.died or self.censored or self.alive) and self.status is None:
+            raise ValueError("`died`, `censored` and `alive` need `status`, the column of those values")
         return self
 
 

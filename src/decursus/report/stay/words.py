@@ -49,7 +49,7 @@ def _quality(results: StayResults) -> Iterator[str]:
     )
     yield (
         f"Its 80% range, {tenths(value_of(results.metrics, 'range_days'))} days wide on average, held "
-        f"{percent(value_of(results.metrics, 'coverage'))} of ended stays."
+        f"{percent(value_of(results.metrics, 'coverage'))} of stays."
     )
 
 
@@ -62,6 +62,8 @@ def _for_whom(results: StayResults) -> Iterator[str]:
         endings.append(f"{count(cohort.censored)} had no known end")
     ended = f"; {' and '.join(endings)}" if endings else ""
     yield f"{counted(cohort.stays, 'stay')}{whose}{median}{ended}."
+    if results.export and results.export.kind:
+        yield results.export.description
     if not _knows_deaths(results):
         yield "The study names no deaths, so any stay that ended in one counts as a discharge."
     if results.metrics:
@@ -115,6 +117,8 @@ def _methods(results: StayResults) -> Iterator[str]:
         f"{count(cohort.stays)} {'simulated ' if results.simulated else ''}admissions {whose} "
         f"({endings}, {count(cohort.censored)} censored)."
     )
+    if results.export:
+        yield results.export.description
     yield (
         f"{models} with Efron's method for ties. No admission was left out for a missing predictor: missing "
         "values had their own level or indicator."
@@ -125,8 +129,9 @@ def _methods(results: StayResults) -> Iterator[str]:
     if results.metrics:
         yield (
             f"Performance figures come from {results.validation.description}. We report Harrell's "
-            "C-index of the expected stay, and for ended stays the mean absolute error and the coverage of "
-            "the 80% range. The 95% intervals are percentiles of bootstrap resamples of "
+            "C-index of the expected stay, the mean absolute error and the coverage of the 80% range, the "
+            "last two weighted for censoring by Kaplan-Meier. The 95% intervals are percentiles of "
+            "bootstrap resamples of "
             f"{'whole patients' if cohort.clustered else 'admissions'}."
         )
     else:

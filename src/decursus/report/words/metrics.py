@@ -21,7 +21,7 @@ METRICS = {
         "Calibration intercept", "0 is ideal; under 0, risks are too high", fixed
     ),
     "c_index": Metric("C-index", "Ranks stays by length; 0.5 is chance and 1 is perfect", score),
-    "mae_days": Metric("Mean error, days", "Between predicted and real length, for ended stays", fixed),
+    "mae_days": Metric("Mean error, days", "Between predicted and real length", fixed),
     "coverage": Metric("Within the 80% range", "80% or a little more is ideal", percent),
     "below_range": Metric("Shorter than the range", "At most 10% is ideal", percent),
     "above_range": Metric("Longer than the range", "At most 10% is ideal", percent),

@@ -1,22 +1,27 @@
 """From a study and its table to stays, counting who is left out and why."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-from decursus.arrays import Flags, Ints
+from decursus.arrays import Flags, Floats, Ints
 from decursus.columns.flow import Flow, FlowStep
 from decursus.columns.kinds import read_predictor
 from decursus.columns.leaks.copies import copies_of_excluded
+from decursus.columns.leaks.dates import admission_dates
 from decursus.columns.outcomes import OutcomeValue
 from decursus.columns.patients import look_for_patients, naming_patients
 from decursus.errors import InputError
 from decursus.notices import notice
+from decursus.stay.data.calendar import Calendar, DatePart, read_calendar, source_columns, with_date_parts
+from decursus.stay.data.export import Export, find_export, start_days
+from decursus.stay.data.lengths import days_per_unit
 from decursus.stay.data.outcomes import Outcomes, read_outcomes
+from decursus.stay.data.repeats import without_copies
 from decursus.stay.data.row_order import Hashes, row_hashes, stay_order
 from decursus.stay.data.spelling import Spelling
 from decursus.stay.data.stays import Stays, frame_of
@@ -35,6 +40,9 @@ class Admissions:
     places: Ints  # each stay's position in the table
     hashes: Hashes  # of each stay's predictors
     admitted: pl.Series | None
+    starts: Floats  # the admission dates in days, NaN where not known
+    export: Export
+    calendar: Calendar
     table: Rows
     flow: list[FlowStep]
     left_out: dict[str, str]  # columns that the study itself rules out
@@ -45,9 +53,13 @@ class Admissions:
     def spelling(self) -> Spelling:
         return Spelling(self.table)
 
+    def find(self, name: str) -> str:
+        """The table's own spelling of a column's name. A part of a date has only one."""
+        return name if name in self.stays.columns else self.table.find(name)
+
     def column(self, name: str) -> pl.Series:
         """Any column of the table, predictor or not, for these stays."""
-        name = self.table.find(name)
+        name = self.find(name)
         if name in self.stays.columns:
             return self.stays.columns[name]
         return read_predictor(self.table, name).gather(self.places)
@@ -55,9 +67,12 @@ class Admissions:
 
 @naming_patients
 def read_admissions(
-    study: StayStudy, columns: Sequence[str] | None = None, formats: dict[str, Any] | None = None
+    study: StayStudy,
+    columns: Sequence[str] | None = None,
+    date_parts: Sequence[DatePart] = (),
+    formats: dict[str, Any] | None = None,
 ) -> Admissions:
-    """`columns` and `formats` are a saved model's; without them the study says which predictors to read."""
+    """The other arguments are a saved model's; without them the study says which predictors to read."""
     settings, outcome = study.admissions, study.outcome
     roles = {
         settings.id: "It identifies the admission.",
@@ -67,13 +82,10 @@ def read_admissions(
         outcome.status: "It tells how the stay ended.",
     }
     reserved = [name for name in roles if name is not None]
-    table = read_table(
-        settings,
-        [*reserved, outcome.admitted, *(columns or ())],
-        "admissions",
-        formats,
-        time_unit=study.time_unit,
-    )
+    read = source_columns(columns or (), date_parts)
+    needs = [*reserved, outcome.admitted, *read]
+    whole = read_table(settings, needs, "admissions", formats, time_unit=study.time_unit)
+    table = without_copies(whole, study)
     if settings.patient is None:
         look_for_patients(table, settings.id, settings)
     ids, outcomes = read_ids(table, settings.id), read_outcomes(table, study)
@@ -81,16 +93,16 @@ def read_admissions(
         predictors, left_out = _study_predictors(table, study, reserved)
         left_out |= {table.find(name): roles[name] for name in reserved}
     else:
-        predictors, left_out = read_predictors(table, columns), {}
+        predictors, left_out = read_predictors(table, read), {}
 
-    labelled, flow = _labelled(table, outcomes)
+    usable, flow = _usable(whole, outcomes)
     owners = [ids] if settings.id else []
     if settings.patient:  # a stay whose patient is unknown is one of its own
         owners.insert(0, table.ids(settings.patient, may_be_blank=True).fill_null("\0" + ids.cast(pl.String)))
     codes = [owner.rank("dense").to_numpy().astype(np.int64) - 1 for owner in owners]
     hashes, discharged = row_hashes(predictors.get_columns()), ~(outcomes.died | outcomes.censored)
     places = stay_order(hashes, outcomes.days, discharged, outcomes.died, codes)
-    places = places[labelled[places]]
+    places = places[usable[places]]
     patients = codes[0][places] if codes else np.arange(len(places))
     stays = Stays.of(
         predictors[places], outcomes.days[places], discharged[places], outcomes.died[places], patients
@@ -102,8 +114,18 @@ def read_admissions(
             "without an outcome). Check `died` and `censored` under [outcome]."
         )
     admitted = None if outcomes.admitted is None else outcomes.admitted.gather(places)
-    by_stay = stays, ids.gather(places), places, hashes[places], admitted
-    return Admissions(*by_stay, table, flow, left_out, outcomes.values, study)
+    dates = admission_dates(stays.columns, stays.days, admitted)
+    starts = start_days(admitted if dates is None else dates, stays.days, days_per_unit(study))
+    export = find_export(stays, starts, dates is not None, settings.export)
+    stays = export.corrected(stays, starts)
+    export.require_long_enough(stays, "Give a longer period, or add the stays that were still running.")
+    calendar = Calendar([*date_parts], {})
+    if columns is None:
+        keep = table.matching([*settings.keep, *study.selection.force])
+        calendar = read_calendar(stays, [admitted, dates], starts, export, settings.trend, keep)
+    stays = replace(stays, columns=with_date_parts(stays.columns, calendar.parts))
+    by_stay = stays, ids.gather(places), places, hashes[places], admitted, starts
+    return Admissions(*by_stay, export, calendar, table, flow, left_out, outcomes.values, study)
 
 
 def read_ids(table: Rows, column: str | None) -> pl.Series:
@@ -143,10 +165,13 @@ def _study_predictors(
     return frame_of(columns, table.height), left_out
 
 
-def _labelled(table: Rows, outcomes: Outcomes) -> tuple[Flags, list[FlowStep]]:
-    kept, flow = np.ones(table.height, bool), Flow()
-    flow.start("Read from the table", table.height, "admissions")
-    for reason, rows in outcomes.unlabelled.items():
+def _usable(whole: Rows, outcomes: Outcomes) -> tuple[Flags, list[FlowStep]]:
+    kept, flow = np.ones(len(outcomes.days), bool), Flow()
+    flow.start("Read from the table", whole.height, "admissions")
+    flow.remove("Exact copies of another row of the same stay", copies := whole.height - len(kept))
+    if copies:
+        notice(f"{copies:,} rows are exact copies of another row of the same stay, which counts once.")
+    for reason, rows in outcomes.unusable.items():
         flow.remove_and_tell(reason, rows & kept)
         kept &= ~rows
     return kept, flow.steps

@@ -1,24 +1,24 @@
-"""How long each stay in a table lasted and how it ended, as the study's [outcome] says."""
+"""When and how each stay in a table ended, as the study's [outcome] says."""
 
 from dataclasses import dataclass
-from datetime import date, datetime, time, timedelta
+from datetime import date, datetime
 
 import numpy as np
 import polars as pl
 
 from decursus.arrays import Flags, Floats, Ints
-from decursus.columns.outcomes import OutcomeValue, stay_causes
+from decursus.columns.outcomes import OutcomeValue, says_that_stay_ended, stay_causes
 from decursus.errors import InputError
 from decursus.follow_up import CENSORED, COMPETING, EVENT, UNKNOWN
-from decursus.notices import notice, warn
-from decursus.study.durations import HOURS_PER
+from decursus.notices import notice
+from decursus.stay.data.lengths import days_between, days_until, read_lengths
 from decursus.study.schema import StayOutcome, StayStudy
 from decursus.tables.factorizing import encoded
 from decursus.tables.rows import Rows
 from decursus.tables.text import shown
 
-_DAY = 86_400e6  # microseconds
-_UNKNOWN = (999, 9_999, 99_999)
+_ENOUGH_ENDED = 50  # stays, to know how long one can last
+_BUSY_WEEK = 35  # stays that end in it; a day without any is then no chance
 
 
 @dataclass(frozen=True)
@@ -29,130 +29,97 @@ class Outcomes:
     died: Flags
     censored: Flags
     admitted: pl.Series | None
-    unlabelled: dict[str, Flags]  # why some rows have no outcome
+    unusable: dict[str, Flags]  # why some rows have no outcome
     values: list[OutcomeValue]
 
 
 def read_outcomes(rows: Rows, study: StayStudy) -> Outcomes:
-    outcome, unit = study.outcome, days_per_unit(study)
-    causes, values = _causes(rows, outcome)
-    died, censored, no_status = (causes == cause for cause in (COMPETING, CENSORED, UNKNOWN))
+    outcome, nobody = study.outcome, np.zeros(rows.height, bool)
     admitted = rows.times(outcome.admitted) if outcome.admitted else None
-    unlabelled = {}
     if outcome.length is not None:
-        source, days = outcome.length, _lengths(rows, outcome.length) * unit
-        running = np.isnan(days) & censored & (outcome.as_of is not None)
+        source, (days, open_ended) = outcome.length, read_lengths(rows, outcome.length, study)
+        no_end, unusable = np.isnan(days), {}
     else:
         assert admitted is not None and outcome.discharged is not None
-        source, discharged = outcome.discharged, rows.times(outcome.discharged)
-        days = _days_between(rows, admitted, discharged, source, unit)
-        unlabelled["No admission date"] = admitted.is_null().to_numpy()
-        running = (discharged.is_null() & admitted.is_not_null()).to_numpy() & ~died
-        if running.any() and outcome.as_of is None:
-            problem = "means that the stay is running. Give the export's date as `as_of` under [outcome]."
-            raise rows.fault(source, int(running.argmax()), problem)
-        _check_running(running & ~censored & ~no_status, rows, outcome)
+        source, discharged, open_ended = outcome.discharged, rows.times(outcome.discharged), nobody
+        days, no_end = days_between(rows, admitted, discharged, study), discharged.is_null().to_numpy()
+        unusable = {"No admission date": admitted.is_null().to_numpy()}
     if (negative := days < 0).any():
         problem = (
             f"gives a negative stay ({negative.sum():,} in all). Correct it, or filter it out with `query`."
         )
         raise rows.fault(source, int(negative.argmax()), problem)
 
+    causes, said_to_end, values = _statuses(rows, outcome, no_end)
+    censored = causes == CENSORED
+    if outcome.length is not None:
+        running = no_end & censored & (outcome.as_of is not None)
+    else:
+        running = no_end & ~said_to_end & ~unusable["No admission date"]
+        unusable["Ended, but with no discharge date"] = no_end & said_to_end
+        if running.any() and outcome.as_of is None:
+            problem = (
+                "has no date, so the stay seems to be running. Give the export's date as `as_of` under "
+                "[outcome]. If such dates were lost instead, filter those rows out with `query`."
+            )
+            raise rows.fault(source, int(running.argmax()), problem)
+
     if outcome.as_of is not None:
-        followed, slack = _days_until(outcome.as_of, admitted, rows)
-        too_late = followed + slack < 0
+        followed = _days_followed(outcome.as_of, admitted, days, rows)
+        too_late = followed < -1e-9
         if (too_late & running).any():
             problem = "is after `as_of`, which gives a negative stay. Set `as_of` to the export's date."
             raise rows.fault(str(outcome.admitted), int((too_late & running).argmax()), problem)
-        unlabelled["Admitted after `as_of`"] = too_late
+        unusable["Admitted after `as_of`"] = too_late
+        lost = _lost_dates(running & ~censored, followed, days)
+        unusable["No discharge date, and admitted too long ago to be still in"] = lost
         # Following only the stays that ended for longer than those that did not would bias every figure.
-        if (overrun := (days > followed + slack) & ~too_late).any():
+        if (overrun := (days > followed + 1e-9) & ~too_late).any():
             notice(f"{overrun.sum():,} stays end after `as_of`, and count as still running on that date.")
         running |= overrun
         days = np.where(running, np.maximum(followed, 0), days)
-    unlabelled["No length of stay"] = np.isnan(days)
-    unlabelled["No status"] = no_status & ~running
+    unusable["No length of stay"] = np.isnan(days)
+    censored |= running | open_ended
     # Rounding makes a stay the same whether it came as hours, days or two dates.
-    days = days.round(9)
-    return Outcomes(days, died & ~running, censored | running, admitted, unlabelled, values)
+    return Outcomes(days.round(9), (causes == COMPETING) & ~censored, censored, admitted, unusable, values)
 
 
-def days_per_unit(study: StayStudy) -> float:
-    if study.time_unit == "visits":
-        raise InputError(
-            "A stay is not measured in visits. Set `time_unit` to minutes, hours, days or weeks."
-        )
-    return HOURS_PER[study.time_unit] / 24
+def _statuses(rows: Rows, outcome: StayOutcome, no_end: Flags) -> tuple[Ints, Flags, list[OutcomeValue]]:
+    """Each row's cause, whether its status says that it has ended, and the table of values."""
+    if outcome.status is None:
+        return np.full(rows.height, UNKNOWN), np.zeros(rows.height, bool), []
+    (places, folded), spellings = encoded(rows.categories(outcome.status)), rows.spellings(outcome.status)
+    written = [spellings[value] for value in folded]
+    source = f"Column {shown(rows.find(outcome.status))} of {rows.name}"
+    causes, values = stay_causes(outcome, source, written, places, no_end)
+    telling = np.array([*(says_that_stay_ended(outcome.status, value) for value in written), False])[places]
+    return causes, (causes == COMPETING) | ((causes == EVENT) & telling), values
 
 
-def days_until(moment: date | datetime | float, starts: pl.Series, unit: float = 1.0) -> Floats:
-    """From each start to one moment. A moment without a time zone is read in that of the starts."""
-    if isinstance(moment, date):
-        moment = moment if isinstance(moment, datetime) else datetime.combine(moment, time())
-        return (pl.Series([moment]).dt.epoch("us") - starts.dt.epoch("us")).to_numpy() / _DAY
-    return (moment - starts.to_numpy()) * unit
-
-
-def _days_until(as_of: date | datetime, admitted: pl.Series | None, rows: Rows) -> tuple[Floats, float]:
-    """Also gives the time after `as_of` that still belongs to it: the rest of the day, for a plain date."""
+def _days_followed(as_of: date | datetime, admitted: pl.Series | None, days: Floats, rows: Rows) -> Floats:
+    """From each admission to the export. The table's last records show the time of day of a plain date."""
     if admitted is None or not admitted.dtype.is_temporal():
         raise InputError(
             f"`as_of` needs `admitted` under [outcome] to name a column of dates in {rows.name}."
         )
-    rest_of_day = timedelta(days=1, seconds=-1) / timedelta(days=1)
-    return days_until(as_of, admitted), 0.0 if isinstance(as_of, datetime) else rest_of_day
+    followed = days_until(as_of, admitted)
+    if isinstance(as_of, datetime):
+        return followed
+    whole_days = not np.nansum(days % 1)
+    followed = np.ceil(followed) if whole_days else followed
+    recorded = np.concatenate([-followed, days - followed])  # in days after `as_of` began
+    if len(that_day := recorded[(recorded >= 0) & (recorded < 1)]):
+        return followed + that_day.max()
+    # An export that was made early in the day cannot tell who went on to leave that day.
+    made_early = whole_days and ((days < followed) & (days >= followed - 7)).sum() >= _BUSY_WEEK
+    return followed - made_early
 
 
-def _lengths(rows: Rows, name: str) -> Floats:
-    """Registries write 999 for an unknown length. Taken for a stay, it would swell every expected stay."""
-    lengths = rows.numbers(name).to_numpy()
-    longest = np.nanmax(lengths, initial=0)
-    coded = lengths == longest
-    if longest in _UNKNOWN and coded.sum() > 1 and not (lengths[~coded] > longest / 3).any():
-        problem = (
-            f"is in {coded.sum():,} rows, far above every other length, so it seems to mean unknown. "
-            f'Give `missing = ["{longest:.0f}"]` under [admissions], or correct those rows.'
-        )
-        raise rows.fault(name, int(coded.argmax()), problem)
-    return lengths
-
-
-def _days_between(rows: Rows, admitted: pl.Series, discharged: pl.Series, name: str, unit: float) -> Floats:
-    if discharged.is_null().all() or admitted.is_null().all():
-        return np.full(rows.height, np.nan)
-    if admitted.dtype != discharged.dtype:
-        problem = "is not the same kind of time as the admission. Give both as dates, or both as numbers; "
-        raise rows.fault(
-            name, int(discharged.is_not_null().arg_max() or 0), problem + "time zones on both or neither."
-        )
-    if _share_at_midnight(discharged) == 1 and _share_at_midnight(admitted) < 0.5:
-        # Midnight would make every stay about half a day too short, and one within a day negative.
-        notice(f"`{name}` has no time of day, so stays are counted in whole days, from date to date.")
-        admitted = admitted.dt.truncate("1d")
-    elapsed = (discharged.to_physical() - admitted.to_physical()).to_numpy()
-    return elapsed / _DAY if admitted.dtype.is_temporal() else elapsed * unit
-
-
-def _share_at_midnight(times: pl.Series) -> float:
-    if not times.dtype.is_temporal():
-        return 0.0
-    return int((times == times.dt.truncate("1d")).sum()) / times.count()
-
-
-def _causes(rows: Rows, outcome: StayOutcome) -> tuple[Ints, list[OutcomeValue]]:
-    if outcome.status is None:
-        return np.full(rows.height, EVENT), []
-    if not outcome.died and not outcome.censored:
-        warn(f"No value of `{outcome.status}` is under `died` or `censored`, so all count as discharges.")
-    (places, values), written = encoded(rows.categories(outcome.status)), rows.spellings(outcome.status)
-    source = f"Column {shown(rows.find(outcome.status))} of {rows.name}"
-    return stay_causes(outcome, source, [written[value] for value in values], places)
-
-
-def _check_running(with_status: Flags, rows: Rows, outcome: StayOutcome) -> None:
-    if outcome.status is not None and with_status.any():
-        warn(
-            f"{with_status.sum():,} stays in {rows.name} have no discharge date, although "
-            f"`{outcome.status}` is not one of `censored`. They count as still running; if the dates were "
-            "lost, filter them out with `query`."
-        )
+def _lost_dates(undated: Flags, followed: Floats, days: Floats) -> Flags:
+    """Stays with no word on whether they go on, which would by now be far longer than any that ended."""
+    ended = days[~np.isnan(days)]
+    if len(ended) < _ENOUGH_ENDED:
+        return np.zeros(len(days), bool)
+    longest = max(float(np.quantile(ended, 0.999, method="higher")), 1)
+    # Once some dates are plainly lost, so are those of the stays that are only a little too long.
+    return undated & (followed > longest) & (undated & (followed > 2 * longest)).any()

@@ -1,6 +1,7 @@
 """A stay study made ready to fit: its stays, their splits, and every name in it checked against the table."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from datetime import datetime
 from functools import cached_property
 from hashlib import sha256
 
@@ -11,11 +12,13 @@ from decursus.arrays import Array, Ints
 from decursus.columns.leaks.stay import Screening, screen_columns
 from decursus.columns.splitting import cutoff_of, make_splits, settle_validation
 from decursus.columns.subgroups import subgroup_columns
+from decursus.encoding.cells import as_numbers
 from decursus.errors import InputError
 from decursus.evaluation.splits import Splits
-from decursus.notices import notice, warn
+from decursus.notices import notice
 from decursus.stay.data.admissions import Admissions, read_admissions
-from decursus.stay.data.outcomes import days_per_unit, days_until
+from decursus.stay.data.export import Export
+from decursus.stay.data.lengths import days_per_unit, days_until
 from decursus.stay.data.row_order import row_hashes, stay_order
 from decursus.stay.data.stays import Stays
 from decursus.study.schema import Selection, StayStudy
@@ -40,6 +43,7 @@ class StayData:
     admissions: Admissions
     splits: Splits
     known: Stays  # the stays as training may see them
+    known_export: Export  # how those were cut
     targets: pl.DataFrame  # the columns under `targets`, except the length of stay itself
     subgroups: dict[str, Array]
 
@@ -57,7 +61,7 @@ class StayData:
     @property
     def left_out(self) -> dict[str, str]:
         """In the table's order, each column that the saved model may not use, and why."""
-        reasons = self.admissions.left_out | self.final.screening.left_out
+        reasons = self.admissions.left_out | self.admissions.calendar.left_out | self.final.screening.left_out
         return {name: reasons[name] for name in self.admissions.table.columns if name in reasons}
 
     def training(self, rows: Ints) -> Training:
@@ -69,6 +73,7 @@ class StayData:
             )
         ]
         stays, study, admitted = self.known.take(rows), self.study, self.admissions.admitted
+        stays = self.known_export.corrected(stays, self.admissions.starts[rows])
         if not stays.discharged.any():
             raise InputError(
                 f"There are no events to learn from: none of the {len(stays):,} training stays ended in "
@@ -76,8 +81,13 @@ class StayData:
             )
         keep = {*self.admissions.table.matching(study.admissions.keep), *study.selection.force}
         admitted = None if admitted is None else admitted.gather(rows)
-        screening = screen_columns(stays.columns, stays.days, stays.discharged, stays.died, admitted, keep)
-        usable = stays.select(name for name in stays.columns.columns if name not in screening.left_out)
+        calendar = self.admissions.calendar
+        as_read = stays.columns.drop(part.name for part in calendar.parts)
+        screening = screen_columns(as_read, stays.days, stays.discharged, stays.died, admitted, keep)
+        names = [name for name in as_read.columns if name not in screening.left_out | calendar.left_out]
+        usable = stays.select(
+            names + [part.name for part in calendar.parts if part.date not in screening.left_out]
+        )
         targets = [
             self.targets[name].gather(rows) if name in self.targets else pl.Series(name, stays.days)
             for name in study.selection.targets
@@ -89,26 +99,52 @@ def prepare(study: StayStudy) -> StayData:
     admissions = read_admissions(study)
     study, stays, validation = admissions.study, admissions.stays, study.validation
     validation = settle_validation(validation, stays.patients, stays.discharged, DEFAULT_SHARE)
-    values, known = admissions.admitted, stays
+    values, export = admissions.admitted, admissions.export
     if validation.column is not None:
         read = admissions.table.times if validation.after is not None else admissions.table.categories
         values = read(validation.column).gather(admissions.places)
-    splits = make_splits(validation, stays.patients, stays.discharged, values)
-    if validation.after is not None and values is not None:
-        known = _known_at_split(study, admissions, values)
+    is_dated = validation.after is not None and values is not None and values.dtype.is_temporal()
+    if is_dated and export.lacks_running_stays:
+        admissions, splits, export = _split_by_discharge(admissions)
+        known = admissions.stays
+    else:
+        splits = make_splits(validation, stays.patients, stays.discharged, values)
+        known = (
+            stays
+            if validation.after is None or values is None
+            else _known_at_split(study, admissions, values)
+        )
 
     length = _name_of_length(study, admissions)
     selection = _spelt_as_in_table(study.selection, admissions, length)
     targets = pl.DataFrame([admissions.column(name) for name in selection.targets if name != length])
     study = study.model_copy(update={"validation": validation, "selection": selection})
-    data = StayData(study, admissions, splits, known, targets, subgroups_of(study, admissions))
+    data = StayData(study, admissions, splits, known, export, targets, subgroups_of(study, admissions))
     for name in selection.force:
-        if reason := data.final.screening.left_out.get(name):
+        if reason := (admissions.calendar.left_out | data.final.screening.left_out).get(name):
             raise InputError(f"`force` lists `{name}`, which cannot be used in the training rows. {reason}")
-    _check_follow_up(admissions)
-    if study.admissions.id is None:
-        _check_repeats(admissions)
     return data
+
+
+def _split_by_discharge(admissions: Admissions) -> tuple[Admissions, Splits, Export]:
+    """Also gives the cut of the training stays. By admission, the held-out ones would be the shortest."""
+    stays, starts, validation = admissions.stays.select([]), admissions.starts, admissions.study.validation
+    cutoff = cutoff_of(validation)
+    ends = pl.Series(np.round((starts + stays.days) * 86_400e3), nan_to_null=True).cast(pl.Int64)
+    ends = ends.cast(pl.Datetime("ms"))  # on the hospital's own clock, as `starts` are
+    if isinstance(cutoff, datetime):
+        cutoff = cutoff.replace(tzinfo=None)
+    splits = make_splits(
+        validation.model_copy(update={"after": cutoff}), stays.patients, stays.discharged, ends
+    )
+    notice("The export is cut by discharge, so `after` holds out the stays that ended on or after it.")
+    earlier, later = admissions.export.split_at(as_numbers(pl.Series([cutoff]))[0])
+    weights = np.ones(len(stays))
+    for part, rows in ((earlier, splits.final), (later, splits.held_out)):
+        corrected = part.corrected(stays.take(rows), starts[rows])
+        part.require_long_enough(corrected, "Set `after` later, so that the training stays cover more time.")
+        weights[rows] = corrected.weights
+    return replace(admissions, stays=replace(admissions.stays, weights=weights)), splits, earlier
 
 
 def _known_at_split(study: StayStudy, admissions: Admissions, values: pl.Series) -> Stays:
@@ -142,13 +178,15 @@ def _spelt_as_in_table(selection: Selection, admissions: Admissions, length: str
     table = admissions.table
 
     def predictors(names: list[str], key: str) -> list[str]:
-        found = list(dict.fromkeys(map(table.find, names)))
+        found = list(dict.fromkeys(map(admissions.find, names)))
         for name in found:
             if name in admissions.left_out:
                 raise InputError(
                     f"`{key}` lists `{name}`, which is not a predictor. {admissions.left_out[name]}"
                 )
-        return found
+        # A date stands for the parts of it that are used.
+        parts = admissions.calendar.parts
+        return [one for name in found for one in [part.name for part in parts if part.date == name] or [name]]
 
     def target(name: str) -> str:
         is_length = fold_name(name) == fold_name(length) or (name == "days" and not table.has(name))
@@ -160,34 +198,3 @@ def _spelt_as_in_table(selection: Selection, admissions: Admissions, length: str
     compare = {expert: predictors(names, f"compare.{expert}") for expert, names in selection.compare.items()}
     targets = list(dict.fromkeys(map(target, selection.targets))) or [length]
     return selection.model_copy(update={"force": force, "targets": targets, "compare": compare})
-
-
-def _check_follow_up(admissions: Admissions) -> None:
-    """An export of discharges holds only the short ones among its latest admissions."""
-    stays, admitted = admissions.stays, admissions.admitted
-    if admitted is None or not admitted.dtype.is_temporal() or admitted.has_nulls():
-        return
-    starts = admitted.dt.epoch("s").to_numpy() / 86_400
-    recent = starts > np.quantile(starts + stays.days, 0.999) - np.quantile(stays.days, 0.9)
-    if not max(20, 0.02 * len(stays)) <= recent.sum() <= len(stays) / 2:
-        return
-    if stays.ended[recent].mean() > 0.95 and stays.days[recent].mean() < 0.7 * stays.days[~recent].mean():
-        warn(
-            f"The latest {recent.sum():,} admissions are short and nearly all have ended, so the table may "
-            "lack stays that were still running. That makes predictions too short. Add those stays with "
-            "`as_of`, or leave out the latest admissions with `query`."
-        )
-
-
-def _check_repeats(admissions: Admissions) -> None:
-    """Different stays that are alike at admission mostly differ in length; copies of one stay do not."""
-    days, order = admissions.stays.days, np.argsort(admissions.hashes, kind="stable")
-    alike = np.diff(admissions.hashes[order]) == 0
-    copies = int((alike & (np.diff(days[order]) == 0)).sum())
-    lengths_vary = np.unique(days, return_counts=True)[1].max() < len(days) / 2
-    if lengths_vary and copies >= max(20, 0.05 * len(days), 0.8 * alike.sum()):
-        warn(
-            f"{copies:,} of {len(days):,} rows repeat another in every predictor and in length, as after a "
-            "join. Copies of one admission make the figures look better and surer than they are. Remove "
-            "them with `query`, or name the admission's `id` if they are different stays."
-        )

@@ -23,7 +23,7 @@ class Spelling:
 
     def _of(self, name: str) -> dict[str, str]:
         if name not in self._written:
-            self._written[name] = {} if self._table is None else self._table.spellings(name)
+            self._written[name] = self._table.spellings(name) if self._table and self._table.has(name) else {}
         return self._written[name]
 
 

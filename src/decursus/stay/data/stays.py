@@ -1,6 +1,6 @@
 """Admissions with their outcomes: what every step of the length-of-stay job works on."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -8,6 +8,7 @@ import polars as pl
 
 from decursus.arrays import Flags, Floats, Ints
 from decursus.follow_up import CENSORED, COMPETING, EVENT, FollowUp
+from decursus.survival_curves import StepCurve, kaplan_meier
 
 PLACEHOLDER = "(no column)"
 
@@ -53,6 +54,33 @@ class Stays:
     @property
     def ended(self) -> Flags:
         return self.follow_up.ended
+
+    @property
+    def admissions(self) -> Floats:
+        """How many of the period's admissions each stands for: none, if it was already in at the start."""
+        return self.weights * (self.follow_up.entry == 0)
+
+    def still_in(self) -> StepCurve:
+        """The share of admissions that last beyond each day."""
+        return kaplan_meier(self.follow_up, self.weights)
+
+    def shares(self) -> Floats:
+        """Each stay's part in an average over all admissions, allowing for censoring and the export's cut.
+
+        Each step down of `still_in` is shared among the stays that end then. What the curve has left goes to
+        the censored stays that outlast all those, at the days that they are known to have lasted.
+        """
+        curve = self.still_in()
+        step = np.where(self.ended, np.searchsorted(curve.times, self.days), len(curve.times))
+        weights = self.weights * (self.ended | (self.days >= curve.times.max(initial=0)))
+        totals = np.bincount(step, weights, len(curve.values))[step]
+        return -np.diff(curve.values, append=0)[step] * weights / np.where(totals > 0, totals, 1)
+
+    def quantiles(self, levels: Sequence[float]) -> Floats:
+        """The first day by which each share of admissions has ended, or NaN where it was never seen to."""
+        curve = self.still_in()
+        # The tolerance keeps a share of exactly one half from being lost to rounding.
+        return np.append(curve.times, np.nan)[np.searchsorted(1 - curve.values[1:], np.array(levels) - 1e-9)]
 
     def take(self, rows: Ints) -> "Stays":
         return Stays(self.columns[rows], self.follow_up.take(rows), self.patients[rows], self.weights[rows])

@@ -10,11 +10,11 @@ from decursus.arrays import Flags, Floats, State
 from decursus.cox.design import Design
 from decursus.cox.risksets import RiskSets
 from decursus.encoding.encoding import Encoding
+from decursus.evaluation.privacy import MIN_PATIENTS
 from decursus.notices import notice, warn
 from decursus.stay.data.stays import Stays
 
 _TAIL = 0.1  # the share of stays that may fall on each side of the range
-_HORIZON_SHARE = 0.99
 _FARTHEST = 50  # the largest log hazard ratio, so that exp() cannot overflow
 _ROWS_AT_ONCE = 50_000
 _CURVES_AT_ONCE = 1_000
@@ -47,7 +47,7 @@ class StayModel:
         cls, encoding: Encoding, design: Design, stays: Stays, fitted: Sequence[Hazard], typical: Floats
     ) -> "StayModel":
         """Adds baselines to fitted coefficients, and sets the range so that it holds on `stays`."""
-        horizon = float(np.quantile(stays.days, _HORIZON_SHARE, method="higher"))
+        horizon = _horizon(stays.days)
         times = np.union1d(stays.days[stays.ended], [horizon, stays.days.max()])
         means = design.sums(np.full(design.rows, 1 / design.rows))
         coefficients = np.array([hazard.coefficients for hazard in fitted])
@@ -67,9 +67,8 @@ class StayModel:
             logs = hazard.sets.log_hazards(hazard.sets.at(np.ascontiguousarray(predictor)))
             own[np.searchsorted(times, hazard.sets.times).clip(max=len(times) - 1)] = np.exp(logs)
         model = replace(model, hazards=steps.cumsum(axis=1))
-        ended = np.flatnonzero(stays.ended)
-        ended = ended[:: max(1, len(ended) // _ROWS_AT_ONCE)]
-        return replace(model, tails=model._tails(predictors[ended], stays.days[ended]))
+        rows = np.arange(0, len(stays), max(1, len(stays) // _ROWS_AT_ONCE))
+        return replace(model, tails=model._tails(predictors[rows], stays.select([]).take(rows)))
 
     @property
     def columns(self) -> list[str]:
@@ -146,14 +145,24 @@ class StayModel:
         encoding, own = Encoding.restore(saved["encoding"]), {name: arrays[name] for name in _ARRAYS}
         return cls(encoding, **own, horizon=saved["horizon"], tails=(low, high))
 
-    def _tails(self, predictors: Floats, days: Floats) -> tuple[float, float]:
-        """Widens the range until at most a tenth of these ended stays fall on each side of it."""
-        risks, at = np.exp(predictors), np.searchsorted(self.times, days)
+    def _tails(self, predictors: Floats, stays: Stays) -> tuple[float, float]:
+        """Widens the range until at most a tenth of these stays fall on each side of it."""
+        risks, at = np.exp(predictors), np.searchsorted(self.times, stays.days)
         padded = np.pad(self.hazards, ((0, 0), (1, 0)))
         before, after = (np.exp(-(risks * padded[:, place].T).sum(axis=1)) for place in (at, at + 1))
-        below, above = np.quantile(1 - after, _TAIL), np.quantile(before, _TAIL)
+        shares = stays.shares()
+        below, above = (
+            np.quantile(chance, _TAIL, weights=shares, method="inverted_cdf")
+            for chance in (1 - after, before)
+        )
         low, high = np.clip([below, above], _TAIL / 5, _TAIL).tolist()
         return low, high
+
+
+def _horizon(days: Floats) -> float:
+    """Far enough out to lose little of the mean, but short of single stays and of mistyped dates."""
+    usual, rare = np.quantile(days, [0.99, 0.998], method="higher")
+    return float(max(usual, min(rare, 2 * usual, np.sort(days)[-MIN_PATIENTS:][0])))
 
 
 def _batches(rows: int) -> Iterator[slice]:

@@ -1,0 +1,123 @@
+"""How long each stay in a table lasted, from its length or from its two dates."""
+
+from datetime import date, datetime, time
+
+import numpy as np
+import polars as pl
+
+from decursus.arrays import Flags, Floats
+from decursus.columns.names import time_unit_in
+from decursus.encoding.cells import as_numbers
+from decursus.errors import InputError
+from decursus.notices import notice
+from decursus.study.durations import HOURS_PER
+from decursus.study.schema import StayStudy
+from decursus.tables.rows import Rows
+from decursus.tables.text import listed, shown
+from decursus.tables.values.none_codes import may_be_codes
+
+_DAY = 86_400e6  # microseconds
+_HOUR = 1 / 24
+_LONGEST_MEDIAN = 200  # days; a longer one is likelier to be in minutes or hours
+_SURE_CODE, _FEWEST_IN_PILE = 999, 3
+
+
+def days_per_unit(study: StayStudy) -> float:
+    if study.time_unit == "visits":
+        raise InputError(
+            "A stay is not measured in visits. Set `time_unit` to minutes, hours, days or weeks."
+        )
+    return HOURS_PER[study.time_unit] / 24
+
+
+def read_lengths(rows: Rows, name: str, study: StayStudy) -> tuple[Floats, Flags]:
+    """The days, and which of them are only a lower limit, as in `120 +`."""
+    days, open_ended = rows.lengths(name, days_per_unit(study))
+    if _has_own_unit(rows, name):
+        return days, open_ended
+    written = rows.plain_numbers(name, lenient=False)[0].to_numpy()
+    if (coded := _codes_for_unknown(written)).any():
+        codes = listed([f"{code:g}" for code in np.unique(written[coded])])
+        notice(f"{coded.sum():,} cells in {shown(name)} hold {codes}, which is taken for an unknown length.")
+    _require_unit(rows, name, np.where(coded, np.nan, written), study)
+    return np.where(coded, np.nan, days), open_ended
+
+
+def days_between(rows: Rows, admitted: pl.Series, discharged: pl.Series, study: StayStudy) -> Floats:
+    name = str(study.outcome.discharged)
+    if discharged.is_null().all() or admitted.is_null().all():
+        return np.full(rows.height, np.nan)
+    if _kind_of_time(admitted) != _kind_of_time(discharged):
+        problem = "is not the same kind of time as the admission. Give both as dates, or both as numbers; "
+        raise rows.fault(
+            name, int(discharged.is_not_null().arg_max() or 0), problem + "time zones on both or neither."
+        )
+    if not admitted.dtype.is_temporal():
+        elapsed = (discharged - admitted).to_numpy()
+        if not _has_own_unit(rows, name):
+            _require_unit(rows, name, elapsed, study)
+        return elapsed * days_per_unit(study)
+
+    came, left = as_numbers(admitted), as_numbers(discharged)  # on the hospital's own clock
+    if not np.nansum(left % 1):
+        if np.nanmean(np.ceil(came % 1)) > 0.5:
+            notice(f"`{name}` has no time of day, so stays are counted in whole days, from date to date.")
+        # From a time of day to midnight, every stay would be half a day too short.
+        return left - np.floor(came)
+    days = (discharged.dt.epoch("us") - admitted.dt.epoch("us")).to_numpy() / _DAY
+    # Clocks go back by an hour between 23:00 and 04:00, depending on the country.
+    clocks_went_back = (days < 0) & (days > -_HOUR) & ((came + _HOUR) % 1 < 5 * _HOUR)
+    if clocks_went_back.any():
+        notice(
+            f"{clocks_went_back.sum():,} stays seem to end just before they begin, at night. The clocks are "
+            "taken to have gone back, so each is given an hour more."
+        )
+    return days + _HOUR * clocks_went_back
+
+
+def days_until(moment: date | datetime | float, starts: pl.Series, unit: float = 1.0) -> Floats:
+    """From each start to one moment. A moment without a time zone is read in that of the starts."""
+    if not isinstance(moment, date):
+        return (moment - starts.to_numpy()) * unit
+    moment = moment if isinstance(moment, datetime) else datetime.combine(moment, time())
+    if moment.tzinfo is None and _kind_of_time(starts) == "zoned":
+        starts = starts.dt.replace_time_zone(None)
+    return (pl.Series([moment]).dt.epoch("us") - starts.dt.epoch("us")).to_numpy() / _DAY
+
+
+def _kind_of_time(times: pl.Series) -> str:
+    if isinstance(times.dtype, pl.Datetime) and times.dtype.time_zone:
+        return "zoned"
+    return "dated" if times.dtype.is_temporal() else "number"
+
+
+def _has_own_unit(rows: Rows, name: str) -> bool:
+    return isinstance(rows.raw(name).dtype, pl.Duration)
+
+
+def _codes_for_unknown(lengths: Floats) -> Flags:
+    """Registries write -1 or 999 for an unknown length. Where 999 is real, other stays come near it."""
+    suspect = may_be_codes(lengths)
+    others, codes = lengths[~suspect], []
+    for code, count in zip(*np.unique(lengths[suspect], return_counts=True), strict=True):
+        is_far = code >= _SURE_CODE and not (others > code / 3).any()
+        is_pile = count >= _FEWEST_IN_PILE and count > (others > code / 2).sum()
+        if code < 0 or is_far or is_pile:
+            codes.append(code)
+    return np.isin(lengths, codes)
+
+
+def _require_unit(rows: Rows, name: str, lengths: Floats, study: StayStudy) -> None:
+    """Days are the default, but not for numbers that are named or sized like something else."""
+    if "time_unit" in study.model_fields_set or np.isnan(lengths).all():
+        return
+    named, median = time_unit_in(name), np.nanmedian(lengths)
+    if named in ("minutes", "hours", "weeks", "years"):
+        sign = f"the column's name says {named}"
+    elif named is None and median > _LONGEST_MEDIAN:
+        sign = f"the median stay would be {median:,.0f} days"
+    else:
+        return
+    problem = f"gives a stay that would be read in days, but {sign}. Set `time_unit` at the top of the study"
+    units = ", ".join(shown(unit) for unit in ("minutes", "hours", "days", "weeks"))
+    raise rows.fault(name, int(np.isnan(lengths).argmin()), f"{problem}, to one of {units}.")

@@ -1,0 +1,120 @@
+"""One stay in several rows, as after a join to its diagnoses or with a bill for each month."""
+
+from collections.abc import Iterator
+
+import polars as pl
+
+from decursus.columns.kinds import is_identifier
+from decursus.columns.names import ID, NUMBERED, names_patient, says
+from decursus.errors import InputError
+from decursus.study.schema import StayStudy
+from decursus.tables.rows import Rows
+from decursus.tables.text import first_true, listed
+
+_STAY_ID = (
+    r"^(n |nr |id )?(hosp(ital)? ?|patient ?|icu ?|unit ?|health ?system ?)*"
+    r"(stay|spell|visit|encounter|adm(it|ission)?|hadm|episode|case|hospitali[sz]ation|internacao|aih|csn)"
+    r"( occurrence)? ?(id|key|no|nr|nbr|num|number)?$"
+)
+_FEWEST_STAYS, _MOST_ROWS_EACH = 20, 50
+_NEARLY_ALL = 0.9
+
+
+def without_copies(table: Rows, study: StayStudy) -> Rows:
+    """Where a stay's identifier repeats, exact copies of a row count once, and anything else is refused.
+
+    Without an identifier, equal rows are different stays.
+    """
+    key = [study.admissions.id] if study.admissions.id else next(_repeated_keys(table, study), None)
+    return table if key is None else one_row_each(table, key)
+
+
+def one_row_each(table: Rows, key: list[str]) -> Rows:
+    """For each value of the `key` columns. A row with a blank there is a stay of its own."""
+    keys = _texts(table, key)
+    filled = keys.select(pl.all_horizontal(pl.all().is_not_null())).to_series()
+    if not (repeated := filled & ~_is_first(keys)).any():
+        return table
+    cells = pl.DataFrame([table.raw(name) for name in table.columns]).drop(pl.selectors.nested())
+    copies = repeated & ~_is_first(cells)
+    if (row := first_true(repeated & ~copies)) is None:
+        return table.filter(~copies)
+    same = keys.select(pl.all_horizontal(pl.col(one.name) == one[row] for one in keys)).to_series()
+    first = first_true(same) or 0
+    differing = [column.name for column in cells[[first, row]] if column.n_unique() > 1]
+    partition = ", ".join(f'"{name}"' for name in key)
+    raise table.fault(
+        key[0],
+        row,
+        f"is also at {table.place(first)}, which differs in {listed(differing, 3)}, so one stay seems to be "
+        f"in several rows ({(repeated & ~copies).sum():,} such repeats). Keep one row for each stay, such as "
+        f"its last, with `query`: `QUALIFY row_number() OVER (PARTITION BY {partition} ORDER BY ...) = 1`. "
+        "If they are different stays, give a column that tells them apart as `id`.",
+    )
+
+
+def _repeated_keys(table: Rows, study: StayStudy) -> Iterator[list[str]]:
+    """Columns that seem to identify a stay although they repeat, whether or not the study excludes them."""
+    outcome, settings = study.outcome, study.admissions
+    course = [table.find(name) for name in (outcome.admitted, outcome.discharged, outcome.length) if name]
+    spoken_for = {*course, *table.matching([*settings.categorical, *settings.keep])}
+    identifiers = [*_identifiers(table, [name for name in table.columns if name not in spoken_for])]
+    named = [c for c in identifiers if says(c.name, _STAY_ID) and says(c.name, rf"{ID}|{NUMBERED}|id$")]
+    # Beside a stay's own id, an admission's may well repeat: a stay in intensive care is one of several.
+    if not any(column.drop_nulls().is_unique().all() for column in named):
+        yield from ([column.name] for column in named if column.n_unique() > len(column) / 5)
+    for column in identifiers:
+        if _repeats_with(column, table.text(course[0])):
+            yield [column.name]
+    patients = (
+        [settings.patient] if settings.patient else [c.name for c in identifiers if names_patient(c.name)]
+    )
+    for patient in patients if outcome.admitted else ():
+        stays = _texts(table, [patient, *course]).drop_nulls("0")
+        if _are_many(len(stays) - stays.n_unique(), table.height):
+            yield [table.find(patient), course[0]]
+
+
+def _repeats_with(identifier: pl.Series, shared: pl.Series) -> bool:
+    """Whether its repeats also repeat `shared`, the admission date or the length. A patient's do not."""
+    again = identifier.is_not_null() & ~identifier.is_first_distinct()
+    alike = int((again & ~_is_first(pl.DataFrame({"id": identifier, "shared": shared}))).sum())
+    if not _are_many(alike, len(identifier)) or alike < _NEARLY_ALL * int(again.sum()):
+        return False
+    # The day or the length in another notation repeats with it too, but has no more values than it.
+    is_finer = identifier.n_unique() > shared.n_unique() or shared.str.contains(r":(0[1-9]|[1-5]\d)").any()
+    return is_finer and shared.unique_counts().to_numpy().max() < len(shared) / 2
+
+
+def _identifiers(table: Rows, names: list[str]) -> Iterator[pl.Series]:
+    """Each is judged without its repeats, which would hide that it is one."""
+    for name in names:
+        try:
+            sample = table.raw(name).head(5_000)
+            if sample.n_unique() < max(_FEWEST_STAYS, len(sample) / _MOST_ROWS_EACH) or table.holds_dates(
+                name
+            ):
+                continue
+            text = table.text(name)
+        except InputError:
+            continue  # a repeated name or a nested type, which is reported if the study uses the column
+        distinct = text.drop_nulls().unique(maintain_order=True)
+        numbers = distinct.cast(pl.Float64, strict=False)
+        is_named = says(name, _STAY_ID) or names_patient(name)
+        if is_named or (
+            len(distinct) > len(text) / 20 and is_identifier(distinct if numbers.has_nulls() else numbers)
+        ):
+            yield text
+
+
+def _are_many(repeats: int, rows: int) -> bool:
+    """A few may be typing errors, or a patient who came twice in one day."""
+    return repeats >= max(3, 0.02 * rows)
+
+
+def _texts(table: Rows, names: list[str]) -> pl.DataFrame:
+    return pl.DataFrame([table.text(name).alias(str(place)) for place, name in enumerate(names)])
+
+
+def _is_first(rows: pl.DataFrame) -> pl.Series:
+    return rows.select(pl.struct(pl.all()).is_first_distinct()).to_series()
