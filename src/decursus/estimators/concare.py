@@ -1,20 +1,27 @@
 """`dc.ConCare`: the risk model in the style of scikit-learn, over a `Cohort`."""
 
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from pydantic import ValidationError
 from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.metrics import roc_auc_score
 from sklearn.utils.validation import check_is_fitted
 
 from decursus.arrays import Floats, Ints
 from decursus.cohort.cohort import Cohort
+from decursus.cohort.observed import observed
 from decursus.errors import InputError
 from decursus.estimators.alignment import align
+from decursus.evaluation.binary import statistic
 from decursus.learners.ensemble import make_model
 from decursus.running.jobs import Runner
 from decursus.study.schema import ModelSettings
+
+
+class Curves(NamedTuple):
+    hours: Floats  # [time]: after the prediction
+    event: Floats  # [row, time]
+    competing: Floats  # [row, time]
 
 
 class ConCare(ClassifierMixin, BaseEstimator):
@@ -51,7 +58,7 @@ class ConCare(ClassifierMixin, BaseEstimator):
         self.decorrelation, self.device, self.seed, self.jobs = decorrelation, device, seed, jobs
 
     def fit(self, cohort: Cohort, y: Any = None) -> Self:
-        """Learns from the cohort's labelled rows. `y`, one label or NaN a row, replaces its labels."""
+        """Learns from every row that was followed. `y`, one label or NaN a row, replaces its labels."""
         cohort = _relabelled(cohort, y)
         chosen = {key: value for key, value in self.get_params().items() if key not in ("seed", "jobs")}
         try:
@@ -70,21 +77,29 @@ class ConCare(ClassifierMixin, BaseEstimator):
 
     def predict_proba(self, cohort: Cohort) -> Floats:
         """[row, no event | event] for every row. Variables and levels are matched by name."""
-        check_is_fitted(self)
-        aligned = align(_relabelled(cohort, None), *self._inputs)
-        risks = self.model_.risks(aligned, np.arange(len(cohort)), Runner.of(self.jobs))[:, 0]
+        asked = self._asked(cohort)
+        risks = self.model_.risks(*asked)[:, 0]
         return np.column_stack([1 - risks, risks])
+
+    def predict_curves(self, cohort: Cohort) -> Curves:
+        """Each row's chance of the event, and of a competing end, by several times up to the last horizon."""
+        asked = self._asked(cohort)
+        return Curves(self.model_.intervals.ends, *np.moveaxis(self.model_.curves(*asked), 2, 0))
+
+    def _asked(self, cohort: Cohort) -> tuple[Cohort, Ints, Runner]:
+        check_is_fitted(self)
+        return align(_relabelled(cohort, None), *self._inputs), np.arange(len(cohort)), Runner.of(self.jobs)
 
     def predict(self, cohort: Cohort) -> Ints:
         """1 where the risk is above one half."""
         return self.predict_proba(cohort).argmax(1)
 
     def score(self, cohort: Cohort, y: Any = None) -> float:
-        """AUROC on the labelled rows. Accuracy would flatter any model of a rare event."""
+        """AUROC, allowing for censoring. Accuracy would flatter any model of a rare event."""
         cohort = _relabelled(cohort, y)
-        return float(
-            roc_auc_score(cohort.labels[cohort.labelled], self.predict_proba(cohort)[cohort.labelled, 1])
-        )
+        outcomes = observed(cohort, cohort.followed, cohort.horizons[0]).outcomes
+        risks = self.predict_proba(cohort)[cohort.followed, 1]
+        return float(statistic(outcomes, risks)(np.ones(len(risks)))["auroc"])
 
 
 def _relabelled(cohort: Cohort, y: Any) -> Cohort:
