@@ -19,7 +19,7 @@ lint: .venv/tools
 # The benchmarks' peers, kept apart because their requirements clash with ours.
 peers: .venv/tools
 	$(BIN)/pip install -q --upgrade --no-deps --ignore-requires-python --target .peers pyhealth==2.1.0 \
-		survival scikit-survival ecos osqp
+		survival scikit-survival ecos osqp hazardous==0.2.0 tqdm
 	$(BIN)/pip install -q --upgrade --target .peers damicore
 
 clean:
