@@ -103,6 +103,12 @@ def test_a_ward_called_unit_is_no_unit(expected):
     assert risks(fitted(labs, STAYS), labs, STAYS, **LATER) == expected
 
 
+def test_units_that_are_all_unknown_are_found_by_going_with_their_variables():
+    labs = in_unit("marker", "AU", 2.5, LABS.with_columns(unit=pl.col("test").str.head(3) + "x"))
+    with pytest.raises(dc.InputError, match="is in `AU`, but `marker` is in `marx`"):
+        dc.check(study(labs, STAYS))
+
+
 def test_one_variable_in_two_tables_has_one_unit(expected):
     parts = [MIXED.filter(~A_THIRD), MIXED.filter(A_THIRD)]
     keys = study(LABS, STAYS)

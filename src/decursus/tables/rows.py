@@ -379,21 +379,25 @@ class Rows(Headings):
         factors = next((own for pattern, own in convert.items() if is_named(name, [pattern])), {})
         return Variable(name, self.formats[fold_name(name)], as_written, keeps_words, factors)
 
-    def _units(self, column: str, variables: Ints | None) -> pl.Series | None:
+    def _units(self, column: str, variables: Ints | None) -> Factorized | None:
         """Each row's unit, if a column gives it. `variables` numbers those of a long table's rows."""
         known, is_long = self._format(column), variables is not None
         if is_long and (named := getattr(self._table, "unit", None)):
-            return self.text(named)
+            return self._unit_cells(named)
         if known.unit_column and self.has(known.unit_column):
-            return self.text(known.unit_column)
+            return self._unit_cells(known.unit_column)
         excluded = self.matching(getattr(self._table, "exclude", None) or ()) if is_long else []
         for name in filter(self.has, unit_column_names(column, is_long)):
-            if self.find(name) not in excluded and holds_units(
-                cells := self.text(name), None if known.is_fitted else variables
-            ):
-                known.unit_column = name
-                return cells
+            if self.find(name) not in excluded:
+                cells = self._unit_cells(name)
+                if holds_units(cells, None if known.is_fitted else variables):
+                    known.unit_column = name
+                    return cells
         return None
+
+    def _unit_cells(self, column: str) -> Factorized:
+        written = factorized(as_text(self._cells_of(column)))
+        return written._replace(distinct=self._cleaned(written.distinct))
 
     def _amounts(
         self,

@@ -6,13 +6,14 @@ alone, so training and new data are read alike.
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cached_property
+from itertools import groupby
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
 from decursus.arrays import Flags, Floats, Ints
-from decursus.tables.factorizing import encoded
+from decursus.tables.factorizing import Factorized, encoded, factorized
 from decursus.tables.formats import ColumnFormat
 from decursus.tables.parsing.numbers import BOUND
 from decursus.tables.text import CellFault, blanks, folded
@@ -22,6 +23,7 @@ from decursus.tables.values.flags import learn_yes_no, respellings
 from decursus.tables.values.tally import Change
 from decursus.tables.values.units import (
     PLAIN,
+    is_only_unit,
     learn_likely_unit,
     measures,
     read_units,
@@ -74,10 +76,10 @@ class Amounts:
             words = words.scatter(rows, word)
         return words
 
-    def read_annotated(self, read_numbers: Callable[[pl.Series], pl.Series], units: pl.Series | None) -> None:
+    def read_annotated(
+        self, read_numbers: Callable[[pl.Series], pl.Series], units: Factorized | None
+    ) -> None:
         """Numbers with a flag, a plus or a unit. `units` is a column that gives each row's."""
-        has_column = units is not None
-        units = blanks(self._text, pl.String) if units is None else units.clone()
         if self._text.count():
             late = (self._text >= "<").arg_true()  # quicker than a search: digits and signs sort before `<`
             bounded = late.filter(self._text.gather(late).str.contains(BOUND)).to_numpy()
@@ -86,10 +88,11 @@ class Amounts:
         if found is not None:
             rows = found["row"].to_numpy()
             self._set_numbers(rows, found["value"].to_numpy())
-            own = found.drop_nulls("unit")
-            units = units.scatter(own["row"], own["unit"]) if own.height else units
-        if has_column or units.count():
-            self._convert(units, np.empty(0, np.int64) if found is None else own["row"].to_numpy())
+        if found is not None and (own := found.drop_nulls("unit")).height:
+            in_cells = own["row"].to_numpy()
+            self._convert(_with_cells(units, len(self._values), in_cells, own["unit"]), in_cells)
+        elif units is not None:
+            self._convert(units, np.empty(0, np.int64))
         if found is not None:
             is_read = ~np.isnan(self._values[rows])
             self._note(Change.FLAGGED, rows[is_read & found["flagged"].to_numpy()])
@@ -147,15 +150,23 @@ class Amounts:
         is_open_end = len(labels) == 1 and labels[0].endswith("+") and len(plain) > 0
         return len(plain) + len(labels) <= _MOST_LABELS and not is_open_end
 
-    def _convert(self, units: pl.Series, in_cells: Ints) -> None:
-        unit_places, spellings = encoded(units)
-        spellings = [*spellings, PLAIN]
+    def _convert(self, units: Factorized, in_cells: Ints) -> None:
         # Where a text says that there is no unit, as `unknown` does, the number is plain too.
-        places = np.array(
-            [at if fold_unit(unit) else len(spellings) - 1 for at, unit in enumerate(spellings)]
-        )
-        keys = self._places * np.int64(len(spellings)) + places[unit_places]
-        rows = np.flatnonzero(~np.isnan(self._values) & (self._places >= 0))
+        written = [unit if unit and fold_unit(unit) else PLAIN for unit in (*units.distinct, None)]
+        unit_places, spellings = encoded(pl.Series(written))
+        keys = self._places * np.int64(len(spellings)) + unit_places[units.places]
+        keys[np.isnan(self._values)] = -1
+        # Most variables come in their usual unit alone, and their rows need not be sorted out.
+        is_open = np.zeros(len(self._variables) + 1, bool)
+        is_open[self._places[in_cells]] = True
+        pairs = pl.Series(keys).unique().sort().to_list()
+        for at, own_pairs in groupby(pairs, lambda key: key // len(spellings)):
+            if at >= 0 and not is_open[at]:
+                _, known, _, _, factors = self._variables[at]
+                own_units = [spellings[key % len(spellings)] for key in own_pairs]
+                is_open[at] = bool(factors) or not is_only_unit(own_units, known)
+        if not len(rows := np.flatnonzero(is_open[self._places]) if is_open.any() else in_cells):
+            return
         by_variable: dict[int, dict[str, Ints]] = {}
         for key, own in _grouped(rows, keys[rows]):
             by_variable.setdefault(key // len(spellings), {})[spellings[key % len(spellings)]] = own
@@ -282,6 +293,14 @@ class Amounts:
     @cached_property
     def _by_variable(self) -> dict[int, Ints]:
         return dict(_grouped(np.arange(len(self._places)), self._places))
+
+
+def _with_cells(units: Factorized | None, height: int, rows: Ints, in_cells: pl.Series) -> Factorized:
+    """A unit in a cell wins over that in a column."""
+    column, cells = units or Factorized(np.full(height, -1), in_cells.clear()), factorized(in_cells)
+    places = column.places.copy()
+    places[rows] = len(column.distinct) + cells.places
+    return Factorized(places, pl.concat([column.distinct, cells.distinct]))
 
 
 def _grouped(rows: Ints, keys: Ints) -> Iterator[tuple[int, Ints]]:

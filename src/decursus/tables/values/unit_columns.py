@@ -4,6 +4,7 @@ import numpy as np
 import polars as pl
 
 from decursus.arrays import Ints
+from decursus.tables.factorizing import Factorized
 from decursus.tables.text import fold_name
 from decursus.units.sizes import fold_unit, is_plainly_unit
 
@@ -25,14 +26,15 @@ def unit_column_names(column: str, is_long: bool) -> list[str]:
     return [*(fold_name(column) + ending for ending in _ENDINGS), *(_IN_LONG_TABLES if is_long else ())]
 
 
-def holds_units(cells: pl.Series, variables: Ints | None) -> bool:
+def holds_units(cells: Factorized, variables: Ints | None) -> bool:
     """Some cell must be a known unit. Or else, given each row's variable, they must go with the variables."""
-    if any(map(is_plainly_unit, cells.drop_nulls().unique())):
+    if any(map(is_plainly_unit, cells.distinct.drop_nulls())):
         return True
     if variables is None:
         return False
-    step = len(cells) // _SAMPLED_ROWS + 1
-    pairs = pl.DataFrame({"cell": cells.gather_every(step), "variable": variables[::step]}).drop_nulls()
+    step = len(variables) // _SAMPLED_ROWS + 1
+    sample = cells._replace(places=cells.places[::step]).by_cell(cells.distinct)
+    pairs = pl.DataFrame({"cell": sample, "variable": variables[::step]}).drop_nulls()
     if not pairs.height or not (commonest := pairs["cell"].mode().sort()[0]) or not fold_unit(commonest):
         return False
     # Every test is done on the largest ward, but only some are in the commonest unit.

@@ -2,7 +2,7 @@
 
 import json
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -57,6 +57,13 @@ def read_units(
     if not known.is_fitted:
         found |= _contradicted(name, numbers, found, factors)
     return found
+
+
+def is_only_unit(units: Sequence[str], known: ColumnFormat) -> bool:
+    """Whether there is nothing to convert. In training, a variable's only unit becomes its usual one."""
+    if len(units) == 1 and not known.is_fitted:
+        known.unit = known.unit or units[0] or None
+    return len(units) == 1 and fold_unit(units[0]) in (PLAIN, fold_unit(known.unit or PLAIN))
 
 
 def learn_likely_unit(name: str, plain: Floats, known: ColumnFormat) -> None:
