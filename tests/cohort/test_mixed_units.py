@@ -104,7 +104,7 @@ def test_a_ward_called_unit_is_no_unit(expected):
 
 
 def test_units_that_are_all_unknown_are_found_by_going_with_their_variables():
-    labs = in_unit("marker", "AU", 2.5, LABS.with_columns(unit=pl.col("test").str.head(3) + "x"))
+    labs = in_unit("marker", "AU", 2.5, labs=LABS.with_columns(unit=pl.col("test").str.head(3) + "x"))
     with pytest.raises(dc.InputError, match="is in `AU`, but `marker` is in `marx`"):
         dc.check(study(labs, STAYS))
 

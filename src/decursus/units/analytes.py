@@ -68,3 +68,9 @@ def customary_unit(variable: str, median: float) -> str | None:
     typical = analyte.typical if analyte else {}
     fitting = [unit for unit, value in typical.items() if value / 2.5 < median < value * 2.5]
     return fitting[0] if len(fitting) == 1 else None
+
+
+def is_possible(variable: str, unit: str, value: float) -> bool:
+    """Whether a patient could have this result, in one of the test's customary units."""
+    analyte = analyte_of(variable)
+    return analyte is not None and analyte.typical[unit] / 50 < value < analyte.typical[unit] * 100

@@ -12,7 +12,7 @@ from decursus.printable import printable
 from decursus.tables.formats import ColumnFormat
 from decursus.tables.text import shown, words_of
 from decursus.tables.values.none_codes import names_age
-from decursus.units.analytes import analyte_of, customary_unit
+from decursus.units.analytes import analyte_of, customary_unit, is_possible
 from decursus.units.conversion import SAME, Conversion, conversion
 from decursus.units.sizes import fold_unit, sizes_of
 
@@ -40,23 +40,21 @@ def read_units(
     settled = {} if usual is None else dict.fromkeys([fold_unit(usual), *known.same_units], 1.0)
     scale = factors.get(fold_unit(usual), 1) if usual else 1
     settled |= {unit: factor / scale for unit, factor in factors.items()}
-    readings = {unit: _through(settled, unit, name) for unit in numbers}
-    if known.unit is None:
-        unsettled = [unit for unit in _by_count(numbers) if readings[unit] is None]
-        readings |= {unit: _against_plain(unit, unsettled[0], name) for unit in unsettled}
-    found = {
-        unit: reading or UnitReading(problem=_no_factor(unit, name, usual))
-        for unit, reading in readings.items()
-    }
-    if known.unit is None and not factors:  # a unit that is only likely needs the numbers to agree
-        found |= {
-            unit: reading._replace(is_assumed=True)
-            for unit, reading in found.items()
-            if reading.conversion != SAME
-        }
-    if not known.is_fitted:
-        found |= _contradicted(name, numbers, found, factors)
-    return found
+    readings, unsettled = {}, []
+    for unit in _by_count(numbers):
+        found = _through(settled, unit, name)
+        if found is None and known.unit is not None:
+            readings[unit] = UnitReading(problem=_no_factor(unit, name, known.unit))
+        elif found is None:
+            unsettled.append(unit)
+            readings[unit] = _against_plain(unit, unsettled[0], name)
+        elif found == SAME or known.unit is not None or usual is None:
+            readings[unit] = UnitReading(found)
+        elif is_possible(name, usual, float(np.median(numbers[unit])) * found.scale + found.offset):
+            readings[unit] = UnitReading(found, is_assumed=True)
+        else:
+            readings[unit] = UnitReading(problem=unconfirmed(unit, name))
+    return readings if known.is_fitted else readings | _contradicted(name, numbers, readings, factors)
 
 
 def is_only_unit(units: Sequence[str], known: ColumnFormat) -> bool:
@@ -102,12 +100,12 @@ def _by_count(numbers: Mapping[str, Floats]) -> list[str]:
     return sorted(numbers, key=lambda unit: (-len(numbers[unit]), unit))
 
 
-def _through(settled: Mapping[str, float], unit: str, name: str) -> UnitReading | None:
+def _through(settled: Mapping[str, float], unit: str, name: str) -> Conversion | None:
     if unit == PLAIN or fold_unit(unit) in settled:
-        return UnitReading(Conversion(settled.get(fold_unit(unit), 1)))
+        return Conversion(settled.get(fold_unit(unit), 1))
     for other, factor in settled.items():
         if (found := conversion(unit, other, name)) is not None:
-            return UnitReading(Conversion(found.scale * factor, found.offset * factor))
+            return Conversion(found.scale * factor, found.offset * factor)
     return None
 
 
@@ -148,7 +146,7 @@ def _lie_apart(first: Floats, second: Floats) -> bool:
     return larger[0] > 5 * smaller[0] > 0 and larger[1] > smaller[2]
 
 
-def _no_factor(unit: str, name: str, usual: str | None) -> str:
+def _no_factor(unit: str, name: str, usual: str) -> str:
     return (
         f"is in {shown(unit)}, but {shown(name)} is in {shown(usual)}, and the factor between them is not "
         f"known. {_how_to_convert(unit, name)}"
