@@ -17,6 +17,17 @@ def read(tmp_path):
 
 
 @pytest.fixture
+def names():
+    """A table's column `x`, read as the names of variables."""
+
+    def of(rows):
+        found = rows.factorized_names("x")
+        return found.by_cell(found.distinct)
+
+    return of
+
+
+@pytest.fixture
 def column(read):
     """A table whose column `x` holds these cells."""
 

@@ -23,13 +23,14 @@ def rows_of(cells):
 @pytest.mark.parametrize(
     ("cells", "read", "expected"),
     [
-        (CELLS, lambda rows: rows.names("x"), ["Na", "K", "K", None, None, "NA", None]),
+        (CELLS, None, ["Na", "K", "K", None, None, "NA", None]),
         (CELLS, lambda rows: rows.text("x"), [None, "K", "K", None, None, None, None]),
         (["a", "b", "b "], lambda rows: rows.ids("x"), ["a", "b", "b"]),
         (NUMBERS, lambda rows: rows.numbers("x", lenient=True), [1.5, 2, 1000.25, None, 0.5, None, None]),
     ],
 )
-def test_length_and_order_do_not_change_the_reading(cells, read, expected, in_runs):
+def test_length_and_order_do_not_change_the_reading(cells, read, expected, in_runs, names):
+    read = read or names
     assert read(rows_of(cells)).to_list() == expected
     assert read(rows_of(lengthened(cells, in_runs))).to_list() == lengthened(expected, in_runs)
 

@@ -41,7 +41,7 @@ def use_in_every_way(rows):
             rows.numbers,
             rows.results,
             rows.times,
-            rows.flags,
+            lambda name: rows.lengths(name, 1),
             rows.predictor,
             rows.spellings,
         ):

@@ -4,8 +4,12 @@ from datetime import UTC, datetime
 import polars as pl
 import pytest
 
+from decursus.columns.outcomes import risk_causes
 from decursus.errors import DataWarning, InputError
+from decursus.follow_up import EVENT
 from decursus.notices import collecting
+from decursus.study.schema import RiskOutcome
+from decursus.tables.factorizing import encoded
 from decursus.tables.formats import restored_formats, saved_formats
 from decursus.tables.values.tally import Change
 
@@ -188,20 +192,33 @@ def test_any_other_blank_id_stops_the_run(column, cells):
         column(*cells).ids("x")
 
 
-def test_categories_match_whatever_their_case_and_spacing(column):
+def events(rows, **lists):
+    places, values = encoded(rows.text("x"))
+    causes, _ = risk_causes(RiskOutcome(column="x", **lists), "x", values, places)
+    return [None if place < 0 else cause == EVENT for place, cause in zip(places, causes, strict=True)]
+
+
+def test_categories_match_whatever_their_case_and_spacing(column, names):
     rows = column("Went home", " WENT  HOME", "Went home", "None", "NA", "41.0", "041", "e\u0301", "\u00c9")
     assert rows.categories("x").to_list() == [*["went home"] * 3, "none", None, "41", "041", "é", "é"]
     assert rows.spellings("x")["went home"] == "Went home"
-    assert rows.among("x", ["41"]).to_list() == [*[False] * 4, None, True, True, False, False]
-    assert rows.names("x")[4] == "NA"
+    assert events(rows, event=["41"], no_event=["went home", "none", "é"]) == [
+        *[False] * 4,
+        None,
+        True,
+        True,
+        False,
+        False,
+    ]
+    assert names(rows)[4] == "NA"
 
 
 def test_outcome_values_that_match_nothing_list_what_is_there(column):
     with pytest.raises(InputError, match=r"`event` lists `death`.*`EXPIRY`, `HOME`"):
-        column("EXPIRY", "HOME").among("x", ["death"], key="event")
+        events(column("EXPIRY", "HOME"), event=["death"])
     with pytest.raises(InputError, match=r"`0`, `2`.*`event`"):
-        column("0", "2").flags("x")
-    assert column("TRUE", "no", "1.0", "").flags("x").to_list() == [True, False, True, None]
+        events(column("0", "2"))
+    assert events(column("TRUE", "no", "1.0", "")) == [True, False, True, None]
 
 
 @pytest.mark.filterwarnings("ignore::decursus.errors.DataWarning")
@@ -226,11 +243,11 @@ def test_the_kind_of_a_predictor(column, cells, kind):
     assert column(*cells).predictor("x").dtype == kind
 
 
-def test_short_and_long_columns_are_read_alike(column):
+def test_short_and_long_columns_are_read_alike(column, names):
     cells = [" Went  home\u00a0", "NA", "41.0", "", "e\u0301"]
     short, long = column(*cells), column(*cells * 100)
     assert long.categories("x").to_list() == short.categories("x").to_list() * 100
-    assert long.names("x").to_list() == short.names("x").to_list() * 100
+    assert names(long).to_list() == names(short).to_list() * 100
 
 
 def test_results_keep_their_text_beside_their_numbers(column):

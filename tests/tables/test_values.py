@@ -117,6 +117,7 @@ def test_the_only_negative_value_is_a_code_however_common():
         np.where(np.arange(200) < 80, 0, RANDOM.normal(900, 100, 200).round()),  # no urine
         np.where(np.arange(200) < 80, 99, RANDOM.integers(92, 99, 200)),  # oxygen saturation
         np.where(np.arange(200) < 9, 600, RANDOM.normal(110, 20, 200).round()),  # the top of a meter's scale
+        RANDOM.choice([25, 50, 88], 200),  # doses
         np.append(RANDOM.lognormal(5, 1.2, 197).round(), [999] * 3),
     ],
 )
@@ -175,8 +176,8 @@ def test_another_unit_of_time_than_plain_years_stops(risk, stay, cell):
 
 
 def test_a_unit_that_training_cannot_have_had_stops(risk):
-    with pytest.raises(dc.InputError, match=r"column `value`: `88 nmol/L`.*`creatinine`"):
-        risk(with_rows(LABS, [("s001", 1.0, "creatinine", "88 nmol/L")]))
+    with pytest.raises(dc.InputError, match=r"column `value`: `88 mmHg`.*`creatinine`"):
+        risk(with_rows(LABS, [("s001", 1.0, "creatinine", "88 mmHg")]))
     doses = [
         (one, 1.0, "dose", f"{at % 30} {'mg' if at % 3 else 'mL'}") for at, one in enumerate(STAYS["id"])
     ]

@@ -83,7 +83,7 @@ def _typed(rows: Rows, column: str, is_id: bool) -> pl.Series:
         return rows.times(column)
     if text.str.contains(r"^(0\d+|\d{16,})$").any():
         return unchanged
-    values, _ = rows.plain_numbers(column, lenient=True)
+    values, _ = rows.column(column).plain_numbers(lenient=True)
     if values.count() == text.count() and not text.str.contains(BOUND).any():
         return values
     if 2 * values.count() > text.count():

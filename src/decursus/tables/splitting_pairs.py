@@ -25,7 +25,9 @@ def with_pairs_split(rows: Rows, table: Table, needs: Iterable[str]) -> Rows:
             replacements[column] = list(map(pl.Series.alias, halves(text), pair_names(column)))
             if not is_named(column, getattr(table, "exclude", None) or ()):
                 paired = replacements[column][1].is_not_null().arg_true().to_numpy()
-                rows.count(column, Change.PAIR, {pair_names(column)[0]: paired} if len(paired) else {})
+                rows.column(column).count_by_variable(
+                    Change.PAIR, {pair_names(column)[0]: paired} if len(paired) else {}
+                )
     rows = rows.with_columns(replacements) if replacements else rows
     if isinstance(table, Measurements) and table.variable and table.value:
         return _split_variables(rows, table, rows.find(table.variable), rows.find(table.value))
@@ -67,8 +69,7 @@ def _split_variables(rows: Rows, table: Measurements, variable: str, value: str)
     paired = second.is_not_null()
     if paired.any():
         by_name = pl.DataFrame({"name": own_names + PAIR_ENDINGS[0], "row": at}).filter(paired)
-        rows.count(
-            value,
+        rows.column(value).count_by_variable(
             Change.PAIR,
             {name: np.array(own) for name, own in by_name.group_by("name").agg("row").rows()},
         )

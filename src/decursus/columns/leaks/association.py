@@ -11,13 +11,11 @@ NEAR_COPY = 0.9  # rank correlation
 
 def rank_correlation(x: Floats, y: Floats) -> float:
     """Spearman's, over the rows that have both. It is 0 where they are few or either is constant."""
-    from scipy.stats import spearmanr  # slow to import, and `predict` has no need of it
-
     known = ~np.isnan(x + y)
     x, y = x[known], y[known]
     if len(x) < FEWEST_ROWS or x.min() == x.max() or y.min() == y.max():
         return 0.0
-    return float(spearmanr(x, y).statistic)
+    return pl.select(pl.corr(pl.Series(x), pl.Series(y), method="spearman")).item()
 
 
 def groups_by_value(column: pl.Series) -> Ints:

@@ -26,8 +26,9 @@ from decursus.stay.data.row_order import Hashes, row_hashes, stay_order
 from decursus.stay.data.spelling import Spelling
 from decursus.stay.data.stays import Stays, frame_of
 from decursus.study.schema import StayStudy
+from decursus.tables.column_cells import TooManyLevels
 from decursus.tables.read import read_table
-from decursus.tables.rows import Rows, TooManyLevels
+from decursus.tables.rows import Rows
 from decursus.tables.text import fold_name
 
 

@@ -13,8 +13,9 @@ from decursus.notices import notice
 from decursus.study.durations import HOURS_PER
 from decursus.study.schema import StayStudy
 from decursus.tables.rows import Rows
-from decursus.tables.text import listed, shown
+from decursus.tables.text import shown
 from decursus.tables.values.none_codes import may_be_codes
+from decursus.tables.values.tally import Change
 
 _DAY = 86_400e6  # microseconds
 _HOUR = 1 / 24
@@ -35,10 +36,11 @@ def read_lengths(rows: Rows, name: str, study: StayStudy) -> tuple[Floats, Flags
     days, open_ended = rows.lengths(name, days_per_unit(study))
     if _has_own_unit(rows, name):
         return days, open_ended
-    written = rows.plain_numbers(name, lenient=False)[0].to_numpy()
-    if (coded := _codes_for_unknown(written)).any():
-        codes = listed([f"{code:g}" for code in np.unique(written[coded])])
-        notice(f"{coded.sum():,} cells in {shown(name)} hold {codes}, which is taken for an unknown length.")
+    column = rows.column(name)
+    written = column.plain_numbers(lenient=False)[0].to_numpy()
+    coded = _codes_for_unknown(written)
+    column.known.none_codes = np.unique(written[coded]).tolist()
+    column.count(Change.NONE_CODE, np.flatnonzero(coded))
     _require_unit(rows, name, np.where(coded, np.nan, written), study)
     return np.where(coded, np.nan, days), open_ended
 

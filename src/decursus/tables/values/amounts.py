@@ -100,11 +100,9 @@ class Amounts:
 
     def settle(self) -> None:
         """Codes for no value, flags, and the words at the foot of a scale."""
-        huge = np.flatnonzero(np.abs(self._values) >= none_codes.LARGEST)
-        self._blank(Change.TOO_LARGE, huge)
-        if not all(variable.known.is_fitted for variable in self._variables):
-            self._learn()
-        self._blank_codes()
+        words = dict(_grouped(self.word_rows, self._places[self.word_rows]))
+        for at, rows in self._by_variable.items():
+            self._settle_numbers(at, rows, words.get(at, rows[:0]))
         for variable, unit, rows in self._assumed:
             name, known = self._variables[variable][:2]
             floor, ceiling = known.bounds or (-np.inf, np.inf)
@@ -204,41 +202,20 @@ class Amounts:
         named = {fold_unit(unit) for unit in (usual or PLAIN, *variable.factors)}
         return [word for word in words if fold_unit(word) not in named]
 
-    def _learn(self) -> None:
-        is_suspect = none_codes.may_be_codes(self._written)
-        is_other = ~is_suspect & ~np.isnan(self._values)
-        for _, _, rows in self._assumed:
-            is_other[rows] = False
-        words = dict(_grouped(self.word_rows, self._places[self.word_rows]))
-        for at, (name, known, as_written, keeps_words, _) in enumerate(self._variables):
-            if known.is_fitted:
-                continue
-            rows = self._rows_of(at)
-            others, suspects = np.sort(self._values[rows[is_other[rows]]]), rows[is_suspect[rows]]
-            suspects = suspects[~np.isnan(self._values[suspects])]
-            learn_likely_unit(name, others, known)
-            if not as_written:
-                none_codes.learn_codes(name, others, self._written[suspects], self._values[suspects], known)
-            worded = words.get(at, rows[:0])
-            if known.trace is None and not (keeps_words and len(worded) > len(others) + len(suspects)):
-                known.trace = none_codes.trace_amount(others)
-            if len(others) + len(worded) and (not len(others) or (others[0] >= 0 and others[-1] <= 1)):
-                counts = {"0": int((others == 0).sum()), "1": int((others == 1).sum())}
-                if sum(counts.values()) == len(others):
-                    spelt = folded(self._text.gather(worded)).drop_nulls().rename("word").value_counts()
-                    learn_yes_no(counts | dict(spelt.rows()), known)
-
-    def _blank_codes(self) -> None:
-        ages = [at for at, variable in enumerate(self._variables) if variable.known.is_age]
-        suspect = none_codes.may_be_codes(self._written) | (self._written < 0)
-        if ages:
-            suspect |= np.isin(self._places, ages)
-        rows = np.flatnonzero(suspect)
-        for variable, own in _grouped(rows, self._places[rows]):
-            _, known, as_written, *_ = self._variables[variable]
-            if not as_written:
-                found = none_codes.are_codes(self._written[own], self._values[own], known)
-                self._blank(Change.NONE_CODE, own[found & ~np.isnan(self._values[own])])
+    def _settle_numbers(self, at: int, rows: Ints, word_rows: Ints) -> None:
+        variable, values = self._variables[at], self._values.take(rows)
+        if (is_huge := np.abs(values) >= none_codes.LARGEST).any():
+            self._blank(Change.TOO_LARGE, rows[is_huge])
+            values[is_huge] = np.nan
+        written = values if self._written is self._values else self._written.take(rows)
+        if not variable.known.is_fitted:
+            is_known = ~np.isnan(values)
+            for assumed in (own for other, _, own in self._assumed if other == at):
+                is_known &= ~np.isin(rows, assumed)
+            words = folded(self._text.gather(word_rows)).drop_nulls() if len(word_rows) else None
+            _learn(variable, written[is_known], values[is_known], words)
+        if not variable.as_written:
+            self._blank(Change.NONE_CODE, rows[none_codes.are_codes(written, values, variable.known)])
 
     def _read_words(self) -> None:
         rows = self.word_rows
@@ -292,7 +269,7 @@ class Amounts:
 
     @cached_property
     def _by_variable(self) -> dict[int, Ints]:
-        return dict(_grouped(np.arange(len(self._places)), self._places))
+        return dict(_grouped(None, self._places))
 
 
 def _with_cells(units: Factorized | None, height: int, rows: Ints, in_cells: pl.Series) -> Factorized:
@@ -303,17 +280,30 @@ def _with_cells(units: Factorized | None, height: int, rows: Ints, in_cells: pl.
     return Factorized(places, pl.concat([column.distinct, cells.distinct]))
 
 
-def _grouped(rows: Ints, keys: Ints) -> Iterator[tuple[int, Ints]]:
-    """The rows of each key, but for negative ones."""
-    if not len(rows):
+def _learn(variable: Variable, written: Floats, values: Floats, words: pl.Series | None) -> None:
+    """From one variable's numbers, as written and in its own unit, and its folded words."""
+    name, known = variable.name, variable.known
+    is_suspect, word_count = none_codes.may_be_codes(written), 0 if words is None else len(words)
+    others = np.sort(values[~is_suspect])
+    learn_likely_unit(name, others, known)
+    if not variable.as_written:
+        none_codes.learn_codes(name, others, written[is_suspect], values[is_suspect], known)
+    if known.trace is None and not (variable.keeps_words and word_count > len(values)):
+        known.trace = none_codes.trace_amount(others)
+    if not len(others) or (others[0] >= 0 and others[-1] <= 1 and np.isin(others, [0, 1]).all()):
+        counts = {"0": int((others == 0).sum()), "1": int((others == 1).sum())}
+        spelt = [] if words is None else words.rename("word").value_counts().rows()
+        learn_yes_no(counts | dict(spelt), known)
+
+
+def _grouped(rows: Ints | None, keys: Ints) -> Iterator[tuple[int, Ints]]:
+    """The rows of each key, but for negative ones. With no `rows`, there is a key for every row."""
+    if not len(keys):
         return
-    lowest, highest = int(keys.min()), int(keys.max())
-    if lowest < highest:
-        order = np.argsort(
-            keys.astype(np.int16) if lowest >= -(2**15) and highest < 2**15 else keys, kind="stable"
-        )
-        rows, keys = rows[order], keys[order]
+    if int(keys.max()) < 2**15 - 1:  # such keys are sorted without comparing them
+        keys = np.maximum(keys, -1).astype(np.int16)
+    order = np.argsort(keys, kind="stable")
+    keys = keys.take(order)
     starts = np.flatnonzero(keys[1:] != keys[:-1]) + 1
-    for key, own in zip(keys[[0, *starts]].tolist(), np.split(rows, starts), strict=True):
-        if key >= 0:
-            yield key, own
+    groups = np.split(order if rows is None else rows[order], starts)
+    yield from ((key, own) for key, own in zip(keys[[0, *starts]].tolist(), groups, strict=True) if key >= 0)

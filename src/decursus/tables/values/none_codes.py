@@ -17,7 +17,8 @@ _SURE = np.array([-1, -9, *_NINES, *(-nines for nines in _NINES)])
 _SURVEY = [
     int(form) for n in range(2, 7) for form in ("7" * n, "8" * n, "9" * (n - 1) + "7", "9" * (n - 1) + "8")
 ]
-_POSSIBLE = np.array([*_SURE, -7, -8, *_SURVEY, *(-code for code in _SURVEY), -(2**15), 2**15 - 1, 2**16 - 1,
+_SHORT_SURVEY, _HIGHEST_ANSWER = (77, 88, 97, 98), 31
+_POSSIBLE = np.sort([*_SURE, -7, -8, *_SURVEY, *(-code for code in _SURVEY), -(2**15), 2**15 - 1, 2**16 - 1,
                       -(2**31), 2**31 - 1])  # fmt: skip
 _FEWEST_VALUES = 10  # from which to tell what is far out
 _FEWEST_IN_PILE = 3
@@ -29,8 +30,8 @@ _OLDEST, _HIDDEN_AGES = 125, (150, 320)  # exports hide an age over 89 as 300 or
 
 def may_be_codes(written: Floats) -> Flags:
     found = (written < 0) | (written >= min(_SURVEY))
-    at = np.flatnonzero(found)
-    found[at] = np.isin(written[at], _POSSIBLE)
+    near = written[found]
+    found[found] = _POSSIBLE.take(np.searchsorted(_POSSIBLE, near), mode="clip") == near
     return found
 
 
@@ -54,6 +55,8 @@ def learn_codes(name: str, others: Floats, suspects: Floats, amounts: Floats, kn
         pile = amounts[suspects == code]
         gap = low - pile.max() if code < 0 else pile.min() - high
         is_pile = len(pile) >= max(_FEWEST_IN_PILE, 2 * trimmed)
+        if code in _SHORT_SURVEY and high > _HIGHEST_ANSWER:  # a dose of 88, a saturation of 97
+            continue
         if is_pile and (gap > _PILE_GAP * spread or (code < 0 and others[0] >= 0 and code < -1)):
             codes.append(code)
     negatives = np.append(
@@ -125,10 +128,12 @@ def trace_below(low: float) -> float:
 
 def are_codes(written: Floats, amounts: Floats, known: ColumnFormat) -> Flags:
     """Judges each cell alone, by what was learnt. `amounts` are the same cells in the variable's own unit."""
-    found = np.isin(written, known.none_codes)
+    found = np.isin(written, known.none_codes) & ~np.isnan(amounts)
     if known.bounds is not None:
         floor, ceiling = known.bounds
-        found |= np.isin(written, _SURE) & np.where(written < 0, amounts < floor, amounts > ceiling)
+        far = np.flatnonzero(((amounts < floor) & (written < 0)) | ((amounts > ceiling) & (written > 0)))
+        if len(far):
+            found[far] |= np.isin(written[far], _SURE)
     if known.is_age:
         found |= (amounts >= _HIDDEN_AGES[0]) & (amounts <= _HIDDEN_AGES[1])
     return found

@@ -1,0 +1,106 @@
+"""A column as times: dates, plain numbers, typed durations, or a spreadsheet's count of days."""
+
+import polars as pl
+
+from decursus.notices import notice
+from decursus.study.durations import HOURS_PER
+from decursus.tables.column_cells import ColumnCells
+from decursus.tables.parsing import dates
+from decursus.tables.parsing.numbers import finite
+from decursus.tables.parsing.zones import in_local_zone
+from decursus.tables.text import blanked, shown, spread
+from decursus.tables.values.placeholder_dates import WRITTEN_PLACEHOLDER, are_placeholders, first_without_date
+from decursus.tables.values.tally import Change
+
+_IF_DATE = " If it is a date, set `date_format`."
+
+
+def read_times(column: ColumnCells, time_unit: str | None) -> pl.Series:
+    """Stray text stops the run. Typed durations are given in `time_unit`, or else in hours."""
+    known = column.known
+    if column.hours is not None:
+        if time_unit == "visits":
+            raise column.fault(0, "is a span of time, but `time_unit` is visits. Remove that.")
+        known.durations = True
+        return column.hours / HOURS_PER[time_unit or "hours"]
+    if holds_dates(column):
+        return _from_dates(column, lenient=False)
+    values, text = column.plain_numbers(lenient=False)
+    column.refuse_stray(values, text, "date or a number", _IF_DATE)
+    is_plain = known.plain_times or column.settings.date_format == dates.NOT_DATES
+    if is_plain or not (known.day_numbers or dates.spreadsheet_dates(values) is not None):
+        known.plain_times = is_plain or values.count() > 0
+        return values
+    known.day_numbers = True
+    notice(
+        f"{column.table_name}: {shown(column.name)} holds a spreadsheet's day numbers, which are read as "
+        f'dates. If they are plain times, set `date_format = "{dates.NOT_DATES}"`.'
+    )
+    return _from_day_numbers(column, values, lenient=False)
+
+
+def predictor_dates(column: ColumnCells) -> pl.Series | None:
+    """None unless the predictor is, or was in training, a date. Stray text counts as missing."""
+    if holds_dates(column):
+        return _from_dates(column, lenient=True)
+    was_date = column.known.kind == "date"
+    # Where a table's times have lost their date format, so has its date of discharge.
+    if any(known.day_numbers for known in column.formats.values()):
+        cells = column.text.str.replace(",", ".") if column.typed.dtype == pl.String else column.typed
+        days = finite(cells.cast(pl.Float64, strict=False))
+        if was_date or dates.spreadsheet_dates(days) is not None:
+            return _from_day_numbers(column, days, lenient=True)
+    return _from_dates(column, lenient=True) if was_date else None
+
+
+def holds_dates(column: ColumnCells) -> bool:
+    cells = column.typed
+    if cells.dtype.is_numeric() and not cells.is_between(1e6, 1e14).any():
+        return False
+    if dates.is_date(cells):
+        return True
+    sample = column.cleaned(spread(cells, 100))
+    return dates.look_like_dates(
+        sample.drop_nulls() if sample.count() else spread(column.text), _format(column)
+    )
+
+
+def _from_day_numbers(column: ColumnCells, days: pl.Series, lenient: bool) -> pl.Series:
+    is_placeholder = days.floor().is_in(dates.PLACEHOLDER_DAYS).fill_null(False)
+    return _counted(column, dates.from_day_numbers(days), column.text, is_placeholder, lenient)
+
+
+def _from_dates(column: ColumnCells, lenient: bool) -> pl.Series:
+    known, times, text = column.known, None, None
+    if dates.is_date(column.typed) and not any(map(dates.formats_of, column.missing)):
+        times = dates.as_times(column.typed)
+    if times is None:
+        text = column.text
+        with column.naming_faults():
+            times = dates.read_dates(text, date_format=_format(column), known=known)
+        times = dates.in_the_past(times, text) if lenient else times
+    times = in_local_zone(times, text, known)
+    is_placeholder = are_placeholders(times, known)
+    if text is not None and times.count() < text.count():
+        unread = blanked(text, times.is_not_null())
+        is_placeholder |= unread.str.contains(WRITTEN_PLACEHOLDER).fill_null(False)
+    times = blanked(times, is_placeholder)
+    if not lenient and (row := first_without_date(times)) is not None:
+        raise column.fault(row, "is a time without a date. Put both in one cell, or give plain hours.")
+    return _counted(column, times, text, is_placeholder, lenient)
+
+
+def _counted(
+    column: ColumnCells, times: pl.Series, text: pl.Series | None, is_placeholder: pl.Series, lenient: bool
+) -> pl.Series:
+    column.count(Change.PLACEHOLDER_DATE, is_placeholder.arg_true().to_numpy())
+    if text is not None:
+        text = blanked(text, is_placeholder)
+        if not lenient:
+            column.refuse_stray(times, text, "date", _IF_DATE)
+        column.count(Change.NOT_A_DATE, (times.is_null() & text.is_not_null()).arg_true().to_numpy())
+    return times
+
+
+def _format(column: ColumnCells) -> str | None:
+    return None if column.settings.date_format == dates.NOT_DATES else column.settings.date_format
