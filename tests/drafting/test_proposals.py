@@ -81,6 +81,14 @@ def test_only_a_stay_that_goes_on_is_censored(tmp_path, running):
     assert outcome == {"column": "status", "event": ["Died"], "censored": [running]}
 
 
+def test_a_repeated_stay_is_not_hidden_by_a_row_number(tmp_path):
+    bills = admissions(encounter_id=list(range(36))).rename({"stay": "row"})
+    study = drafted(tmp_path, "stay", bills)["admissions"]
+    assert study["id"] == "encounter_id" and "row" in study["exclude"] and "categorical" not in study
+    with pytest.raises(dc.InputError, match="one stay seems to be in several rows"):
+        dc.check(tmp_path / "study.toml")
+
+
 def test_a_word_that_only_starts_like_death_is_no_status(tmp_path):
     assert "status" not in drafted(tmp_path, "stay", admissions(deadline_1=[0, 1]))["outcome"]
 

@@ -15,6 +15,11 @@ _THINGS = (
 ID = rf"\b(id|key|uuid|guid|\w*({_THINGS})id)\b"
 NUMBERED = r"\b(no|nr|nbr|num|number|numero|\w*nummer|aih|csn)$|^(n|nr)\b"
 STAY = r"\b(\w*stay(id)?|encounter|admission|hadm|episode|case|internacao|atendimento|aih|csn)\b"
+STAY_ID = (
+    r"^(n |nr |id )?(hosp(ital)? ?|patient ?|icu ?|unit ?|health ?system ?)*"
+    r"(stay|spell|visit|encounter|adm(it|ission)?|hadm|episode|case|hospitali[sz]ation|internacao|aih|csn)"
+    r"( occurrence)? ?(id|key|no|nr|nbr|num|number)?$"
+)
 BIRTH = r"\b(birth\w*|born|dob|nasc|nascimento|nacimiento|geburts\w*)\b"
 SEX = r"^(patient )?(sex|gender|sexo|geschlecht)\b"
 ADMITTED = (

@@ -8,7 +8,7 @@ import polars as pl
 from decursus.columns.leaks.findings import Cause
 from decursus.columns.leaks.stay import screen_columns
 from decursus.columns.leaks.wording import ENDING
-from decursus.columns.names import ADMITTED, BIRTH, DISCHARGED
+from decursus.columns.names import ADMITTED, BIRTH, DISCHARGED, STAY_ID
 from decursus.columns.outcomes import reads_as_still_in
 from decursus.drafting.draft import Draft
 from decursus.drafting.late import tell_outcome, with_copies, worded_late
@@ -44,7 +44,9 @@ def draft_stay(draft: Draft, table: ProfiledTable) -> None:
         draft.leave_open("time_unit", offsets[0].unit or "minutes", "the unit of `length`")
     draft.section("[admissions]")
     table.introduce(draft)
-    if row_id:
+    if repeated := _repeated_stay(predictors, admitted or length):
+        draft.propose("id", repeated.name, "it repeats, so `check` will ask for one row a stay")
+    elif row_id:
         draft.propose("id", row_id.name, "different in every row")
     if patient:
         draft.propose("patient", patient.name, f"seems to be the patient; {patient.distinct:,} values")
@@ -54,7 +56,10 @@ def draft_stay(draft: Draft, table: ProfiledTable) -> None:
         )
     late = worded_late(predictors) | (tell_outcome(predictors, status, status.deaths()) if status else {})
     late |= _late_by_values(predictors, _days(length, admitted, discharged), admitted)
+    late |= {c.name: "it identifies a stay" for c in predictors if c.is_named_as_id and c.says(STAY_ID)}
     late = with_copies(table, predictors, late)
+    if repeated and row_id:
+        late[row_id.name] = "it numbers the rows"
     draft.comment(
         "CONFIRM: these look known only after admission. Add any others: the model would lean on them."
     )
@@ -67,6 +72,19 @@ def draft_stay(draft: Draft, table: ProfiledTable) -> None:
     else:
         _draft_length(draft, length, offsets, admitted)
     _draft_status(draft, status, predictors)
+
+
+def _repeated_stay(columns: list[ProfiledColumn], shared: ProfiledColumn | None) -> ProfiledColumn | None:
+    """A stay's id whose repeats also repeat `shared`, the admission date or the length.
+
+    The table then has several rows a stay, and a number for each row must not pass for the stay's id.
+    """
+    for column in columns:
+        if shared and column.is_named_as_id and column.says(STAY_ID):
+            pairs = pl.DataFrame({"id": column.text, "shared": shared.text}).drop_nulls()
+            if len(pairs) - pairs.n_unique() >= 0.9 * (len(pairs) - pairs["id"].n_unique()) > 0:
+                return column
+    return None
 
 
 def _find_dates(table: ProfiledTable) -> tuple[ProfiledColumn | None, ProfiledColumn | None]:

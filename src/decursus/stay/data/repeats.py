@@ -5,17 +5,12 @@ from collections.abc import Iterator
 import polars as pl
 
 from decursus.columns.kinds import is_identifier
-from decursus.columns.names import ID, NUMBERED, names_patient, says
+from decursus.columns.names import ID, NUMBERED, STAY_ID, names_patient, says
 from decursus.errors import InputError
 from decursus.study.schema import StayStudy
 from decursus.tables.rows import Rows
 from decursus.tables.text import first_true, listed
 
-_STAY_ID = (
-    r"^(n |nr |id )?(hosp(ital)? ?|patient ?|icu ?|unit ?|health ?system ?)*"
-    r"(stay|spell|visit|encounter|adm(it|ission)?|hadm|episode|case|hospitali[sz]ation|internacao|aih|csn)"
-    r"( occurrence)? ?(id|key|no|nr|nbr|num|number)?$"
-)
 _FEWEST_STAYS, _MOST_ROWS_EACH = 20, 50
 _NEARLY_ALL = 0.9
 
@@ -59,7 +54,7 @@ def _repeated_keys(table: Rows, study: StayStudy) -> Iterator[list[str]]:
     course = [table.find(name) for name in (outcome.admitted, outcome.discharged, outcome.length) if name]
     spoken_for = {*course, *table.matching([*settings.categorical, *settings.keep])}
     identifiers = [*_identifiers(table, [name for name in table.columns if name not in spoken_for])]
-    named = [c for c in identifiers if says(c.name, _STAY_ID) and says(c.name, rf"{ID}|{NUMBERED}|id$")]
+    named = [c for c in identifiers if says(c.name, STAY_ID) and says(c.name, rf"{ID}|{NUMBERED}|id$")]
     # Beside a stay's own id, an admission's may well repeat: a stay in intensive care is one of several.
     if not any(column.drop_nulls().is_unique().all() for column in named):
         yield from ([column.name] for column in named if column.n_unique() > len(column) / 5)
@@ -100,7 +95,7 @@ def _identifiers(table: Rows, names: list[str]) -> Iterator[pl.Series]:
             continue  # a repeated name or a nested type, which is reported if the study uses the column
         distinct = text.drop_nulls().unique(maintain_order=True)
         numbers = distinct.cast(pl.Float64, strict=False)
-        is_named = says(name, _STAY_ID) or names_patient(name)
+        is_named = says(name, STAY_ID) or names_patient(name)
         if is_named or (
             len(distinct) > len(text) / 20 and is_identifier(distinct if numbers.has_nulls() else numbers)
         ):
