@@ -1,5 +1,7 @@
 import json
 import tomllib
+import shutil
+import warnings
 from pathlib import Path
 
 import polars as pl
@@ -7,6 +9,7 @@ import pytest
 from polars.testing import assert_frame_equal
 
 import decursus as dc
+from decursus.notices import collecting
 
 FROZEN = Path(__file__).parent / "fixtures" / "format-1"
 
@@ -56,3 +59,27 @@ def test_a_released_run_explains_and_validates(name):
         found = dc.validate(run, study).results["metrics"] | {"c_index": found["c_index"]}
     for metric, expected in json.loads((FROZEN / name / "validated.json").read_bytes()).items():
         assert found[metric]["value"] == pytest.approx(expected["value"], abs=1e-5), metric
+
+
+def warnings_at_predict(run):
+    with collecting() as said, warnings.catch_warnings(action="ignore"):
+        run.predict(FROZEN / "measurements.csv", FROZEN / "subjects.csv")
+    return [text for text in said.warnings if "fitted again" in text]
+
+
+@pytest.mark.parametrize(("name", "told"), [("censored", 1), ("gru", 0)])
+def test_a_run_that_dropped_censored_patients_asks_to_be_fitted_again(name, told, tmp_path):
+    run, _ = frozen(name)
+    shutil.copytree(run.folder / "model", tmp_path / "bare" / "model")
+    assert len(warnings_at_predict(run)) == told
+    assert len(warnings_at_predict(dc.load(tmp_path / "bare"))) == told
+    assert warnings_at_predict(dc.load(run.save(tmp_path / "copy").folder)) == warnings_at_predict(run)
+
+
+def test_a_run_whose_flow_shows_nobody_censored_does_not(tmp_path):
+    folder = shutil.copytree(FROZEN / "censored" / "run", tmp_path / "run")
+    assert "88 censored" in warnings_at_predict(dc.load(folder))[0]
+    results = json.loads((folder / "results.json").read_bytes())
+    results["flow"] = [step for step in results["flow"] if "Censored" not in step["step"]]
+    (folder / "results.json").write_text(json.dumps(results))
+    assert not warnings_at_predict(dc.load(folder))

@@ -11,6 +11,7 @@ class _Settings(Record):
 
 class SharedLayout(_Settings):
     format: str
+    outcome_name: str | None = None
 
 
 class SharedTable(_Settings):
@@ -18,6 +19,7 @@ class SharedTable(_Settings):
 
 
 class SharedOutcome(_Settings):
+    name: str | None = None
     column: str | None = None
     event: list[str] = []
     time: str | None = None
@@ -47,3 +49,7 @@ class SharedStudy(_Settings):
     outcome: SharedOutcome | None = None
     prediction: SharedPrediction | None = None
     model: SharedModel | None = None
+
+    @property
+    def outcome_name(self) -> str | None:
+        return (self.outcome and self.outcome.name) or (self.data and self.data.outcome_name) or None

@@ -12,6 +12,7 @@ from decursus.cohort.now import due_predictions
 from decursus.cohort.risk_data import RiskData
 from decursus.cohort.vocabulary import Vocabulary
 from decursus.learners.ensemble import RiskModel, make_model
+from decursus.notices import warn
 from decursus.running.jobs import Runner
 from decursus.study.schema import RiskStudy
 
@@ -23,12 +24,15 @@ class RiskPredictor:
         saved, arrays = state
         self.vocabulary = Vocabulary.restored(saved["vocabulary"])
         self.model = make_model(study.model).restore((saved["model"], arrays))
+        self._fit_again: str | None = saved.get("fit_again")  # why, if an earlier version fitted it wrongly
         self._runner = Runner()  # made once, since counting the cores reads files
 
     def state(self) -> State:
         return state_of(self.model, self.vocabulary)
 
     def data(self, study: RiskStudy, labelled: bool = False) -> RiskData:
+        if self._fit_again:
+            warn(self._fit_again)
         return read_for_model(study, self.vocabulary, labelled)
 
     def predict(

@@ -14,6 +14,7 @@ from decursus import __version__
 from decursus.arrays import State
 from decursus.errors import InputError
 from decursus.store import format_1
+from decursus.store.format_1.censoring import reason_to_fit_again
 from decursus.store.study_text import study_text
 from decursus.study.load import checked
 from decursus.study.schema import Study
@@ -46,6 +47,8 @@ def load_model(run: Path) -> tuple[Study, State]:
             keys, state = format_1.upgraded_model(keys, state)
         except MISSING_PART as error:
             raise damaged(run, "its model lacks a part") from error
+        if reason := reason_to_fit_again(keys, run):
+            state = state[0] | {"fit_again": reason}, state[1]
     return checked(keys, f"The study saved in {run}"), state
 
 

@@ -35,6 +35,8 @@ def keys_of_other(saved: Study, source: StudySource) -> Keys:
 def overlaid(saved: Keys, other: Keys) -> Keys:
     """The other study says where the data is and what it is called; the run, what is predicted and when."""
     defaults = {key: value for key, value in saved.items() if key not in (*DATA_SECTIONS, "simulated")}
+    if isinstance(outcome := other.get("outcome"), Mapping) and "name" in saved.get("outcome", {}):
+        other = other | {"outcome": {"name": saved["outcome"]["name"], **outcome}}
     return (
         defaults | other | {key: saved[key] for key in ("prediction", "model", "selection") if key in saved}
     )

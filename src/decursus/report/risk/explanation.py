@@ -51,7 +51,8 @@ class RiskExplanation(Explanation):
         )
 
     def __repr__(self) -> str:
-        sentences = [f"The risk is {percent(self.risk)}."]
+        of = f" of {self.run.study.outcome_name}" if self.run.study.outcome_name else ""
+        sentences = [f"The risk{of} is {percent(self.risk)}."]
         for verb, sign in (("Raising", 1), ("Lowering", -1)):
             if names := self.variables.head(5).filter(sign * pl.col("effect") > 0)["name"].to_list()[:3]:
                 sentences.append(f"{verb} it most: {listed(names)}.")

@@ -18,9 +18,16 @@ def outcome_and_time(study: SharedStudy) -> str:
     """Goes on from the words "the risk"."""
     outcome, prediction = study.outcome, study.prediction
     if not outcome or not prediction:
-        return f"of the outcome that the {study.data and study.data.format} layout defines"
+        layout = f"the {study.data and study.data.format} layout defines"
+        return (
+            f"of {study.outcome_name}, as {layout} it"
+            if study.outcome_name
+            else f"of the outcome that {layout}"
+        )
     values = " or ".join(f"“{value}”" for value in outcome.event)
     event = f"that {outcome.column} is {values}" if values else f"of {outcome.column}"
+    if study.outcome_name:
+        event = f"of {study.outcome_name}"
     within = [outcome.within] if isinstance(outcome.within, str) else outcome.within
     horizon = f" within {listed(within)}" if within else ""
     when = "at every visit" if prediction.at == EVERY_VISIT else f"{prediction.at} after the start"

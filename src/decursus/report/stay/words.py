@@ -34,7 +34,9 @@ def summarise(results: StayResults) -> Summary:
         parts["Be careful"].append(
             "No `patient` column was named, so each stay counts as a different patient."
         )
-    return Summary(QUESTION, headline(results, "c_index", CLAIM), parts, " ".join(_methods(results)))
+    name = results.study.outcome_name
+    question = f"{QUESTION} The outcome is {name}." if name else QUESTION
+    return Summary(question, headline(results, "c_index", CLAIM), parts, " ".join(_methods(results)))
 
 
 def _quality(results: StayResults) -> Iterator[str]:
@@ -113,7 +115,8 @@ def _methods(results: StayResults) -> Iterator[str]:
         endings = f"{count(cohort.discharged)} ended"
         models = "Deaths were not told apart from discharges. We used Cox regression"
     yield (
-        f"We {'evaluated an existing' if external else 'developed a'} model of length of stay in "
+        f"We {'evaluated an existing' if external else 'developed a'} model of "
+        f"{results.study.outcome_name or 'length of stay'} in "
         f"{count(cohort.stays)} {'simulated ' if results.simulated else ''}admissions {whose} "
         f"({endings}, {count(cohort.censored)} censored)."
     )

@@ -76,6 +76,8 @@ def caption(results: ComparisonResults, row: str) -> str:
         text += f" These figures are for {next(iter(horizons))}; results.json has the other horizons."
     if results.censoring:
         text += " The figures allow for censoring."
+    if results.study.outcome_name:
+        text = f"The outcome is {results.study.outcome_name}. {text}"
     return f"{text} The data are simulated." if results.simulated else text
 
 
