@@ -14,7 +14,7 @@ from decursus.learners.ensemble import RiskModel, reference_model
 from decursus.risk.explain.attention import attention_findings
 from decursus.risk.explain.reliance import reliance
 from decursus.risk.performance import judges_of, performance
-from decursus.risk.population import counts, describe, input_names, whole_cohort
+from decursus.risk.population import counts, describe, input_names, period, whole_cohort
 from decursus.risk.results import Performance, RiskFitFindings
 from decursus.running.jobs import Runner, seed_for
 
@@ -59,6 +59,7 @@ def evaluate(
         training=final.training,
         validation=describe_validation(data.study.validation, data.splits),
         flow=data.flow,
+        period=period(data, np.union1d(data.splits.final, data.splits.tuning)),
         changed_cells=data.changed_cells,
         left_out=data.left_out,
     )

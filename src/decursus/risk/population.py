@@ -7,10 +7,13 @@ import numpy as np
 from decursus.arrays import Array, Flags, Floats, Ints
 from decursus.cohort.cohort import Cohort
 from decursus.cohort.observed import observed
+from decursus.cohort.reading.clock import HOUR
+from decursus.cohort.risk_data import RiskData
 from decursus.evaluation.characteristics import characteristics
 from decursus.evaluation.outcomes import Outcomes
 from decursus.evaluation.privacy import MIN_PATIENTS, count_patients
 from decursus.evaluation.results import Characteristics
+from decursus.results.overlap import Period, period_of
 from decursus.risk.results import Counts, RiskCohort
 
 
@@ -80,3 +83,13 @@ def describe(cohort: Cohort, leading: Sequence[str] = ()) -> Characteristics:
         columns[cohort.variables[variable]] = np.where(seen, cohort.values[starts], np.nan)
     groups = {"Event": event, "No event": ~event & ~censored, "Censored": censored}
     return characteristics(columns, cohort.patients[subjects], groups)
+
+
+def period(data: RiskData, rows: Ints) -> Period | None:
+    """From the first of these predictions' starts to the last prediction."""
+    starts, cohort = data.sources.clock.starts, data.cohort
+    if not starts.dated:
+        return None
+    began = starts.values[cohort.point_subjects[rows]]
+    moments = np.concatenate([began, began + cohort.point_times[rows] * HOUR])
+    return period_of(moments.astype("datetime64[ms]"), np.tile(cohort.patients_of(rows), 2))

@@ -13,7 +13,7 @@ from decursus.learners.log import TrainingLog
 from decursus.results.common import APPLIED_UNCHANGED, Validated
 from decursus.results.recalibrating import warn_if_few
 from decursus.risk.performance import Judge, judges_of, performance
-from decursus.risk.population import describe, input_names, whole_cohort
+from decursus.risk.population import describe, input_names, period, whole_cohort
 from decursus.risk.predictor import RiskPredictor
 from decursus.risk.results import Correction, RiskRecalibration, RiskValidationFindings
 from decursus.running.jobs import Runner
@@ -40,6 +40,7 @@ def validate_risk(predictor: RiskPredictor, study: RiskStudy, recalibrate: bool,
         characteristics=describe(cohort),
         events=enough_events(None, 0, judges[0].outcomes.patients_with_rarer_outcome),
         flow=data.flow,
+        period=period(data, data.splits.held_out),
         changed_cells=data.changed_cells,
         left_out={},
         drift=[replace(line, name=name) for line, name in zip(data.drift, input_names(cohort), strict=True)],
