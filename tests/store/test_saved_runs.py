@@ -1,6 +1,6 @@
 import json
-import tomllib
 import shutil
+import tomllib
 import warnings
 from pathlib import Path
 

@@ -14,6 +14,7 @@ from decursus.evaluation.privacy import MIN_PATIENTS, count_patients
 from decursus.evaluation.results import Estimates
 from decursus.evaluation.subgroups import by_subgroup, groups_of
 from decursus.results.common import Scores
+from decursus.results.overlap import Period, period_of
 from decursus.stay.data.admissions import Admissions
 from decursus.stay.data.spelling import Spelling
 from decursus.stay.data.stays import Stays
@@ -124,6 +125,13 @@ def statistic(stays: Stays, guesses: Floats) -> Statistic:
 def export_found(admissions: Admissions) -> StayExport:
     export, stated = admissions.export, admissions.study.admissions.export is not None
     return StayExport(kind=export.kind, stated=stated, description=export.description)
+
+
+def period(admissions: Admissions, rows: Ints) -> Period | None:
+    """When these stays began."""
+    if admissions.admitted is None or not admissions.admitted.dtype.is_temporal():
+        return None
+    return period_of(admissions.admitted.gather(rows).to_numpy(), admissions.stays.patients[rows])
 
 
 def describe_cohort(

@@ -25,6 +25,7 @@ from decursus.stay.evaluate import (
     evaluate,
     export_found,
     held_out_predictions,
+    period,
     usual_stay,
 )
 from decursus.stay.explain.findings import column_effects
@@ -62,6 +63,7 @@ def fit_stays(data: StayData, runner: Runner) -> Fitted:
         selection_findings(selected, training),
         effects,
         flow=_flow(data),
+        period=period(data.admissions, data.splits.final),
         changed_cells=data.admissions.table.tally.reported(),
         validation=_validation(data),
         left_out=left_out,

@@ -18,6 +18,7 @@ from decursus.stay.evaluate import (
     evaluate,
     export_found,
     held_out_predictions,
+    period,
     usual_stay,
 )
 from decursus.stay.hazards.recalibration import recalibrated
@@ -36,6 +37,7 @@ def validate_stays(predictor: StayPredictor, study: StayStudy, recalibrate: bool
         evaluate(stays, tested, held_out_predictions(stays, tested), subgroups, study.validation.seed),
         validation=APPLIED_UNCHANGED,
         flow=admissions.flow,
+        period=period(admissions, np.arange(len(stays))),
         changed_cells=admissions.table.tally.reported(),
         left_out={},
         export=export_found(admissions),

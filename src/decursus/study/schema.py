@@ -108,9 +108,11 @@ class Layout(Section):
     format: str  # one of cohort.layouts.LAYOUTS
     path: str
     labels: str | None = None
+    outcome_name: str | None = None  # [outcome] `name`, where the layout defines the outcome
 
 
 class RiskOutcome(Section):
+    name: str | None = None
     column: str
     event: Values | None = None
     time: str | None = None
@@ -183,6 +185,15 @@ class RiskStudy(Section):
     validation: Validation = Validation()
     model: ModelSettings = ModelSettings()
 
+    @model_validator(mode="before")
+    @classmethod
+    def _name_of_a_layouts_outcome(cls, keys: Any) -> Any:
+        """Any other key under [outcome] replaces the layout's outcome. A name alone does not."""
+        layout, outcome = keys.get("data"), keys.get("outcome")
+        if isinstance(layout, dict) and isinstance(outcome, dict) and outcome.keys() == {"name"}:
+            return keys | {"data": layout | {"outcome_name": outcome["name"]}, "outcome": None}
+        return keys
+
     @model_validator(mode="after")
     def _complete(self) -> Self:
         if self.data is None:
@@ -208,6 +219,7 @@ class Admissions(Predictors):
 
 
 class StayOutcome(Section):
+    name: str | None = None
     length: str | None = None
     admitted: str | None = None
     discharged: str | None = None

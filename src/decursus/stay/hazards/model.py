@@ -13,6 +13,7 @@ from decursus.encoding.encoding import Encoding
 from decursus.evaluation.privacy import MIN_PATIENTS
 from decursus.notices import notice, warn
 from decursus.stay.data.stays import Stays
+from decursus.stay.hazards.longest import LongestStays
 
 _TAIL = 0.1  # the share of stays that may fall on each side of the range
 _FARTHEST = 50  # the largest log hazard ratio, so that exp() cannot overflow
@@ -48,7 +49,10 @@ class StayModel:
     ) -> "StayModel":
         """Adds baselines to fitted coefficients, and sets the range so that it holds on `stays`."""
         horizon = _horizon(stays.days)
-        times = np.union1d(stays.days[stays.ended], [horizon, stays.days.max()])
+        longest = LongestStays.of(stays, horizon)
+        horizon = float(longest.merged(horizon))
+        stays = replace(stays, follow_up=replace(stays.follow_up, exit=longest.merged(stays.days)))
+        times = np.union1d(stays.days[stays.ended], [horizon, longest.length])
         means = design.sums(np.full(design.rows, 1 / design.rows))
         coefficients = np.array([hazard.coefficients for hazard in fitted])
         steps = np.zeros((len(fitted), len(times)))
@@ -65,7 +69,8 @@ class StayModel:
         predictors = model.predictors(design)
         for hazard, own, predictor in zip(fitted, steps, predictors.T, strict=True):
             logs = hazard.sets.log_hazards(hazard.sets.at(np.ascontiguousarray(predictor)))
-            own[np.searchsorted(times, hazard.sets.times).clip(max=len(times) - 1)] = np.exp(logs)
+            places = np.searchsorted(times, longest.merged(hazard.sets.times)).clip(max=len(times) - 1)
+            np.add.at(own, places, np.exp(logs))
         model = replace(model, hazards=steps.cumsum(axis=1))
         rows = np.arange(0, len(stays), max(1, len(stays) // _ROWS_AT_ONCE))
         return replace(model, tails=model._tails(predictors[rows], stays.select([]).take(rows)))
@@ -94,11 +99,11 @@ class StayModel:
         if never := int(np.isnan(days[:, 1]).sum()):
             notice(
                 f"For {never:,} admissions the chance of still being in never falls to one half within the "
-                f"{self.times[-1]:g} days that training stays were followed, so `median_days` is empty."
+                "time that training stays were followed, so `median_days` is empty."
             )
         if beyond := int(np.isnan(days[:, 3]).sum()):
             notice(
-                f"For {beyond:,} of the admissions the range runs past the {self.times[-1]:.4g} days that "
+                f"For {beyond:,} of the admissions the range runs past the time that "
                 "training stays were followed. `high_days` stops there, so read it as 'at least'."
             )
         # The last digits depend on a row's place in its batch, and would rank admissions that are alike.
