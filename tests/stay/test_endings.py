@@ -98,6 +98,14 @@ def test_where_no_status_tells_recent_blanks_are_running_and_old_ones_lost(statu
     assert sum(removed.values()) == len(range(7, 600, 33))
 
 
+def test_placeholders_scattered_through_the_year_need_no_as_of():
+    stays, removed = read(where(ENDED, ROW % 50 == 0, discharged=datetime(2099, 12, 31)), DATED)
+    assert removed == {"No discharge date": len(ENDED[::50])}
+    assert stays.ended.all()
+    with pytest.raises(dc.InputError, match="`as_of`"):
+        dc.check(study_of(WITH_RUNNING, DATED))
+
+
 @pytest.mark.parametrize("as_of", [date(2021, 1, 24), date(2021, 1, 25)])
 @pytest.mark.parametrize("whole_days", [False, True])
 def test_as_of_may_be_the_last_day_in_the_export_or_the_morning_after(as_of, whole_days):

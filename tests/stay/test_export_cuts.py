@@ -117,6 +117,13 @@ def test_a_length_beside_an_admission_date_shows_the_cut_too(year):
 def test_a_period_that_cannot_show_the_longest_stays_stops(year):
     with pytest.raises(dc.InputError, match=r"period is too short.*`export`"):
         dc.check(study_of(exported(year, "admitted and discharged", 90)))
+    for study in (
+        study_of(exported(year, "admitted", 60), 60),
+        study_of(year[-5_000:], None, {"after": date(2021, 12, 15)}),
+    ):
+        with pytest.raises(dc.InputError, match=r"period is too short.*mean stay cannot be told"):
+            dc.check(study)
+    assert prepared(exported(year, "in hospital", 60), 60).admissions.export.kind == "in hospital"
     fixed = year.with_columns(discharged=pl.col("admitted") + pl.duration(days=pl.col("age") / 4 + 5))
     assert prepared(exported(fixed, "admitted and discharged", 90)).final.stays.weights.max() < 2
 

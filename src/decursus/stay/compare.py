@@ -10,6 +10,7 @@ from decursus.arrays import Floats, Ints, State
 from decursus.evaluation.bootstrap import Statistic
 from decursus.evaluation.privacy import count_patients
 from decursus.evaluation.sample_size import enough_events
+from decursus.notices import notice
 from decursus.results.comparing import figures, timed
 from decursus.results.comparison import Compared, ComparedModel, HeldOutSize
 from decursus.running.jobs import Runner, seed_for
@@ -26,6 +27,8 @@ from decursus.stay.hazards.model import StayModel
 def compare_models(data: StayData, names: Sequence[str], runner: Runner) -> Compared:
     splits, folds = data.splits, range(data.splits.count)
     tell_leaks(data)
+    if data.admissions.export.kind:
+        notice(data.admissions.export.description)
     jobs = {f"{name}-{fold}": (name, fold) for name in names for fold in folds}
     states = runner.keep(_fit, jobs, "Fitting", (data,))
     fits = {name: [states[f"{name}-{fold}"] for fold in folds] for name in names}

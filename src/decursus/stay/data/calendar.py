@@ -24,7 +24,7 @@ _RISES_WITH_TIME = 0.5  # a rank correlation
 _NEAR_IN_TIME = 1 / 400  # as a share of the stays: about a day of a year's
 _SET_BY_TIME = 0.25  # how often stays near in time differ, against any two
 _LONG_STAYS = 0.025  # the mean, as a share of the period
-_ASK = "For a trend, set `trend = true` under [admissions]."
+_ASK = " For a trend, set `trend = true` under [admissions]."
 _FOLLOWS = (
     "It follows the calendar. In an export cut by discharge, early admissions are long and late ones short, "
     "so it would seem to predict the stay."
@@ -46,8 +46,10 @@ class DatePart:
     def of(self, columns: pl.DataFrame) -> pl.Series:
         admitted = columns[self.admitted]
         if self.part == "days before admission":
-            days = as_numbers(admitted) - as_numbers(columns[self.date])
-            return pl.Series(self.name, days.round(4), nan_to_null=True)
+            start, other = as_numbers(admitted), as_numbers(columns[self.date])
+            # A later time was not known yet. Where the admission has only a date, so has the other.
+            days = start - np.where(start % 1 == 0, np.floor(other), other)
+            return pl.Series(self.name, np.where(days >= 0, days.round(4), np.nan), nan_to_null=True)
         return as_cycle(admitted, self.part).replace(MISSING, None).alias(self.name)
 
 
@@ -66,18 +68,18 @@ def read_calendar(
     keep: Collection[str],
 ) -> Calendar:
     """`admitted` holds the study's time of admission, and the column of dates that was taken for it."""
-    cut_by_discharge = export.kind in ("discharged", "admitted and discharged")
-    if trend and cut_by_discharge:
+    if trend and export.cut_by_discharge:
         raise InputError(
             f"`trend` cannot be learnt from these stays. {export.description} Give an export of all who were "
             "admitted in a period, with the running stays, or leave `trend` out."
         )
     parts: list[DatePart] = []
-    left_out = _stand_ins(stays.columns, starts, stays.days.mean()) if cut_by_discharge else {}
+    left_out = _stand_ins(stays.columns, starts, stays.days.mean()) if export.cut_by_discharge else {}
     left_out = {name: why for name, why in left_out.items() if name not in keep}
     for column in {column.name: column for column in admitted if column is not None and not trend}.values():
         own, replaced = _without_trend(stays.columns, column, keep)
-        parts, left_out = parts + own, left_out | replaced
+        parts += own
+        left_out |= {name: why if export.cut_by_discharge else why + _ASK for name, why in replaced.items()}
     return Calendar(parts, left_out)
 
 
@@ -106,13 +108,13 @@ def _without_trend(
         if np.ptp(np.quantile(known, [0.01, 0.99])) >= _TWO_YEARS:
             parts.append(DatePart(name, "month", name))
         used = " and ".join(", ".join(part.part for part in parts).rsplit(", ", 1))
-        left_out[name] = f"It is the admission date, which gives only its {used}. {_ASK}"
+        left_out[name] = f"It is the admission date, which gives only its {used}."
     elif name in columns:
-        left_out[name] = f"It is the time of admission. {_ASK}"
+        left_out[name] = "It is the time of admission."
     for column in columns:
         is_other_date = column.dtype.is_temporal() and column.name not in (name, *keep)
         if is_other_date and admitted.dtype.is_temporal() and _rises(as_numbers(column), starts):
-            left_out[column.name] = f"It moves with the admission date. {_ASK}"
+            left_out[column.name] = "It moves with the admission date."
             if is_usable:
                 parts.append(DatePart(column.name, "days before admission", name))
                 left_out[column.name] = "It moves with the admission date, so only the days between are used."

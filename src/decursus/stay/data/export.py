@@ -21,7 +21,8 @@ _NEGLIGIBLE = 0.001  # a mean stay, as a share of the period
 _LOWEST_CHANCE = 0.2  # so that no stay stands for more than five
 _TAIL_SHARE, _MOST_UNSEEN, _FEW_UNSEEN = 0.3, 0.02, 0.005
 _SPREADS, _PLACES = np.geomspace(0.05, 2, 80), np.linspace(-2, 2, 41)
-_SHORTEST_PERIOD = 5  # in mean stays
+_SHORTEST_PERIOD, _SHORTEST_FOLLOW_UP = 5, 4  # in mean stays: without the running stays, and with them
+_FEWEST_FOR_A_TAIL, _MOST_UNENDED = 100, 0.05
 
 # By whether the period's start, and its end, are limits on the discharge rather than on the admission.
 _KINDS: dict[tuple[bool, bool], ExportKind] = {
@@ -66,8 +67,8 @@ class Export:
         return _DESCRIPTIONS[self.kind].format(period=self.period)
 
     @property
-    def lacks_running_stays(self) -> bool:
-        return bool(np.isfinite(self.discharges[1]))
+    def cut_by_discharge(self) -> bool:
+        return self.kind in ("discharged", "admitted and discharged")
 
     def split_at(self, moment: float) -> tuple[Self, Self]:
         """The stays that ended before it, and the others."""
@@ -159,6 +160,21 @@ def _day_edges(first: float, last: float) -> Floats:
     return np.unique(np.geomspace(max(first, 1), max(last, first + 1, 2), 101).round()) - 0.5
 
 
+def require_long_follow_up(stays: Stays, starts: Floats) -> None:
+    """For training. Censoring makes up for running stays only as far as some stay has been followed."""
+    if np.isnan(starts).all() or len(stays) < _FEWEST_FOR_A_TAIL:
+        return
+    period, followed = np.nanmax(starts + stays.days) - np.nanmin(starts), np.sort(stays.days)[-MIN_PATIENTS]
+    curve = stays.still_in()
+    unended = curve.at(followed) - np.mean(stays.ended & (stays.days > followed))
+    if unended > _MOST_UNENDED and period < _SHORTEST_FOLLOW_UP * curve.area(followed):
+        raise InputError(
+            f"The period is too short. The training stays cover {period:,.0f} days, and {unended:.0%} of "
+            "admissions last longer than they were followed, so the mean stay cannot be told. Give a longer "
+            "period, a later export of the same one, or a later `after`."
+        )
+
+
 def start_days(admitted: pl.Series | None, days: Floats, days_per_unit: float) -> Floats:
     """Each admission in days, on the hospital's own clock. Lengths in whole days count from midnight."""
     if admitted is None:
@@ -209,7 +225,7 @@ def find_export(stays: Stays, starts: Floats, dated: bool, stated: ExportKind | 
         "in hospital": Export(kind, discharges=(first_out.moment, np.inf)),
     }[kind]
     first = first_out.moment if kind in ("discharged", "in hospital") else opened
-    last = last_out.moment if export.lacks_running_stays else min(starts.max(), high + (high - low) / 98)
+    last = last_out.moment if export.cut_by_discharge else starts[starts <= high + (high - low) / 20].max()
     return replace(export, period=f"from {_month(first)} to {_month(last)}" if dated else "in one period")
 
 

@@ -11,7 +11,8 @@ from decursus.columns.outcomes import OutcomeValue, says_that_stay_ended, stay_c
 from decursus.errors import InputError
 from decursus.follow_up import CENSORED, COMPETING, EVENT, UNKNOWN
 from decursus.notices import notice
-from decursus.stay.data.lengths import days_between, days_until, read_lengths
+from decursus.stay.data.export import start_days
+from decursus.stay.data.lengths import days_between, days_per_unit, days_until, read_lengths
 from decursus.study.schema import StayOutcome, StayStudy
 from decursus.tables.factorizing import encoded
 from decursus.tables.rows import Rows
@@ -58,11 +59,16 @@ def read_outcomes(rows: Rows, study: StayStudy) -> Outcomes:
         running = no_end & ~said_to_end & ~unusable["No admission date"]
         unusable["Ended, but with no discharge date"] = no_end & said_to_end
         if running.any() and outcome.as_of is None:
-            problem = (
-                "has no date, so the stay seems to be running. Give the export's date as `as_of` under "
-                "[outcome]. If such dates were lost instead, filter those rows out with `query`."
-            )
-            raise rows.fault(source, int(running.argmax()), problem)
+            # Where most of the blanks cannot be running stays, the export holds none.
+            starts = start_days(admitted, days, days_per_unit(study))
+            lost = _lost_dates(running, np.nanmax(starts) - starts, days)
+            if (running & censored).any() or lost.sum() <= running.sum() / 2:
+                problem = (
+                    "means that the stay is running. Give the export's date as `as_of` under [outcome]. If "
+                    "such dates were lost instead, filter those rows out with `query`."
+                )
+                raise rows.fault(source, int(running.argmax()), problem)
+            unusable["No discharge date"] = running
 
     if outcome.as_of is not None:
         followed = _days_followed(outcome.as_of, admitted, days, rows)

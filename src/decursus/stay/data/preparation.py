@@ -17,7 +17,7 @@ from decursus.errors import InputError
 from decursus.evaluation.splits import Splits
 from decursus.notices import notice
 from decursus.stay.data.admissions import Admissions, read_admissions
-from decursus.stay.data.export import Export
+from decursus.stay.data.export import Export, require_long_follow_up
 from decursus.stay.data.lengths import days_per_unit, days_until
 from decursus.stay.data.row_order import row_hashes, stay_order
 from decursus.stay.data.stays import Stays
@@ -104,16 +104,16 @@ def prepare(study: StayStudy) -> StayData:
         read = admissions.table.times if validation.after is not None else admissions.table.categories
         values = read(validation.column).gather(admissions.places)
     is_dated = validation.after is not None and values is not None and values.dtype.is_temporal()
-    if is_dated and export.lacks_running_stays:
+    if is_dated and export.cut_by_discharge:
         admissions, splits, export = _split_by_discharge(admissions)
         known = admissions.stays
     else:
         splits = make_splits(validation, stays.patients, stays.discharged, values)
-        known = (
-            stays
-            if validation.after is None or values is None
-            else _known_at_split(study, admissions, values)
-        )
+        known = stays
+        if validation.after is not None and values is not None:
+            known = _known_at_split(study, admissions, values)
+        if export.kind is not None:
+            require_long_follow_up(known.select([]).take(splits.final), admissions.starts[splits.final])
 
     length = _name_of_length(study, admissions)
     selection = _spelt_as_in_table(study.selection, admissions, length)
