@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 import pytest
 from censored_cohorts import courses
+from r_answers import agrees
 from scipy.special import expit, logit
 from sklearn.metrics import roc_auc_score
 
@@ -173,7 +174,7 @@ def test_a_site_that_joined_late_is_left_out_and_the_report_says_so(validate_tru
 
 
 def test_censoring_may_depend_on_a_measurement_and_there_need_be_no_horizon():
-    cohort = courses(3_000, "older sooner", 0.15, competing_rate=0.3, seed=7)
+    cohort = courses(8_000, "older sooner", 0.3, competing_rate=0.3, seed=7)
     columns = cohort.columns
     swapped = replace(
         cohort, columns=columns | {"age": 60 + 10 * columns["marker"], "marker": columns["age"]}
@@ -183,3 +184,20 @@ def test_censoring_may_depend_on_a_measurement_and_there_need_be_no_horizon():
     assert run.results["censoring"]["depends_on"] == ["the latest marker"]
     assert run.results["tested"]["event_rate"] == pytest.approx(cohort.whole.labels()[held].mean(), abs=0.015)
     assert "horizons" not in run.results
+
+
+def test_observed_risks_in_pbcseq_are_those_of_cmprsk(public_data):
+    within = ["730.5 days", "1826.25 days", "3652.5 days"]
+    ends = {"column": "status", "event": [2], "no_event": [1], "censored": [0], "time": "futime"}
+    study = {
+        "task": "risk",
+        "time_unit": "days",
+        "measurements": {"path": str(public_data / "pbcseq.csv"), "id": "id", "time": "day"},
+        "subjects": {"baseline": ["age", "sex", "trt"]},
+        "outcome": ends | {"within": within},
+        "prediction": {"at": "0 days"},
+        "validation": {"folds": 2},
+        "model": {"name": "logistic"},
+    }
+    horizons = dc.fit(study, jobs=1).results["horizons"]
+    agrees([horizons[name]["tested"]["event_rate"] for name in within], "pbc_first_visit", "observed")

@@ -10,6 +10,8 @@ from decursus.cohort.cohort import Cohort
 from decursus.evaluation.censoring import Columns, allowing_for
 from decursus.evaluation.outcomes import Outcomes
 from decursus.evaluation.privacy import MIN_PATIENTS, count_patients
+from decursus.evaluation.proportions import Z95
+from decursus.evaluation.results import Estimate
 
 _MOST_VARIABLES = 40
 
@@ -24,19 +26,34 @@ def observed(cohort: Cohort, rows: Ints, horizon: float) -> Observed:
     outcomes = Outcomes.of(cohort.follow_up.take(rows), horizon, cohort.patients_of(rows))
     if not outcomes.censored.any():
         return Observed(outcomes, [])
-    return Observed(*allowing_for(_known_at_prediction(cohort, rows), outcomes))
+    columns = _baseline_and_time(cohort, rows)
+    simple = Observed(*allowing_for(columns, outcomes))
+    fuller = Observed(*allowing_for(columns | _latest_values(cohort, rows), outcomes))
+    # Measurements are many and drift with laboratory methods, so they are worth their noise only if it shows.
+    return fuller if _differ(simple.outcomes.risk, fuller.outcomes.risk) else simple
 
 
-def _known_at_prediction(cohort: Cohort, rows: Ints) -> Columns:
-    """The baseline, the time of the prediction, and the latest value of the commonest variables.
+def _differ(first: Estimate, second: Estimate) -> bool:
+    """By more than the first's standard error."""
+    if first.value is None or second.value is None or first.low is None or first.high is None:
+        return False
+    return abs(first.value - second.value) > (first.high - first.low) / 2 / Z95
+
+
+def _baseline_and_time(cohort: Cohort, rows: Ints) -> Columns:
+    """The time is that of the prediction, from the subject's start.
 
     The calendar date is not offered. With one export date it fixes how long each row is followed, so nobody
     would be left to stand in for the latest patients. A case mix that drifts shows in the other columns.
     """
-    columns = {
-        name: partial(_baseline, cohort, rows, place) for place, name in enumerate(cohort.baseline_names)
-    }
-    columns["the time of the prediction"] = partial(np.take, cohort.point_times, rows)
+    names = enumerate(cohort.baseline_names)
+    columns: Columns = {name: partial(_baseline, cohort, rows, place) for place, name in names}
+    return columns | {"the time of the prediction": partial(np.take, cohort.point_times, rows)}
+
+
+def _latest_values(cohort: Cohort, rows: Ints) -> Columns:
+    """Of the commonest variables."""
+    columns: Columns = {}
     subjects = np.unique(cohort.point_subjects[rows])
     measured = np.diff(cohort.offsets).reshape(len(cohort.ids), len(cohort.variables))[subjects] > 0
     for variable in np.argsort(-measured.sum(axis=0), kind="stable")[:_MOST_VARIABLES]:

@@ -1,6 +1,6 @@
 """What makes censoring likelier: a Cox model, on the columns that clearly matter to it."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -14,7 +14,7 @@ from decursus.evaluation.outcomes import Outcomes
 from decursus.evaluation.privacy import MIN_PATIENTS, count_patients
 
 # Each is made on demand, to spare memory: floats with NaN for missing, or integers for a category's levels.
-Columns = Mapping[str, Callable[[], Array]]
+Columns = dict[str, Callable[[], Array]]
 
 _MOST_ROWS, _MOST_CHOSEN, _MOST_LEVELS = 20_000, 8, 20
 _BAND_EDGES = (0.2, 0.4, 0.6, 0.8)
