@@ -191,3 +191,15 @@ def test_a_measure_in_whole_numbers_has_a_smooth_shape(stays):
     model = flexible(rounded, COLUMNS)
     ages = rounded.columns[[0] * 41].with_columns(age=np.arange(40.0, 81), coma=0.0)
     assert model.predict(ages)["expected_days"].is_sorted()
+
+
+def test_rare_values_get_a_notice_only_when_there_are_more_than_in_training(stays):
+    def wards(rows, every):
+        return pl.Series("ward", [f"room {k}" if k % every == 0 else "ab"[k % 2] for k in range(rows)])
+
+    model = fit_linear(replace(stays, columns=stays.columns.with_columns(wards(len(stays), 21))), ["ward"])
+    with collecting() as usual:
+        model.predict(wards(500, 19).to_frame())
+    with collecting() as many:
+        model.predict(wards(500, 4).to_frame())
+    assert not usual.notices and "or seen in few patients, in 125 of 500" in many.notices[0]

@@ -23,7 +23,8 @@ def as_numbers(column: pl.Series) -> Floats:
 
 def as_text(column: pl.Series) -> pl.Series:
     if column.dtype.is_float():
-        return column.fill_nan(None).cast(pl.String).str.strip_suffix(".0").fill_null(MISSING)
+        text = column.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
+        return text.replace("-0", "0").fill_null(MISSING)
     return column.cast(pl.String).fill_null(MISSING)
 
 

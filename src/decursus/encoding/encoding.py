@@ -1,15 +1,15 @@
 """Turns raw columns into model terms, with no cleaning by the user and no row dropped."""
 
-import hashlib
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
+import numpy as np
 import polars as pl
 
+from decursus.arrays import Ints
 from decursus.cox.design import Block, Design
-from decursus.encoding.cells import as_text
-from decursus.encoding.levels import Levels, count_values
+from decursus.encoding.levels import Levels, Seen, count_values
 from decursus.encoding.pairs import Pair
 from decursus.encoding.parts import Part, fit_parts, part_state, restore_part, why_unusable
 from decursus.errors import InputError, did_you_mean
@@ -26,23 +26,25 @@ class Encoding:
 
     parts: list[Part]
     kinds: dict[str, str]  # "number", "category" or "date"
-    seen: dict[str, list[str]]  # digests of each category's values, which may be too rare to save as they are
+    seen: dict[str, Seen]  # for each category
     unusable: dict[str, str] = field(default_factory=dict)
     pairs: list[Pair] = field(default_factory=list)  # their blocks follow those of the parts
 
     @classmethod
-    def fit(cls, frame: pl.DataFrame, flexible: bool = False) -> "Encoding":
+    def fit(cls, frame: pl.DataFrame, flexible: bool = False, patients: Ints | None = None) -> "Encoding":
+        """Without `patients`, each row is one."""
+        patients = np.arange(frame.height) if patients is None else patients
         encoding = cls([], {}, {})
         for name in sorted(frame.columns):
             column = frame[name]
-            kind, parts = fit_parts(column, flexible)
+            kind, parts = fit_parts(column, patients, flexible)
             if not parts:
                 encoding.unusable[name] = why_unusable(column)
                 continue
             encoding.parts.extend(parts)
             encoding.kinds[name] = kind
             if kind == "category":
-                encoding.seen[name] = sorted(map(_digest, as_text(column.unique())))
+                encoding.seen[name] = Seen.of(column, patients)
         return encoding
 
     @property
@@ -89,33 +91,36 @@ class Encoding:
         return Design.filled(shapes, self._blocks(frame), frame.height)
 
     def unseen(self, frame: pl.DataFrame) -> dict[str, int]:
-        """For each category, the rows whose value was not in training."""
+        """For each category, the rows whose value was rare in training, or absent from it."""
         counts = {}
         for name, seen in self.seen.items():
-            known = set(seen)
-            values = count_values(self._column(frame, name), "value")
-            counts[name] = sum(count for value, count in values.items() if _digest(value) not in known)
+            common, values = set(seen.common), count_values(self._column(frame, name), "value")
+            counts[name] = sum(count for value, count in values.items() if value not in common)
         return {name: count for name, count in counts.items() if count}
 
     def respelt(self, frame: pl.DataFrame) -> pl.DataFrame:
         """Writes codes and flags as training did: another export may have `1` for `01`, or for `true`."""
         for name, seen in self.seen.items():
-            known, column = set(seen), self._column(frame, name)
+            common, column = set(seen.common), self._column(frame, name)
             if column.dtype == pl.String:
-                new = [value for value in column.drop_nulls().unique() if _digest(value) not in known]
-                found = {value: [x for x in code_spellings(value) if _digest(x) in known] for value in new}
-                if changes := {value: others[0] for value, others in found.items() if len(others) == 1}:
+                found = {
+                    value: code_spellings(value) & common
+                    for value in {*column.drop_nulls().unique()} - common
+                }
+                if changes := {value: others.pop() for value, others in found.items() if len(others) == 1}:
                     frame = frame.with_columns(column.replace(changes))
         return frame
 
     def state(self) -> dict[str, Any]:
         parts, pairs = list(map(part_state, self.parts)), [pair.state() for pair in self.pairs]
-        return {"parts": parts, "pairs": pairs, "kinds": list(self.kinds.items()), "seen": self.seen}
+        seen = {name: asdict(own) for name, own in self.seen.items()}
+        return {"parts": parts, "pairs": pairs, "kinds": list(self.kinds.items()), "seen": seen}
 
     @classmethod
     def restore(cls, saved: dict[str, Any]) -> "Encoding":
         parts, pairs = list(map(restore_part, saved["parts"])), list(map(Pair.restore, saved["pairs"]))
-        return cls(parts, dict(saved["kinds"]), saved["seen"], pairs=pairs)
+        seen = {name: Seen(**own) for name, own in saved["seen"].items()}
+        return cls(parts, dict(saved["kinds"]), seen, pairs=pairs)
 
     def _blocks(self, frame: pl.DataFrame) -> Iterator[Block]:
         columns = {name: self._column(frame, name) for name in self.kinds}
@@ -135,7 +140,3 @@ class Encoding:
         ):
             raise InputError(f"`{name}` held {kind}s in training, but now holds {column.dtype.base_type()}.")
         return column
-
-
-def _digest(value: str) -> str:
-    return hashlib.blake2b(value.encode(), digest_size=4).hexdigest()

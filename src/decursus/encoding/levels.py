@@ -3,14 +3,16 @@
 import re
 from collections import Counter
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import ClassVar
 
 import numpy as np
 import polars as pl
 
+from decursus.arrays import Ints
 from decursus.cox.design import Block
 from decursus.encoding.cells import CYCLES, MISSING, as_cycle, as_numbers, as_text
+from decursus.evaluation.privacy import MIN_PATIENTS
 
 OTHER = "(other)"
 MOST_SHRUNK_LEVELS = 120
@@ -56,7 +58,22 @@ class Levels:
         return next((places[prefix] for prefix in prefixes(value) if prefix in places), self.rest)
 
 
-def category_parts(column: pl.Series, flexible: bool) -> list[Levels]:
+@dataclass(frozen=True)
+class Seen:
+    """What a category held in training, without its rare values: each could point to a patient."""
+
+    common: list[str]
+    rare_share: float  # of the rows
+
+    @classmethod
+    def of(cls, column: pl.Series, patients: Ints) -> "Seen":
+        table = pl.DataFrame({"value": as_text(column), "patient": patients})
+        sizes = table.group_by("value").agg(rows=pl.len(), patients=pl.col("patient").n_unique())
+        common = sizes.filter((pl.col("patients") >= MIN_PATIENTS) | (pl.col("value") == MISSING))
+        return cls(sorted(common["value"]), 1 - float(common["rows"].sum()) / len(column))
+
+
+def category_parts(column: pl.Series, patients: Ints, flexible: bool) -> list[Levels]:
     counts = count_values(column, "value")
     codes = [value for value in counts if _DIAGNOSIS.fullmatch(value) and not column.dtype.is_numeric()]
     diagnosis = len(codes) >= max(8, 0.8 * len(counts)) and not all(code.isdigit() for code in codes)
@@ -69,7 +86,7 @@ def category_parts(column: pl.Series, flexible: bool) -> list[Levels]:
         if len(groups) < 0.7 * distinct:
             parts += fit_levels(column.name, "value", groups, flexible, diagnosis)
             distinct = len(groups)
-    return parts
+    return [kept for part in parts for kept in without_few_patients(part, column, patients)]
 
 
 def fit_levels(
@@ -92,6 +109,18 @@ def fit_levels(
         # With no level for a reference, each is shrunk towards the average, which is what a new one gets.
         levels = [OTHER, *(level for level in levels if level != OTHER)]
     return [Levels(name, aspect, levels, levels.index(OTHER) if OTHER in levels else 0, diagnosis)]
+
+
+def without_few_patients(part: Levels, column: pl.Series, patients: Ints) -> list[Levels]:
+    """Levels are saved by name, so one that too few patients have is pooled, however many stays they had."""
+    with_rest = part.levels if OTHER in part.levels else [*part.levels, OTHER]
+    codes = replace(part, levels=with_rest, rest=with_rest.index(OTHER)).block(column).codes
+    sizes = pl.DataFrame({"code": codes, "patient": patients}).unique()["code"].value_counts()
+    few = {with_rest[code] for code, size in sizes.iter_rows() if size < MIN_PATIENTS} - {OTHER, MISSING}
+    if not few:
+        return [part]
+    levels = [level for level in with_rest if level not in few]
+    return [replace(part, levels=levels, rest=levels.index(OTHER))] if len(levels) > 1 else []
 
 
 def _pool(counts: Counter[str], fewest: int, depths: Iterable[int]) -> Counter[str]:

@@ -6,12 +6,22 @@ from typing import ClassVar
 import numpy as np
 import polars as pl
 
-from decursus.arrays import Floats
+from decursus.arrays import Floats, Ints
 from decursus.cox.design import Block
 from decursus.encoding.cells import MISSING, as_numbers
-from decursus.encoding.levels import MOST_SHRUNK_LEVELS, Levels, count_values, fewest_rows, fit_levels
+from decursus.encoding.levels import (
+    MOST_SHRUNK_LEVELS,
+    Levels,
+    count_values,
+    fewest_rows,
+    fit_levels,
+    without_few_patients,
+)
+from decursus.encoding.rounding import round_step, rounded_cuts, rounded_down, rounded_up
+from decursus.evaluation.privacy import shared_range
 
 _KNOTS, _WAVES = 25, 5
+_DATE_STEP = 50  # days: the farthest that a trend is carried past the training dates
 
 
 @dataclass(frozen=True)
@@ -57,29 +67,34 @@ class Curve:
         return Block(values=table[:, before] + np.diff(table)[:, before] * (place - before))
 
 
-def number_parts(column: pl.Series, flexible: bool) -> list[Line | Curve | Levels]:
+def number_parts(column: pl.Series, patients: Ints, flexible: bool) -> list[Line | Curve | Levels]:
     numbers = as_numbers(column)
-    parts = amount_parts(column, numbers, flexible, date=False)
+    parts = amount_parts(column, numbers, patients, flexible, date=False)
     if flexible and 3 <= column.n_unique() <= MOST_SHRUNK_LEVELS and not np.nansum(numbers % 1):
         # Whole numbers may be codes, whatever their name. The fit finds out.
-        parts += fit_levels(column.name, "value", count_values(column, "value"), flexible)
+        for part in fit_levels(column.name, "value", count_values(column, "value"), flexible):
+            parts += without_few_patients(part, column, patients)
     return parts
 
 
 def amount_parts(
-    column: pl.Series, numbers: Floats, flexible: bool, date: bool
+    column: pl.Series, numbers: Floats, patients: Ints, flexible: bool, date: bool
 ) -> list[Line | Curve | Levels]:
     known, parts = np.sort(numbers[~np.isnan(numbers)]), list[Line | Curve | Levels]()
     if len(known) and known[0] < known[-1]:
-        line = _line(column.name, known, date)
-        parts = [line, *(_curve(line, known) if flexible else [])]
+        shared = shared_range(numbers, patients)
+        line = _line(column.name, known, shared, date)
+        parts = [line, *(_curve(line, known, shared) if flexible else [])]
     if min(len(known), len(numbers) - len(known)) >= fewest_rows(len(numbers)):
         parts.append(Levels(column.name, "missing", ["known", MISSING], 0))
     return parts
 
 
-def _line(name: str, known: Floats, date: bool) -> Line:
-    """Values far outside the middle 98% are pulled in. Clean columns keep their whole range."""
+def _ends(known: Floats, shared: tuple[float, float], date: bool) -> tuple[float, float]:
+    """Values far outside the middle 98% are pulled in. Clean columns keep their whole range.
+
+    An end that few patients reach is moved out to a round number.
+    """
     centre = known[len(known) // 2]
     body = known
     while True:  # where one value fills the middle, the other values say what is usual
@@ -89,6 +104,15 @@ def _line(name: str, known: Floats, date: bool) -> Line:
             break
         body = body[body != centre]
     low, high = max(known[0], low - (high - low) / 2), min(known[-1], high + (high - low) / 2)
+    step = round_step(min((high - low) / 4, _DATE_STEP if date else np.inf))
+    return (
+        low if low == shared[0] else rounded_down(low, step),
+        high if high == shared[1] else rounded_up(high, step),
+    )
+
+
+def _line(name: str, known: Floats, shared: tuple[float, float], date: bool) -> Line:
+    low, high = _ends(known, shared, date)
     held = np.clip(known, low, high)
     scale = float(held.std())
     unit = float(10 ** np.floor(np.log10(2 * scale)))
@@ -102,13 +126,14 @@ def _line(name: str, known: Floats, date: bool) -> Line:
     return Line(name, float(low), float(high), float(held.mean()), scale, unit, label)
 
 
-def _curve(line: Line, known: Floats) -> list[Line | Curve | Levels]:
+def _curve(line: Line, known: Floats, shared: tuple[float, float]) -> list[Line | Curve | Levels]:
     """Waves over the quantiles, each fainter than the last, so that a ridge penalty favours smoothness."""
     levels = np.concatenate([[0.002, 0.01], np.linspace(0, 1, _KNOTS)[1:-1], [0.99, 0.998]])
-    knots = np.unique(np.clip(known[(levels * len(known)).astype(int)], line.low, line.high))
+    knots = np.unique(known[(levels * len(known)).astype(int)].clip(*shared).clip(line.low, line.high))
     waves = np.arange(1, min(_WAVES, len(knots) - 2) + 1)[:, None]
     if not len(waves):
         return []
+    knots = rounded_cuts(knots)
     heights = np.cos(np.pi * waves * np.linspace(0, 1, len(knots))) / waves
     sample = known[:: max(1, len(known) // 1000)]
     heights -= np.array([np.interp(sample, knots, wave).mean() for wave in heights])[:, None]

@@ -12,6 +12,7 @@ from decursus.encoding.cells import as_numbers
 from decursus.encoding.levels import Levels
 from decursus.encoding.numbers import Line
 from decursus.encoding.parts import Part, part_state, restore_part
+from decursus.encoding.rounding import rounded_cuts
 
 _BANDS = 4
 
@@ -31,7 +32,8 @@ class Side:
             # An edge is the top of a band, so the largest value cannot be one.
             below_top = int(np.searchsorted(known, known[-1])) if len(known) else 0
             places = np.minimum(np.arange(1, _BANDS) * len(known) // _BANDS, below_top - 1)
-            return cls(line, np.unique(known[places[places >= 0]]).tolist())
+            edges = np.unique(known[places[places >= 0]])
+            return cls(line, rounded_cuts(np.append(edges, known[-1]))[:-1].tolist() if len(edges) else [])
         return cls(parts[-1], [])
 
     @property

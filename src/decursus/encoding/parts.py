@@ -5,6 +5,7 @@ from typing import Any
 
 import polars as pl
 
+from decursus.arrays import Ints
 from decursus.encoding.cells import MISSING
 from decursus.encoding.dates import date_parts
 from decursus.encoding.levels import Levels, category_parts, count_values
@@ -13,12 +14,12 @@ from decursus.encoding.numbers import Curve, Line, number_parts
 Part = Line | Curve | Levels
 
 
-def fit_parts(column: pl.Series, flexible: bool) -> tuple[str, list[Part]]:
+def fit_parts(column: pl.Series, patients: Ints, flexible: bool) -> tuple[str, list[Part]]:
     """The column's kind and its parts, of which there are none if it cannot be used."""
     kind = _kind(column)
     if kind == "category":
-        return kind, [*category_parts(column, flexible)]
-    return kind, (date_parts if kind == "date" else number_parts)(column, flexible)
+        return kind, [*category_parts(column, patients, flexible)]
+    return kind, (date_parts if kind == "date" else number_parts)(column, patients, flexible)
 
 
 def _kind(column: pl.Series) -> str:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from decursus.arrays import Array, Ints
+from decursus.arrays import Array, Floats, Ints
 
 MIN_PATIENTS = 10
 POOLED = "(other)"
@@ -16,6 +16,19 @@ def is_few(patients: Ints) -> bool:
     """Whether these rows are of some patients, but too few to describe."""
     # The first rows nearly always settle it, which spares a sort of the whole cohort.
     return 0 < count_patients(patients[:200]) < MIN_PATIENTS and count_patients(patients) < MIN_PATIENTS
+
+
+def shared_range(values: Floats, patients: Ints) -> tuple[float, float]:
+    """The lowest and the highest value that enough patients are at or beyond. NaN is passed over.
+
+    With too few patients for that, the first is above the second.
+    """
+    _, patient = np.unique(patients, return_inverse=True)
+    lowest, highest = np.full((2, len(values) + MIN_PATIENTS), np.inf)
+    np.fmin.at(lowest, patient, values)
+    np.fmin.at(highest, patient, -values)
+    low, high = (np.partition(own, MIN_PATIENTS - 1)[MIN_PATIENTS - 1] for own in (lowest, highest))
+    return float(low), -float(high)
 
 
 def pool_levels(values: Array, patients: Ints, most: int) -> tuple[list[str], Ints]:

@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from decursus.arrays import Floats, Ints
+from decursus.arrays import Floats
 from decursus.encoding.cells import MISSING, as_numbers, as_text
-from decursus.evaluation.privacy import MIN_PATIENTS
+from decursus.evaluation.privacy import MIN_PATIENTS, shared_range
 from decursus.records import json_values
 from decursus.stay.data.spelling import AS_COMPARED, Spelling
 from decursus.stay.data.stays import Stays
@@ -131,13 +131,11 @@ def _grid(column: pl.Series, stays: Stays) -> tuple[pl.Series, list[int]]:
     numbers = as_numbers(column)
     known = np.flatnonzero(~np.isnan(numbers))
     known = known[np.argsort(numbers[known])]
-    low, high = (
-        _enough_patients(stays.patients[known]),
-        len(known) - 1 - _enough_patients(stays.patients[known[::-1]]),
-    )
+    low, high = shared_range(numbers, stays.patients)
     if low > high:
         return column.clear(), []
-    places = np.clip(np.linspace(0.01, 0.99, _POINTS) * len(known), low, high).astype(int)
+    first, last = np.searchsorted(numbers[known], low), np.searchsorted(numbers[known], high, "right") - 1
+    places = np.clip(np.linspace(0.01, 0.99, _POINTS) * len(known), first, last).astype(int)
     values = column.gather(known[places])
     if column.dtype.is_temporal():
         values = values.dt.truncate("1w")  # all on one weekday
@@ -147,13 +145,3 @@ def _grid(column: pl.Series, stays: Stays) -> tuple[pl.Series, list[int]]:
     grid = as_numbers(values)
     nearest = np.searchsorted((grid[1:] + grid[:-1]) / 2, numbers[known])
     return values, np.bincount(nearest, minlength=len(grid)).tolist()
-
-
-def _enough_patients(patients: Ints) -> int:
-    """The first place by which enough different patients have come, or one past the end."""
-    seen = set()
-    for place, patient in enumerate(patients):
-        seen.add(patient)
-        if len(seen) == MIN_PATIENTS:
-            return place
-    return len(patients)

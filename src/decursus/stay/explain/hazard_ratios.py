@@ -39,7 +39,7 @@ def hazard_ratios(
     The refit has straight lines and no shrinkage, so each ratio is an average over the stay and over the
     column's range. `days` comes from the same refit, with death as the competing cause.
     """
-    encoding = Encoding.fit(training.select(model.columns).columns)
+    encoding = Encoding.fit(training.select(model.columns).columns, patients=training.patients)
     encoding = encoding.select(name for name in model.columns if name in encoding.kinds)
     products = [pair for pair in model.encoding.pairs if not pair.cells]
     encoding = encoding.with_pairs(pair for pair in products if set(pair.columns) <= set(encoding.kinds))

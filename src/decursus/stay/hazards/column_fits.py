@@ -14,7 +14,7 @@ class ColumnFits:
 
     def __init__(self, stays: Stays, criterion: Criterion = "aic") -> None:
         require_discharges(stays)
-        self._encoding = encoding = Encoding.fit(stays.columns)
+        self._encoding = encoding = Encoding.fit(stays.columns, patients=stays.patients)
         self.columns, self.unusable = encoding.columns, encoding.unusable
         self._places = {name: place for place, name in enumerate(self.columns)}
         groups, sets = list(encoding.groups().values()), risk_sets(stays, stays.discharged)

@@ -62,7 +62,7 @@ def fit_joint(
     also = [pair for pair in also if set(pair) <= set(strength)] + likely_products(
         encoding, design, residuals
     )
-    pairs, blocks = find_pairs(encoding, stays.columns, residuals, strongest, also, most)
+    pairs, blocks = find_pairs(encoding, stays, residuals, strongest, also, most)
     kept = sure + [place for place in as_codes if worth_adding(whole.select([place]), residuals)]
     encoding, design = (
         replace(encoding, parts=[parts[place] for place in kept]),

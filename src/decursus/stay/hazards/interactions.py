@@ -5,16 +5,16 @@ from dataclasses import dataclass
 from itertools import combinations
 
 import numpy as np
-import polars as pl
 
 from decursus.arrays import Floats, Ints
 from decursus.cox.design import Block, Design
 from decursus.encoding.encoding import Encoding
 from decursus.encoding.pairs import Pair, Side
+from decursus.evaluation.privacy import MIN_PATIENTS
 from decursus.running.compiling import njit
+from decursus.stay.data.stays import Stays
 
 _MOST_CELLS = 40
-_FEWEST_ROWS = 10
 _SCREENED_ROWS, _SUSPECTS = 50_000, 10
 _STRONG = 4  # a log Bayes factor: odds of about 55 to 1
 _SPREADS = np.array([0.03, 0.06, 0.12, 0.25, 0.5, 1.0])[:, None]  # prior deviations of a log hazard ratio
@@ -30,7 +30,7 @@ class Residuals:
 
 def find_pairs(
     encoding: Encoding,
-    frame: pl.DataFrame,
+    stays: Stays,
     residuals: Sequence[Residuals],
     among: Sequence[str],
     also: Iterable[tuple[str, str]],
@@ -42,19 +42,21 @@ def find_pairs(
     product of two numbers. The more pairs are tried, the more evidence each needs.
     """
     tried = sorted({tuple(sorted(pair)) for pair in (*combinations(among, 2), *also)})
-    groups = encoding.groups()
+    groups, frame = encoding.groups(), stays.columns
     names = sorted({name for pair in tried for name in pair})
     sides = {name: Side.fit([encoding.parts[place] for place in groups[name]], frame[name]) for name in names}
     readings = {name: side.read(frame[name]) for name, side in sides.items()}
+    # A patient's stays add up to one, so that a cell of one frequent visitor is too small to keep.
+    _, patient, visits = np.unique(stays.patients, return_inverse=True, return_counts=True)
     rows = np.column_stack(
-        [np.ones(frame.height), *(own for each in residuals for own in (each.residual, each.expected))]
+        [1 / visits[patient], *(own for each in residuals for own in (each.residual, each.expected))]
     )
     found = []
     for a, b in tried:
         (codes_a, scores_a), (codes_b, scores_b) = readings[a], readings[b]
         table = _tabulate(codes_a, codes_b, sides[a].size, sides[b].size, rows)
         cells = np.argsort(-table[:, 0], kind="stable")[:_MOST_CELLS]
-        cells = np.sort(cells[table[cells, 0] >= _FEWEST_ROWS])
+        cells = np.sort(cells[table[cells, 0] >= MIN_PATIENTS])
         options = (
             [(log_bayes_factor(table[cells, 1::2], table[cells, 2::2]), cells.tolist())]
             if len(cells) > 3

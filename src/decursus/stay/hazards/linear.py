@@ -19,7 +19,7 @@ _SLIGHT_RIDGE = 0.1  # keeps a coefficient finite where a column separates the s
 def fit_linear(stays: Stays, columns: Sequence[str]) -> StayModel:
     """The paper's model. Columns that cannot be used are left out."""
     require_discharges(stays)
-    stays, encoding = on_grid(stays), Encoding.fit(stays.select(columns).columns)
+    stays, encoding = on_grid(stays), Encoding.fit(stays.select(columns).columns, patients=stays.patients)
     encoding = encoding.select(name for name in columns if name in encoding.kinds)
     design = encoding.design(stays.columns)
     discharge = fit_cox(design, risk_sets(stays, stays.discharged), _SLIGHT_RIDGE, tolerance=1e-6)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
+from scipy.special import bdtrc
 
 from decursus.arrays import Flags, Floats, State
 from decursus.cox.design import Design
@@ -17,6 +18,7 @@ from decursus.stay.hazards.longest import LongestStays
 
 _TAIL = 0.1  # the share of stays that may fall on each side of the range
 _FARTHEST = 50  # the largest log hazard ratio, so that exp() cannot overflow
+_MORE_THAN_USUAL, _BY_CHANCE = 2, 0.05  # rare values get a notice once clearly twice as common as in training
 _ROWS_AT_ONCE = 50_000
 _CURVES_AT_ONCE = 1_000
 _ARRAYS = ("times", "coefficients", "hazards", "fatal", "means", "typical")
@@ -91,11 +93,7 @@ class StayModel:
         """`expected_days`, `median_days`, `low_days` and `high_days` for each row."""
         days = self.days(self.predictors_of(frame))
         for name, count in self.encoding.unseen(frame).items():
-            say = warn if count > frame.height / 2 else notice
-            say(
-                f"`{name}` has a value not seen in training in {count:,} of {frame.height:,} admissions. "
-                "Such values are pooled with the rare ones."
-            )
+            _tell_unseen(name, count, frame.height, self.encoding.seen[name].rare_share)
         if never := int(np.isnan(days[:, 1]).sum()):
             notice(
                 f"For {never:,} admissions the chance of still being in never falls to one half within the "
@@ -162,6 +160,18 @@ class StayModel:
         )
         low, high = np.clip([below, above], _TAIL / 5, _TAIL).tolist()
         return low, high
+
+
+def _tell_unseen(name: str, count: int, rows: int, rare_share: float) -> None:
+    """The model cannot tell a new value from a rare one, so it speaks up when there are more than usual."""
+    if bdtrc(count - 1, rows, min(_MORE_THAN_USUAL * rare_share, (1 + rare_share) / 2)) > _BY_CHANCE:
+        return
+    say = warn if count > rows / 2 else notice
+    rare = ", or seen in few patients," if rare_share else ""
+    say(
+        f"`{name}` has a value not seen in training{rare} in {count:,} of {rows:,} admissions. "
+        "Such values are pooled with the rare ones."
+    )
 
 
 def _horizon(days: Floats) -> float:

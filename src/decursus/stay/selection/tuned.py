@@ -49,7 +49,7 @@ def tune(
     """`lists` are further subsets to try. Having been found on all these rows, they enter no inner fold."""
     require_discharges(stays)
     runner, force, stays = runner or Runner(), list(dict.fromkeys(force)), on_grid(stays)
-    encoding = Encoding.fit(stays.columns, flexible=True)
+    encoding = Encoding.fit(stays.columns, flexible=True, patients=stays.patients)
     check_forced(force, encoding, max_columns)
     if not encoding.columns:
         return Tuned(fit_flexible(stays, encoding), [], [], [], {})

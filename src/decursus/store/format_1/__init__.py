@@ -5,13 +5,14 @@ from typing import Any
 from decursus.arrays import State
 from decursus.store.format_1.cells import upgraded_cells
 from decursus.store.format_1.dates import upgraded_dates
+from decursus.store.format_1.encoding import upgraded_encoding
 from decursus.store.format_1.learners import upgraded_learners
 from decursus.store.format_1.reading import upgraded_reading
 
 
 def upgraded_model(study: dict[str, Any], state: State) -> tuple[dict[str, Any], State]:
     """The saved study's keys and the model's state."""
-    state = upgraded_dates(upgraded_cells(upgraded_reading(state[0]))), state[1]
+    state = upgraded_encoding(upgraded_dates(upgraded_cells(upgraded_reading(state[0])))), state[1]
     return study, upgraded_learners(study, state)
 
 
