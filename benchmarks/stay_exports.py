@@ -45,20 +45,17 @@ if __name__ == "__main__":
     parser.add_argument("--spread", type=float, default=0.6, help="of log lengths, among like patients")
     options = parser.parse_args()
     logging.getLogger("decursus").setLevel(logging.WARNING)
-    print("| Export | Mean stay | Period | Times | Error in the mean, % | In the range, % | Recognised |")
-    print("|---|---|---|---|---|---|---|")
-    for kind, (mean, period), whole in itertools.product(get_args(ExportKind), HOSPITALS, (False, True)):
-        ratios, covered, recognised = np.transpose(
-            [
-                next_year(kind, mean, period, whole, options.stays, options.spread, seed)
-                for seed in range(options.seeds)
-            ]
-        )
-        errors = 100 * (ratios - 1)
+    print("| Export | Error in the mean, % | In the range, exact times, % | Whole days, % | Recognised |")
+    print("|---|---|---|---|---|")
+    for kind in get_args(ExportKind):
+        runs = itertools.product((False, True), HOSPITALS, range(options.seeds))
+        found = [
+            next_year(kind, *one, whole, options.stays, options.spread, seed) for whole, one, seed in runs
+        ]
+        ratios, covered, recognised = np.transpose(found)
+        errors, (exact, whole_days) = 100 * (ratios - 1), np.split(100 * covered, 2)
         print(
-            f"| {kind} | {mean} | {period} | {'whole days' if whole else 'exact'} "
-            f"| {errors.min():+.1f} to {errors.max():+.1f} "
-            f"| {100 * covered.min():.1f} to {100 * covered.max():.1f} "
-            f"| {recognised.sum():.0f} of {options.seeds} |",
+            f"| {kind} | {errors.min():+.1f} to {errors.max():+.1f} | {exact.min():.1f} to {exact.max():.1f} "
+            f"| {whole_days.min():.1f} to {whole_days.max():.1f} | {recognised.sum():.0f} of {len(found)} |",
             flush=True,
         )

@@ -70,6 +70,13 @@ def test_validation_on_any_export_gives_the_figures_of_all_admissions(model, kin
     assert observed == pytest.approx(36, rel=0.06)
 
 
+def test_calibration_on_recent_admissions_goes_only_as_far_as_they_were_followed(model):
+    recent = exported(steady_hospital(36, 45, 4_000, seed=4), "admitted", 45)
+    groups = pl.DataFrame(dc.validate(model, study_of(recent, 45), jobs=1).results["calibration"])
+    assert 35 < groups["until_day"].max() < 45
+    assert groups["observed_days"].mean() == pytest.approx(groups["predicted_days"].mean(), rel=0.04)
+
+
 def test_a_comparison_allows_for_the_cut_as_a_fit_does(year):
     study = study_of(exported(year, "in hospital", 120), 120, {"test": 0.5})
     compared = dc.compare(study, models=["tuned", "trees"], jobs=1).results["models"]
@@ -91,9 +98,9 @@ def test_both_sides_of_a_split_in_time_have_the_true_mean(kind):
 
 def test_check_says_how_the_export_was_cut_and_the_study_can_state_it(year):
     table = exported(year, "discharged", 365)
-    assert "`discharged`, as the dates show" in str(dc.check(study_of(table)))
+    assert '"discharged"`, as the dates show' in str(dc.check(study_of(table)))
     assert "ended from January 2021 to December 2021" in prepared(table).admissions.export.description
-    assert "`admitted`, as the study states" in str(dc.check(study_of(table, export="admitted")))
+    assert '"admitted"`, as the study states' in str(dc.check(study_of(table, export="admitted")))
 
 
 def test_numbered_days_are_corrected_only_where_the_study_says_how(year):

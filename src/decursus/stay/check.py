@@ -1,6 +1,7 @@
 """What `check` understood of a stay study."""
 
 from dataclasses import astuple
+from textwrap import wrap
 
 import numpy as np
 import polars as pl
@@ -23,6 +24,7 @@ def describe(data: StayData) -> list[CheckTable]:
     sections = [
         CheckTable(f"Admissions in {table.name}", ("Step", "Left out", "Remaining"), [*flow]),
         CheckTable("Stays", ("", ""), _stays(data)),
+        _export(data),
         CheckTable("Outcome values", ("Value", "Meaning", "Rows"), [*map(astuple, admissions.statuses)]),
         CheckTable(
             "Predictors: is each known at admission?",
@@ -51,16 +53,18 @@ def _stays(data: StayData) -> list[tuple[object, ...]]:
     ]
     if admitted is not None:
         lines.append(("Admitted", _described(admitted)[2]))
-    export = admissions.export
-    how = "as the study states" if data.study.admissions.export else "as the dates show"
-    lines.append(
-        ("Export", f"`{export.kind}`, {how}. {export.description}" if export.kind else export.description)
-    )
     lines.append(("Validation", describe_validation(data.study.validation, splits).description))
     lines.append(("Held-out stays", len(splits.held_out)))
     if dropped := int((splits.fold == DROPPED).sum()):
         lines.append(("Neither trained on nor held out", dropped))
     return lines
+
+
+def _export(data: StayData) -> CheckTable:
+    export = data.admissions.export
+    how = "as the study states" if data.study.admissions.export else "as the dates show"
+    kind = f'`export = "{export.kind}"`, {how}' if export.kind else "Not known"
+    return CheckTable("How the export was cut", (kind,), [(line,) for line in wrap(export.description, 100)])
 
 
 def _described(column: pl.Series) -> tuple[str, str, str]:

@@ -1,7 +1,7 @@
 """How well stay models did on stays that they had not seen."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
@@ -32,6 +32,7 @@ from decursus.stay.results import (
 _MISS = 10  # the interval score's price of a day outside an 80% range: 2 / 0.2
 _CURVE_POINTS, _CURVE_ROWS = 100, 2_000
 _TRACE = 1e-12  # of weight, so that a group of late entrants alone still has a mean
+_UNENDED = 0.02  # the share of stays that may never be seen to end without bending a mean
 _DESCRIBED = 60  # columns in the table of characteristics, besides the chosen ones
 
 
@@ -91,7 +92,7 @@ def evaluate(
             "median_stay": StayReference.extending(scored(usual), label="The median stay for everyone")
         },
         curves=list(_curves(held, guesses[:, 0], folds, tested)),
-        calibration=_calibration(bare, guesses[:, 0], horizons.mean()),
+        calibration=_calibration(held, guesses[:, 0], folds, tested),
     )
 
 
@@ -198,13 +199,26 @@ def _curves(
         )
 
 
-def _calibration(held: Stays, expected: Floats, horizon: float) -> list[DaysCalibration]:
+def _calibration(
+    held: Stays, expected: Floats, folds: Ints, tested: Sequence[FoldModel]
+) -> list[DaysCalibration]:
+    groups = _groups(held, expected, int(np.clip(len(held) // 30, 2, 10)))
+    horizon, bare = float(np.mean([each.model.horizon for each in tested])), held.select([])
+    followed = float(np.floor(np.sort(held.days)[-MIN_PATIENTS:][0]))
+    # Recent admissions have not been followed to the horizon, so neither side may count days that far.
+    is_cut_short = 1 <= followed < horizon and bare.still_in().at(held.days.max()) > _UNENDED
+    if is_cut_short:
+        horizon, expected = followed, expected.copy()
+        for fold, each in enumerate(tested):
+            model, own = replace(each.model, horizon=followed), np.flatnonzero(folds == fold)
+            expected[own] = model.days(model.predictors_of(held.columns[own]))[:, 0]
     admitted = held.admissions + _TRACE
     return [
         DaysCalibration(
             stays=len(rows),
             predicted_days=float(np.average(expected[rows], weights=admitted[rows])),
-            observed_days=held.take(rows).still_in().area(horizon),
+            observed_days=bare.take(rows).still_in().area(horizon),
+            until_day=followed if is_cut_short else None,
         )
-        for rows in _groups(held, expected, int(np.clip(len(held) // 30, 2, 10))).values()
+        for rows in groups.values()
     ]

@@ -46,6 +46,8 @@ class DaysCalibration(Record):
     stays: int
     predicted_days: float
     observed_days: float
+    until_day: float | None = None
+    """Where stays were not followed to the horizon, the day up to which both means are counted."""
 
 
 class StayPerformance(Scores):
