@@ -201,3 +201,22 @@ def test_observed_risks_in_pbcseq_are_those_of_cmprsk(public_data):
     }
     horizons = dc.fit(study, jobs=1).results["horizons"]
     agrees([horizons[name]["tested"]["event_rate"] for name in within], "pbc_first_visit", "observed")
+
+
+def test_visits_too_late_for_the_horizon_are_left_out():
+    """Yearly visits, in a study that follows nobody for over eight years and loses the old sooner."""
+    cohort = courses(2_500, "older sooner", 0.25, seed=9)
+    cohort = replace(cohort, seen=cohort.seen.known_by(np.full(2_500, 8.0)))
+    study = study_of(cohort, prediction={"at": "every visit"}, validation={"test": 0.6})
+    years = pl.DataFrame({"day": 365.0 * np.arange(8)})
+    study["measurements"]["path"] = study["measurements"]["path"].drop("day").join(years, how="cross")
+    run = dc.fit(study, jobs=1)
+    early = run.predictions.filter(pl.col("time") <= 3 * 365)
+    assert run.results["censoring"]["left_out"] == len(run.predictions) - len(early) > 0
+    whole = replace(cohort.whole.take(early["id"].cast(int).to_numpy()), entry=early["time"].to_numpy() / 365)
+    assert run.results["tested"]["event_rate"] == pytest.approx(whole.labels(5).mean(), abs=0.015)
+    assert run.metrics["auroc"]["value"] == pytest.approx(
+        roc_auc_score(whole.labels(5), early["risk"]), abs=0.02
+    )
+    first = run.results["first_visits"]
+    assert first["event_rate"] == pytest.approx(whole.labels(5)[whole.entry == 0].mean(), abs=0.015)

@@ -14,6 +14,7 @@ from decursus.evaluation.proportions import Z95
 from decursus.evaluation.results import Estimate
 
 _MOST_VARIABLES = 40
+_MOST_TOO_LATE = 0.1  # a smaller share can pass for the predictions just before them
 
 
 class Observed(NamedTuple):
@@ -31,6 +32,19 @@ def observed(cohort: Cohort, rows: Ints, horizon: float) -> Observed:
     fuller = Observed(*allowing_for(columns | _latest_values(cohort, rows), outcomes))
     # Measurements are many and drift with laboratory methods, so they are worth their noise only if it shows.
     return fuller if _differ(simple.outcomes.risk, fuller.outcomes.risk) else simple
+
+
+def early_enough(cohort: Cohort, rows: Ints, horizon: float) -> Ints:
+    """The places in `rows`, without those whose horizon lies past anyone's follow-up, if they are many.
+
+    If everyone is followed for five years at most, nothing shows the three-year risk from the fourth year.
+    """
+    follow_up = cohort.follow_up.take(rows)
+    late = follow_up.entry + horizon > np.nan_to_num(follow_up.exit).max() + 1e-6
+    if not _MOST_TOO_LATE < late.mean() < 1:
+        return np.arange(len(rows))
+    theirs = Outcomes.of(follow_up.take(late), horizon, cohort.patients_of(rows[late]))
+    return np.arange(len(rows)) if theirs.is_followed else np.flatnonzero(~late)
 
 
 def _differ(first: Estimate, second: Estimate) -> bool:

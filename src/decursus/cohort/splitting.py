@@ -82,7 +82,7 @@ def split_points(
             labels[train], patients[train], FEWEST_IN_TRAINING, "In training", "Hold fewer out."
         )
     if splits.count and not np.isin((0, 1), labels[splits.held_out]).all():
-        warn("The held-out patients all have the same outcome, so discrimination cannot be measured.")
+        warn("Held-out patients whose outcome is known all have the same one, so AUROC cannot be measured.")
     return validation, splits, labelled
 
 

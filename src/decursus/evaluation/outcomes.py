@@ -25,6 +25,7 @@ _MOST_UNSEEN, _MOST_UNSEEN_FOR_EVER = 0.05, 0.15
 _MOST_BANDS, _FEWEST_IN_BAND = 10, 40
 # Rows of bands that were not followed to the horizon can pass for their neighbours, up to this share of all.
 _MOST_BORROWED = 0.25
+_MOST_IN_ONE = 0.2  # the share of a band that one row may stand for
 _HEAVIEST, _LEEWAY = 50, 0.05  # limits on the Cox model's weights: of one row, and of a band's total
 
 
@@ -170,13 +171,18 @@ class Outcomes:
         return [np.flatnonzero(band == one) for one in np.unique(band)]
 
     def _banded_weights(self) -> Floats:
-        """Each band's own Kaplan-Meier weights. A band that was not followed long enough joins the next."""
+        """Each band's own Kaplan-Meier weights. A band in which too few were followed joins the next."""
+
+        def stands_alone(rows: Ints) -> bool:
+            own = self.take(rows)
+            return own.is_followed and own._kaplan_meier_weights.max() <= _MOST_IN_ONE * len(rows)
+
         groups: list[Ints] = []
         for rows in self._bands:
-            if groups and not self.take(groups[-1]).is_followed:
+            if groups and not stands_alone(groups[-1]):
                 rows = np.append(groups.pop(), rows)
             groups.append(rows)
-        while len(groups) > 1 and not self.take(groups[-1]).is_followed:
+        while len(groups) > 1 and not stands_alone(groups[-1]):
             groups.append(np.append(groups.pop(), groups.pop()))
         weights = np.empty(len(self))
         for rows in groups:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from decursus.arrays import Floats, Ints
-from decursus.cohort.observed import observed
+from decursus.cohort.observed import early_enough, observed
 from decursus.cohort.risk_data import RiskData
 from decursus.evaluation import thresholds
 from decursus.evaluation.binary import risk_metrics, statistic
@@ -32,22 +32,23 @@ class Judge:
 
     def __init__(self, data: RiskData, horizon: float) -> None:
         self._data, self._seed, held_out = data, data.study.validation.seed, data.splits.held_out
-        self._observed = observed(data.cohort, held_out, horizon)
-        self.places = self._observed.outcomes.comparable_rows()  # of the rows that are scored
-        self.outcomes, self._rows = self._observed.outcomes.take(self.places), held_out[self.places]
+        early = early_enough(data.cohort, held_out, horizon)
+        outcomes, self._depends_on = observed(data.cohort, held_out[early], horizon)
+        comparable = outcomes.comparable_rows()
+        self.outcomes, self.places = outcomes.take(comparable), early[comparable]  # the rows that are scored
+        self._rows, self._left_out = held_out[self.places], len(held_out) - len(self.places)
         self._folds = data.splits.fold[self._rows]
 
     @property
     def censoring(self) -> dict[str, Censoring]:
         """The field that says how censoring was allowed for. Results with no censoring do not have it."""
-        everyone = self._observed.outcomes
-        if not everyone.censored.any():
+        if not self._left_out and not self.outcomes.censored.any():
             return {}
         told = Censoring(
             predictions=int(self.outcomes.censored.sum()),
             weights=self.outcomes.method,
-            depends_on=self._observed.censoring_depends_on,
-            left_out=len(everyone) - len(self.outcomes),
+            depends_on=[] if self.outcomes.method == "kaplan_meier" else self._depends_on,
+            left_out=self._left_out,
             followed=self.outcomes.is_followed,
         )
         return {"censoring": told}

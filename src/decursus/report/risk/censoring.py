@@ -24,8 +24,8 @@ def in_brief(censoring: Censoring) -> Iterator[str]:
 def left_out(censoring: Censoring) -> Iterator[str]:
     if censoring.left_out:
         yield (
-            f"The figures leave out {counted(censoring.left_out, 'tested prediction')}: judged by "
-            f"{listed(censoring.depends_on)}, nobody like them was followed to the horizon."
+            f"The figures leave out {counted(censoring.left_out, 'tested prediction')}, as nobody like "
+            "them was followed to the horizon."
         )
 
 
@@ -33,6 +33,12 @@ def methods(censoring: Censoring) -> Iterator[str]:
     if not censoring.followed:
         yield "The tested patients were not followed to the horizon, so performance could not be measured."
         return
+    if censoring.predictions:
+        yield from _weighting(censoring)
+    yield from left_out(censoring)
+
+
+def _weighting(censoring: Censoring) -> Iterator[str]:
     model = f"a Cox model of censoring on {listed(censoring.depends_on, 8)}"
     source = {
         "kaplan_meier": "the Kaplan-Meier method",
@@ -51,4 +57,3 @@ def methods(censoring: Censoring) -> Iterator[str]:
             "Observed risks are Aalen-Johansen estimates in their weighted form. Censoring was assumed "
             "unrelated to the outcome given those terms."
         )
-    yield from left_out(censoring)
