@@ -272,12 +272,12 @@ def test_codes_and_flags_saved_another_way_get_the_same_predictions():
     assert run.predict(admissions=table.cast(pl.Int64)).equals(run.predict(admissions=table))
 
 
-def test_a_pooled_c_index_below_chance_is_explained():
+def test_pooling_the_folds_does_not_put_a_model_below_chance():
     draw = np.random.default_rng(0)
     results = dc.fit(study_of(pl.DataFrame({"same": [1] * 30, "days": draw.poisson(4, 30)}))).results
     c_index = results["metrics"]["c_index"]
-    assert c_index["value"] < 0.48 and c_index["fold_mean"] == 0.5  # admissions that are alike tie exactly
-    assert any("mean within folds (0.50)" in text for text in results["warnings"])
+    assert c_index["value"] == c_index["fold_mean"] == 0.5  # admissions that are alike tie exactly
+    assert any("within its fold" in text for text in results["notices"])
 
 
 def test_a_ranking_too_good_for_admission_is_questioned():

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
+from scipy.stats import rankdata
 
 from decursus.arrays import Array, Floats, Ints
 from decursus.cox.concordance import Concordance
@@ -13,6 +14,7 @@ from decursus.evaluation.characteristics import characteristics
 from decursus.evaluation.privacy import MIN_PATIENTS, count_patients
 from decursus.evaluation.results import Estimates
 from decursus.evaluation.subgroups import by_subgroup, groups_of
+from decursus.notices import notice
 from decursus.results.common import Scores
 from decursus.results.overlap import Period, period_of
 from decursus.stay.data.admissions import Admissions
@@ -30,6 +32,7 @@ from decursus.stay.results import (
 )
 
 _MISS = 10  # the interval score's price of a day outside an 80% range: 2 / 0.2
+_POOLING_GAP = 0.02
 _CURVE_POINTS, _CURVE_ROWS = 100, 2_000
 _TRACE = 1e-12  # of weight, so that a group of late entrants alone still has a mean
 _UNENDED = 0.02  # the share of stays that may never be seen to end without bending a mean
@@ -87,13 +90,31 @@ def evaluate(
         )
 
     return StayPerformance.extending(
-        scored(guesses),
+        scored(_ranked_fairly(bare, guesses, folds)),
         references={
             "median_stay": StayReference.extending(scored(usual), label="The median stay for everyone")
         },
         curves=list(_curves(held, guesses[:, 0], folds, tested)),
         calibration=_calibration(held, guesses[:, 0], folds, tested),
     )
+
+
+def _ranked_fairly(stays: Stays, guesses: Floats, folds: Ints) -> Floats:
+    """Holding out long stays lowers that fold's predictions, so pooling can put a weak model below chance.
+
+    Where it would, each expected stay becomes its rank within its fold. Only the C-index reads that column.
+    """
+    if len(distinct := np.unique(folds)) == 1:
+        return guesses
+    ranked = guesses.copy()
+    for fold in distinct:
+        own = folds == fold
+        ranked[own, 0] = (rankdata(guesses[own, 0]) - 0.5) / own.sum()
+    pooled, within = (statistic(stays, days)(np.ones(len(stays)))["c_index"] for days in (guesses, ranked))
+    if not within - pooled > _POOLING_GAP:
+        return guesses
+    notice("The C-index ranks each stay within its fold, as the folds' models differ in their average stay.")
+    return ranked
 
 
 def metrics(stays: Stays, guesses: Floats, seed: int, folds: Ints | None = None) -> Estimates:

@@ -36,7 +36,7 @@ from decursus.stay.selection.recipes import Selected, select
 from decursus.tables.formats import saved_formats
 from decursus.tables.text import fold_name
 
-_POOLING_GAP, _TOO_GOOD = 0.02, 0.9
+_TOO_GOOD = 0.9
 
 
 def fit_stays(data: StayData, runner: Runner) -> Fitted:
@@ -119,17 +119,10 @@ def _tell(data: StayData, selected: Selected) -> None:
 
 
 def _tell_of_ranking(c_index: Estimate) -> None:
-    pooled, within = c_index.value, c_index.fold_mean
-    if pooled is not None and within is not None and within - pooled > _POOLING_GAP:
-        warn(
-            f"The C-index of the pooled folds ({pooled:.2f}) is below its mean within folds ({within:.2f}). "
-            "Holding out long stays lowers that fold's predictions, so pooling understates a weak model, "
-            "even to below 0.5. Go by the mean within folds."
-        )
     if (c_index.low or 0) > _TOO_GOOD:
         warn(
-            f"A C-index of {pooled:.2f} is seldom possible at admission. Check whether a chosen column is "
-            "filled in during the stay, and if so add it to `exclude`."
+            f"A C-index of {c_index.value:.2f} is seldom possible at admission. Check whether a chosen "
+            "column is filled in during the stay, and if so add it to `exclude`."
         )
 
 
