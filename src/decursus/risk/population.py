@@ -82,6 +82,8 @@ def describe(cohort: Cohort, leading: Sequence[str] = ()) -> Characteristics:
         seen = (cohort.offsets[series + 1] > cohort.offsets[series]) & (cohort.times[starts] <= last_time)
         columns[cohort.variables[variable]] = np.where(seen, cohort.values[starts], np.nan)
     groups = {"Event": event, "No event": ~event & ~censored, "Censored": censored}
+    if 0 < count_patients(cohort.patients[subjects[censored]]) < MIN_PATIENTS:  # too few to show apart
+        groups = {"Event": event, "No event seen": ~event}
     return characteristics(columns, cohort.patients[subjects], groups)
 
 

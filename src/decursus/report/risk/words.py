@@ -47,6 +47,8 @@ def summarise(results: RiskResults) -> Summary:
 
 
 def _quality(results: RiskResults) -> Iterator[str]:
+    if results.horizons:
+        yield f"Figures are for the risk within {next(iter(results.horizons))}, unless they say otherwise."
     if results.censoring and not results.censoring.followed:
         yield censoring.NOT_FOLLOWED
     elif value_of(results.metrics, "auroc") is None or results.tested is None:
