@@ -50,3 +50,26 @@ def test_a_model_fitted_on_days_reads_every_file_by_day(columns):
     expected = risks(run, *by_day, now=later)
     np.testing.assert_array_equal(risks(run, LABS, STAYS, now=later), expected)
     assert risks(run, *of(by_day[0], by_day[1][:2]), now=later) == pytest.approx(expected[:2])
+
+
+@pytest.mark.parametrize(("part", "stops"), [("hour", True), ("weekday", False)])
+def test_a_stay_model_needs_times_only_if_it_reads_the_hour(part, stops):
+    stays = STAYS.select("stay", "admitted", "left")
+    keys = {
+        "task": "stay",
+        "admissions": {"path": stays, "id": "stay", "exclude": []},
+        "outcome": {"admitted": "admitted", "discharged": "left"},
+        "selection": {"force": [f"admitted ({part})"], "max_columns": 1},
+        "validation": {"test": 0},
+    }
+    run, by_day = dc.fit(keys, jobs=1), stays.with_columns(pl.col("admitted", "left").dt.date())
+    if not stops:
+        assert run.predict(admissions=by_day).equals(run.predict(admissions=stays))
+        return
+    for command in (
+        lambda: run.predict(admissions=by_day[:1]),
+        lambda: run.explain("S000", admissions=by_day),
+        lambda: dc.validate(run, keys | {"admissions": keys["admissions"] | {"path": by_day}}),
+    ):
+        with pytest.raises(dc.InputError, match=r"column `admitted`.*times of day"):
+            command()

@@ -92,9 +92,9 @@ def test_the_search_takes_the_lowest_loss_and_sees_no_test_patient(study, monkey
         searched.append(set(cohort.patients_of(train)))
         return settings.learning_rate
 
-    def recording(cohort, splits, seed, settings, fold):
-        tested.append((settings.learning_rate, set(cohort.patients_of(splits.test(fold)))))
-        return fit(cohort, splits, seed, settings, fold)
+    def recording(cohorts, splits, seed, settings, fold):
+        tested.append((settings.learning_rate, set(cohorts[fold].patients_of(splits.test(fold)))))
+        return fit(cohorts, splits, seed, settings, fold)
 
     monkeypatch.setattr(compare_risk, "trial", trial)
     monkeypatch.setattr(compare_risk, "_fit", recording)

@@ -82,6 +82,13 @@ class TimesOfDay:
             raise self._midnight
 
 
+def times_of_day(rows: Rows, column: str) -> TimesOfDay:
+    """Of a predictor, in a table with one row a subject."""
+    found = TimesOfDay()
+    found.note(rows, column, rows.predictor(column))
+    return found
+
+
 def _first_lone(cells: pl.Series) -> int | None:
     """The first cell that is written as a date alone. Some types cannot show that."""
     if cells.dtype == pl.Date:

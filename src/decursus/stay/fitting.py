@@ -1,6 +1,7 @@
 """Fits, validates and explains a stay study."""
 
 from dataclasses import asdict
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -8,6 +9,7 @@ import polars as pl
 from decursus.arrays import State
 from decursus.columns.drift import trained_distribution
 from decursus.columns.flow import Flow, FlowStep
+from decursus.columns.precision import times_of_day
 from decursus.columns.splitting import describe_validation
 from decursus.encoding.encoding import Encoding
 from decursus.evaluation.privacy import count_patients
@@ -17,7 +19,7 @@ from decursus.evaluation.splits import DROPPED
 from decursus.notices import notice, warn
 from decursus.results.common import Fitted
 from decursus.running.jobs import Runner, seed_for
-from decursus.stay.data.calendar import source_columns
+from decursus.stay.data.calendar import DatePart, source_columns
 from decursus.stay.data.preparation import StayData
 from decursus.stay.evaluate import (
     FoldModel,
@@ -163,6 +165,14 @@ def _with_outcomes(data: StayData, predictions: pl.DataFrame) -> pl.DataFrame:
     return table[np.argsort(admissions.places[rows])]
 
 
+def _precisions(data: StayData, model: StayModel, parts: list[DatePart]) -> dict[str, Any]:
+    """Of the dates whose time of day the model reads."""
+    by_day = {part.name for part in parts if part.part in ("weekday", "month")}
+    names = source_columns([name for name in model.columns if name not in by_day], parts)
+    found = {name: times_of_day(data.admissions.table, name).precision for name in names}
+    return {name: asdict(precision) for name, precision in found.items() if precision}
+
+
 def _state(data: StayData, model: StayModel) -> State:
     (saved, arrays), training, study = model.state(), data.final.stays, data.study
     # Another hospital's outcome may be written differently, but these columns must keep their kinds.
@@ -179,5 +189,6 @@ def _state(data: StayData, model: StayModel) -> State:
             name: trained_distribution(training.columns[name], training.patients) for name in model.kinds
         },
         "date_parts": list(map(asdict, parts)),
+        "precisions": _precisions(data, model, parts),
         "usual": usual_stay(training),
     }, arrays

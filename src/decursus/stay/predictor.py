@@ -6,6 +6,7 @@ import polars as pl
 
 from decursus.arrays import State
 from decursus.columns.drift import check_columns, restored_distributions
+from decursus.columns.precision import Precision, times_of_day
 from decursus.notices import notice
 from decursus.stay.data.admissions import Admissions, read_admissions, read_ids, read_predictors
 from decursus.stay.data.calendar import DatePart, source_columns, with_date_parts
@@ -16,6 +17,7 @@ from decursus.stay.hazards.model import StayModel
 from decursus.study.schema import StayStudy
 from decursus.tables.formats import restored_formats
 from decursus.tables.read import read_table
+from decursus.tables.rows import Rows
 
 
 class StayPredictor:
@@ -26,6 +28,7 @@ class StayPredictor:
         self._formats = restored_formats(self._saved["formats"])
         self.model = StayModel.restore((self._saved["model"], arrays))
         self._date_parts = [DatePart(**part) for part in self._saved["date_parts"]]
+        self._precisions = {name: Precision(**one) for name, one in self._saved["precisions"].items()}
         self.usual: list[float] = self._saved["usual"]  # the training stays' range and median
         self.distributions = restored_distributions(self._saved["distributions"])
 
@@ -38,6 +41,7 @@ class StayPredictor:
         if named != settings.id:
             notice(f"{table.name} has no column `{settings.id}`, so `id` is the row number.")
         table = table if named is None else one_row_each(table, [named])
+        self._require_times(table)
         ids, columns = read_ids(table, named), with_date_parts(read_predictors(table, read), self._date_parts)
         columns = self.model.encoding.respelt(columns)
         check_columns(columns, self.distributions, study.accept_shift)
@@ -50,6 +54,7 @@ class StayPredictor:
     def with_outcomes(self, study: StayStudy) -> tuple[Admissions, Stays]:
         """Another cohort, and its stays with their levels spelt as in training."""
         admissions = read_admissions(study, self.model.columns, self._date_parts, self._formats)
+        self._require_times(admissions.table)
         stays = replace(admissions.stays, columns=self.model.encoding.respelt(admissions.stays.columns))
         return admissions, stays
 
@@ -57,3 +62,7 @@ class StayPredictor:
         """The state of a copy that reads data in the same way, and predicts with another model."""
         saved, arrays = model.state()
         return self._saved | {"model": saved, "usual": usual}, arrays
+
+    def _require_times(self, table: Rows) -> None:
+        for name, trained in self._precisions.items():
+            times_of_day(table, name).require(trained)

@@ -12,7 +12,9 @@ def upgraded_reading(saved: dict[str, Any]) -> dict[str, Any]:
     distributions = {
         name: _distribution(one["profile"], [one["level"]]) for name, one in saved["profiles"].items()
     }
-    return _without(saved, "profiles") | {"distributions": distributions}
+    timed = [part["column"] for part in saved["model"]["encoding"]["parts"] if part.get("aspect") == "hour"]
+    precisions = {name: {"midnight_share": 0, "has_lone_dates": False} for name in timed}
+    return _without(saved, "profiles") | {"distributions": distributions, "precisions": precisions}
 
 
 def _vocabulary(saved: dict[str, Any]) -> dict[str, Any]:
