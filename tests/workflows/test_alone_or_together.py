@@ -100,7 +100,8 @@ def test_a_risk(at, tmp_path):
     )
     later = pl.col("move") + is_new.cast(pl.Int64) * pl.duration(days=9)
     labs = messy_labs(labs.with_columns(pl.col("charted") + later).drop("start", "move"), random)
-    stays = messy_stays(stays.join(moves, on="stay").with_columns(pl.col("admitted", "left") + later), random)
+    stays = stays.join(moves, on="stay").with_columns(pl.col("admitted", "left") + later)
+    stays = messy_stays(stays.drop("start", "move"), random)
 
     def predicted(ids):
         return run.predict(saved(labs, ids, tmp_path / "labs.csv"), saved(stays, ids, tmp_path / "stays.csv"))
