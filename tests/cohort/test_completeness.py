@@ -23,8 +23,10 @@ def test_an_export_that_was_cut_short():
 
 
 def test_a_long_table_that_is_read_as_wide():
-    with pytest.warns(dc.DataWarning, match="`test` and `value`.*`variable`"):
+    with pytest.raises(dc.InputError, match=r"`test` and `value`.*`variable`"):
         build(LABS, STAYS, measurements={"variable": None, "value": None})
+    kept = build(LABS, STAYS, measurements={"variable": None, "value": None, "keep": ["value"]})
+    assert "value" in kept.cohort.variables
 
 
 def test_returning_patients_whom_the_study_does_not_name():
@@ -71,5 +73,5 @@ def test_new_data_without_the_start_that_the_model_counts_from():
     admitted = datetime(2024, 3, 1)
     labs = LABS.with_columns(hour=admitted + pl.duration(hours="hour"))
     data = build(labs, STAYS.with_columns(admitted=admitted), subjects={"start": "admitted"})
-    with pytest.warns(dc.DataWarning, match="fitted on times from a `start`"):
+    with pytest.raises(dc.InputError, match="fitted on times from a `start`"):
         read_for_model(load_study(study(labs, STAYS)), data.vocabulary, labelled=False)

@@ -54,3 +54,18 @@ def test_a_real_shift_is_accepted_by_name(run, tmp_path):
             main([*map(str, command), *option])
         assert ended.value.code == status
     np.testing.assert_allclose(pl.read_csv(tmp_path / "risks.csv")["risk"], accepted, rtol=1e-5)
+
+
+def test_results_or_levels_in_another_coding_stop(run):
+    is_pulse = pl.col("test") == "pulse"
+    worded = LABS.with_columns(pl.when(is_pulse).then(pl.lit("normal")).otherwise("result").alias("result"))
+    with pytest.raises(dc.InputError, match=r"results for `pulse` are not numbers.*--accept-shift"):
+        run.predict(worded, STAYS)
+
+    def with_sex(*levels):
+        return STAYS.with_columns(sex=pl.Series(levels * 100))
+
+    by_sex = fitted(LABS, with_sex("female", "male"), subjects={"baseline": ["sex"]})
+    with pytest.raises(dc.InputError, match=r"`sex`.*`1`, `2`, where training had `female`, `male`"):
+        by_sex.predict(LABS, with_sex("1", "2"))
+    assert (risks(by_sex, LABS, with_sex("female", "other")) > 0).all()

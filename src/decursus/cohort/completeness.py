@@ -7,10 +7,9 @@ from decursus.cohort.cohort import Cohort
 from decursus.cohort.pace import PARTS, lost_parts, pace_of
 from decursus.cohort.reading.sources import Sources
 from decursus.cohort.vocabulary import Vocabulary
-from decursus.columns.drift import how_to_accept
+from decursus.columns.drift import how_to_accept, is_accepted
 from decursus.errors import InputError
 from decursus.notices import notice, warn
-from decursus.tables.text import fold_name
 
 
 def require_whole_feed(sources: Sources, cohort: Cohort, vocabulary: Vocabulary, rows: Ints) -> None:
@@ -19,8 +18,8 @@ def require_whole_feed(sources: Sources, cohort: Cohort, vocabulary: Vocabulary,
     if not (trained and sources.predicts_once and (new := pace_of(cohort, rows))):
         return
     times = [table.settings.time for table in sources.tables]
-    is_accepted = {*map(fold_name, times)} & {*map(fold_name, sources.study.accept_shift)}
-    if not is_accepted and (lost := lost_parts(trained, new)):
+    accepted = any(is_accepted(time, sources.study.accept_shift) for time in times)
+    if not accepted and (lost := lost_parts(trained, new)):
         part, hours = lost[-1], cohort.point_times[rows[0]] / PARTS
         raise InputError(
             f"{sources.tables[0].source}: only {new.covered[part]:.0%} of subjects have a measurement from "

@@ -18,17 +18,19 @@ from decursus.columns.drift import (
     Distribution,
     Drift,
     check_scales,
+    how_to_accept,
+    is_accepted,
     new_distribution,
     quantiles_by_group,
     shareable_quantiles,
     tell_of_missed,
     trained_distribution,
 )
-from decursus.columns.scale import Quantiles
+from decursus.columns.scale import MANY, Quantiles
 from decursus.errors import InputError, did_you_mean
-from decursus.evaluation.privacy import MIN_PATIENTS
+from decursus.evaluation.privacy import MIN_PATIENTS, POOLED
 from decursus.notices import notice, warn
-from decursus.tables.text import listed, shown
+from decursus.tables.text import code_spellings, fold_name, listed, shown
 
 _SAMPLED_RECORDS = 2_000  # of each variable
 
@@ -121,12 +123,15 @@ def recorded_variables(sources: Sources, vocabulary: Vocabulary) -> Recorded:
     )
 
 
-def tell_of_unknown_results(vocabulary: Vocabulary, codes: Codes, recorded: dict[Code, int]) -> None:
+def check_results(
+    vocabulary: Vocabulary, codes: Codes, recorded: dict[Code, int], accepted: Sequence[str]
+) -> None:
     """For the variables in which a model expects numbers, or one of a few results."""
     expected: dict[str, set[str | None]] = {}
     for series in vocabulary.series:
         expected.setdefault(series.key, set()).update({series.text, series.opposite or series.text})
     open_ended = {series.key for series in vocabulary.series if series.kind in ("occurrence", "result")}
+    had_others = {series.key for series in vocabulary.series if series.text and not series.opposite}
     totals, unknown = Counter[str](), Counter[str]()
     for (key, text), count in recorded.items():
         if key in expected and key not in open_ended and text != NO_VALUE:
@@ -134,10 +139,32 @@ def tell_of_unknown_results(vocabulary: Vocabulary, codes: Codes, recorded: dict
             unknown[key] += count * (text not in expected[key])
     for key, count in sorted((+unknown).items()):
         known = " or ".join(sorted(shown(text) if text else "numbers" for text in expected[key]))
-        (warn if count * 10 > totals[key] else notice)(
-            f"{count:,} of {totals[key]:,} results for {shown(codes.names[key])} are not {known}, "
-            "so the model cannot read them."
-        )
+        name = codes.names[key]
+        text = f"{count:,} of {totals[key]:,} results for {shown(name)} are not {known}"
+        # Where training had other texts too, only the lack of every known one shows another coding.
+        is_recoded = count >= (totals[key] if key in had_others else 0.8 * totals[key])
+        if (
+            is_recoded
+            and count >= (5 * MANY if key in had_others else MANY)
+            and not is_accepted(name, accepted)
+        ):
+            raise InputError(f"{text}. Write them as in the training data. {how_to_accept(name)}")
+        (warn if count * 10 > totals[key] else notice)(f"{text}, so the model cannot read them.")
+
+
+def check_codings(sources: Sources, vocabulary: Vocabulary) -> None:
+    """Stops at a baseline column of two levels, such as sex, that comes with two others. Wards may be new."""
+    trained = {fold_name(one.name): {*one.levels} - {POOLED} for one in vocabulary.baseline if one.levels}
+    for column in sources.columns("baseline"):
+        name, values = column.origin.name, column.values.drop_nulls()
+        levels = trained.get(fold_name(name), set())
+        if len(levels) == 2 and len(values) >= MANY and not is_accepted(name, sources.study.accept_shift):
+            found = values.unique().cast(pl.String).sort().to_list()
+            if len(found) == 2 and not any(levels & {one, *code_spellings(one)} for one in found):
+                raise InputError(
+                    f"{column.origin.source} holds {listed(found)}, where training had "
+                    f"{listed(sorted(levels))}. Write them as in the training data. {how_to_accept(name)}"
+                )
 
 
 def check_drift(
@@ -177,7 +204,8 @@ def check_drift(
     missed = [name for key, name in modelled.items() if key in absent | lacking]
     missed += [drift.name for drift in drifts[len(measured) :] if drift.is_missed]
     tell_of_missed(missed, did_you_mean(unknown[0], missed) if len(unknown) == 1 else "")
-    tell_of_unknown_results(vocabulary, sources.codes, recorded.counts)
+    check_results(vocabulary, sources.codes, recorded.counts, sources.study.accept_shift)
+    check_codings(sources, vocabulary)
 
 
 def _lacking(vocabulary: Vocabulary, codes: Codes, recorded: Recorded, absent: set[str]) -> set[str]:

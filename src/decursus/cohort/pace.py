@@ -1,7 +1,6 @@
 """How often subjects are measured before a prediction, and whether new data covers that time."""
 
 import numpy as np
-from scipy.special import bdtr
 
 from decursus.arrays import Ints
 from decursus.cohort.cohort import Cohort
@@ -34,6 +33,8 @@ def pace_of(cohort: Cohort, rows: Ints) -> Pace | None:
 
 def lost_parts(trained: Pace, new: Pace) -> list[int]:
     """The parts in which next to nobody has a record, beyond what chance or early discharge explains."""
+    from scipy.special import bdtr  # slow to load, and only new data needs it
+
     return [
         part
         for part, (then, now) in enumerate(zip(trained.covered, new.covered, strict=True))

@@ -171,18 +171,21 @@ def check_scales(amounts: Iterable[Drift], accepted: Sequence[str]) -> None:
     for drift in (drift for drift in amounts if drift.is_far):
         name, then, now = drift
         medians = f"has a median of {now.median:.4g}, against {then.median:.4g} in training"
-        is_accepted = fold_name(name) in map(fold_name, accepted)
-        if drift.is_other_unit and not is_accepted:
+        if drift.is_other_unit and not is_accepted(name, accepted):
             raise InputError(
                 f"{shown(name)} {medians}: all or many of its values seem to be in other units. Give them in "
                 f"the training data's unit. {how_to_accept(name)}"
             )
         if now.with_value < MIN_PATIENTS:
             medians = "has values far from those in training"
-        if is_accepted:
+        if is_accepted(name, accepted):
             notice(f"{shown(name)} {medians}, which is accepted as real.")
         else:
             warn(f"{shown(name)} {medians}. The model has seen few such patients; or check the units.")
+
+
+def is_accepted(name: str, accepted: Sequence[str]) -> bool:
+    return fold_name(name) in map(fold_name, accepted)
 
 
 def how_to_accept(name: str) -> str:

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
-from scipy.special import bdtrc
 
 from decursus.arrays import Ints
 from decursus.errors import InputError
@@ -76,6 +75,8 @@ class TimesOfDay:
             return
         if self._lone_date and not trained.has_lone_dates:
             raise self._lone_date
+        from scipy.special import bdtrc  # slow to load, and only new data needs it
+
         count, at_midnight = self._dated.sum(), (self._dated & ~self._timed).sum()
         is_clear = bdtrc(at_midnight - 1, count, max(trained.midnight_share, 0.01)) < _CHANCE
         if self._midnight and is_clear and now.midnight_share >= min(trained.midnight_share + 0.25, 1):

@@ -1,6 +1,5 @@
 """Which series to model, judged on what the training predictions can see."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -18,7 +17,6 @@ from decursus.tables.values.words import says_no_result
 MOST_INDICATORS = 6  # a variable with more common results is more like a list of events than a state
 MOST_NAMED = 200
 _RAREST_RESULT = 0.01  # of a variable's records, for a word among its numbers
-_AMOUNT = re.compile(r"[<>]?\d[\d.,]*(\s|/\d|[a-zμ]+/)")
 
 
 @dataclass(frozen=True)
@@ -79,7 +77,6 @@ def choose_series(codes: Codes, covered: Coverage, leaks: Leaks, most: int) -> S
     if events := [series.name for series in chosen if series.kind == "occurrence"]:
         notice(f"These mostly have no usable value, so each record counts as an event: {listed(events)}.")
     _tell_of_stray_text(codes, covered, chosen)
-    _tell_of_unread_amounts(codes, covered, chosen)
     return SeriesChoice(tuple(chosen), left_out)
 
 
@@ -155,17 +152,3 @@ def _tell_of_stray_text(codes: Codes, covered: Coverage, chosen: list[Series]) -
                     f"{stray:,} of {total:,} training results for {shown(series.name)} are not numbers and "
                     "count as missing."
                 )
-
-
-def _tell_of_unread_amounts(codes: Codes, covered: Coverage, chosen: list[Series]) -> None:
-    variables, names = codes.by_variable(), []
-    for key in sorted({series.key for series in chosen if series.kind in ("occurrence", "result")}):
-        records = {text: int(covered.records[number]) for text, number in variables[key].items()}
-        amounts = [count for text, count in records.items() if text and _AMOUNT.match(text)]
-        if len(amounts) > 2 * MOST_INDICATORS and 2 * sum(amounts) > sum(records.values()):
-            names.append(codes.names[key])
-    if names:
-        warn(
-            f"The results of {listed(names)} are pairs such as 120/80, or numbers in several units, so their "
-            "size is not used. Give each number a variable and one unit; `query` can do that."
-        )

@@ -11,7 +11,7 @@ from decursus.arrays import Flags, Floats, Ints
 from decursus.cohort.reading.clock import HOUR, TimeKind, Times, times_of
 from decursus.cohort.reading.codes import NO_VALUE, Codes
 from decursus.cohort.reading.records import Records, Spool, joined, translated
-from decursus.cohort.reading.shape import tell_of_long_table
+from decursus.cohort.reading.shape import refuse_long_table
 from decursus.cohort.reading.subject_columns import SubjectColumn, SubjectColumns
 from decursus.cohort.vocabulary import MeasurementFormat
 from decursus.columns.kinds import read_predictor
@@ -223,7 +223,8 @@ class MeasurementTable:
         reserved += [settings.time, *baseline, *rows.matching(self._reading.excluded)]
         if self._reading.modelled is None:
             variables = rows.predictors(settings, reserved)
-            tell_of_long_table(rows.name, variables)
+            kept = rows.matching(settings.keep)
+            refuse_long_table(rows.name, [column for column in variables if column not in kept])
             return variables
         offered = rows.columns if settings.columns is None else rows.matching(settings.columns)
         barred = set(rows.matching([*reserved, *(settings.exclude or ())]))

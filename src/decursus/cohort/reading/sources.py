@@ -199,11 +199,11 @@ class Sources:
         if self.kind in (None, NUMBERS):
             return Clock(unit, Times("", None, np.zeros(count)))
         if self.formats.named_start:
-            warn(
-                "The model was fitted on times from a `start`. None is named here, so they count from each "
-                "subject's first measurement, which may move the prediction."
+            raise InputError(
+                "The model was fitted on times from a `start`, and counting from each subject's first "
+                "measurement would move its predictions. Name the `start` under [subjects]."
             )
-        elif not self.every_visit and points is None:
+        if not self.every_visit and points is None:
             notice("No `start` is named, so time counts from each subject's first measurement.")
         first = np.full(count, np.nan)
         for table in self.tables:
