@@ -24,7 +24,8 @@ from decursus.cohort.drift import (
 from decursus.cohort.labelling import Labelled, label_points, unlabelled
 from decursus.cohort.layouts import expand
 from decursus.cohort.pace import pace_of
-from decursus.cohort.points import Points, find_points
+from decursus.cohort.points import Points, Present, find_points
+from decursus.cohort.present import Now
 from decursus.cohort.reading.clock import NUMBERS
 from decursus.cohort.reading.records import Spool
 from decursus.cohort.reading.sources import Sources, SubjectValues
@@ -74,18 +75,24 @@ def build_unsplit(study: RiskStudy, labelled: bool) -> Cohort:
     """Chooses variables on everyone. Without labels, nothing is checked for leaks."""
     expanded, flow = expand(study, outcomes=labelled), Flow()
     sources = Sources(expanded.study, None, labelled, expanded.points)
-    points = find_points(sources, expanded.points, flow)
+    points = find_points(sources, expanded.points, flow, None if labelled else Present())
     found = label_points(sources, points, flow) if labelled else None
     return _learn(sources, points, found, np.arange(len(points.times)), flow)[0]
 
 
 @naming_patients
-def read_for_model(study: RiskStudy, vocabulary: Vocabulary, labelled: bool) -> RiskData:
-    """New data in the variables and levels that a model was fitted on, with a word on how it differs."""
+def read_for_model(
+    study: RiskStudy, vocabulary: Vocabulary, labelled: bool, now: Now = None, at_now: bool = False
+) -> RiskData:
+    """New data in the variables and levels that a model was fitted on, with a word on how it differs.
+
+    Without labels a schedule runs to `now`. `at_now` keeps only those who are in, and adds a row for now.
+    """
     baseline = [column.name for column in vocabulary.baseline]
     expanded, flow = expand(study, outcomes=labelled, baseline=baseline), Flow()
-    sources = Sources(expanded.study, vocabulary, labelled, expanded.points)
-    points = find_points(sources, expanded.points, flow)
+    sources = Sources(expanded.study, vocabulary, labelled, expanded.points, needs_ends=at_now)
+    present = Present(now, at_now, vocabulary.pace.usual_gap if vocabulary.pace else 0)
+    points = find_points(sources, expanded.points, flow, None if labelled else present)
     found = label_points(sources, points, flow) if labelled else unlabelled(sources, points)
     recorded = recorded_variables(sources, vocabulary)
     cohort = _cohort(sources, points, found, known_in_time(sources, points), vocabulary, flow)
@@ -115,7 +122,7 @@ def _learn(
     vocabulary = replace(
         vocabulary,
         distributions=trained_distributions(cohort, seen_until > -np.inf),
-        pace=pace_of(cohort, training) if sources.predicts_once else None,
+        pace=pace_of(cohort, training) if sources.schedule and not sources.every_visit else None,
     )
     tell_of_constants(cohort, vocabulary)
     tell_of_unmeasured(cohort, cohort.followed)

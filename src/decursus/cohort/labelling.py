@@ -9,6 +9,7 @@ from decursus.cohort.points import Points
 from decursus.cohort.reading.clock import HOUR, span
 from decursus.cohort.reading.sources import Sources
 from decursus.cohort.reading.subject_columns import SubjectColumn
+from decursus.cohort.scheduling import last_records
 from decursus.columns.flow import Flow
 from decursus.columns.outcomes import OutcomeValue, risk_causes
 from decursus.errors import InputError
@@ -116,10 +117,7 @@ def _last_records(sources: Sources, recorded: FollowUp) -> Floats:
             "the censored were followed. Name a column with the end of everyone's follow-up, or, if no "
             "event can have been missed, list those values under `no_event`."
         )
-    last = np.zeros(len(sources.ids))
-    for piece in sources.records.pieces:
-        np.maximum.at(last, piece.owners, piece.times)
-    return last / HOUR
+    return last_records(sources) / HOUR
 
 
 def _require_few(dropped: Flags, among: Flags, problem: str, advice: str) -> None:

@@ -12,7 +12,8 @@ _CHANCE = 1e-5
 
 
 def pace_of(cohort: Cohort, rows: Ints) -> Pace | None:
-    """For rows that are each their subject's only prediction. None if they see no record since the start."""
+    """Up to the last of each subject's rows, which ascend. None if they see no record since the start."""
+    rows = rows[np.diff(cohort.point_subjects[rows], append=-1) != 0]
     most = max(_FEWEST_SAMPLED, _SAMPLED_RECORDS * len(cohort.ids) // max(len(cohort.values), 1))
     sample = cohort.take(rows[:: len(rows) // most + 1])
     subjects = sample.series_of_records() // len(sample.variables)

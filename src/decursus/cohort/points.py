@@ -1,15 +1,16 @@
 """When each subject is predicted."""
 
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
 from decursus.arrays import Floats, Ints
-from decursus.cohort.reading.clock import NUMBERS, span, times_of
+from decursus.cohort.present import Now, elapsed_by, known_ends
+from decursus.cohort.reading.clock import HOUR, NUMBERS, times_of
 from decursus.cohort.reading.records import Records, joined
 from decursus.cohort.reading.sources import Sources
+from decursus.cohort.scheduling import last_labelled, last_new, next_starts, scheduled
 from decursus.columns.flow import Flow
 from decursus.errors import InputError
 from decursus.notices import notice
@@ -34,7 +35,18 @@ class Points(NamedTuple):
         return first
 
 
-def find_points(sources: Sources, given: pl.DataFrame | None, flow: Flow) -> Points:
+class Present(NamedTuple):
+    """How far data without outcomes is predicted."""
+
+    now: Now = None
+    at_now: bool = False  # whether everyone who is in is also predicted at that very moment
+    usual_gap: float = 0  # hours between records
+
+
+def find_points(
+    sources: Sources, given: pl.DataFrame | None, flow: Flow, present: Present | None = None
+) -> Points:
+    """Without `present`, the outcomes are known, and say how long a schedule goes on."""
     count, starts = len(sources.ids), sources.clock.starts
     flow.start("Read from the files", count, "subjects")
     needs_start = sources.kind != NUMBERS or starts.kind == NUMBERS
@@ -44,20 +56,49 @@ def find_points(sources: Sources, given: pl.DataFrame | None, flow: Flow) -> Poi
     elif sources.every_visit:
         points = _visits(sources)
     else:
-        assert sources.study.prediction is not None
-        subjects = np.flatnonzero(~unstarted)
-        points = Points(subjects, np.full(len(subjects), span(sources.study.prediction.at)))
+        points = _scheduled(sources, np.flatnonzero(~unstarted), present)
+    if present and present.at_now:
+        return _with_now(sources, points, present.now)
     unpredicted = np.bincount(points.subjects, minlength=count) == 0
     named_start = unstarted & (sources.settings.start is not None)
+    too_brief = unpredicted & ~unstarted & bool(sources.schedule and sources.schedule.follows_stay)
     for reason, left_out in (
         ("No start time", named_start),
-        ("No dated measurement" if given is None else "No prediction time", unpredicted & ~named_start),
+        ("Not in at any time of the schedule", too_brief),
+        (
+            "No dated measurement" if given is None else "No prediction time",
+            unpredicted & ~named_start & ~too_brief,
+        ),
     ):
         flow.remove(reason, left_out)
         if left_out.any():
             notice(f"{left_out.sum():,} of {count:,} subjects get no prediction: {reason.lower()}.")
     flow.start("Prediction times", len(points.times), "predictions")
     return points
+
+
+def _scheduled(sources: Sources, subjects: Ints, present: Present | None) -> Points:
+    schedule = sources.schedule
+    assert schedule is not None
+    if schedule.is_once:
+        last = np.full(len(sources.ids), np.inf)
+    elif present is None:
+        last = last_labelled(sources, schedule)
+    else:
+        last = last_new(sources, schedule, present.now, present.usual_gap)
+    return Points(*scheduled(sources, schedule, subjects, last))
+
+
+def _with_now(sources: Sources, points: Points, now: Now) -> Points:
+    """Only those who are in, each with their predictions so far and a last one at now."""
+    present, ends = elapsed_by(sources, now), known_ends(sources)
+    if now is None and not sources.clock.starts.dated:
+        raise InputError("The data has no dates, so it cannot tell the time. Give --now, in `time_unit`.")
+    is_in = (present >= 0) if ends is None else (present >= 0) & ~(ends <= present)
+    earlier = is_in[points.subjects] & (points.times < present[points.subjects])
+    subjects = np.append(points.subjects[earlier], np.flatnonzero(is_in))
+    order = np.argsort(subjects, kind="stable")
+    return Points(subjects[order], np.append(points.times[earlier], present[is_in])[order])
 
 
 def _given(sources: Sources, given: pl.DataFrame) -> Points:
@@ -77,7 +118,8 @@ def _visits(sources: Sources) -> Points:
         for table in sources.tables
         for piece in table.visits.drain()
     )
-    visits = visits.where(~np.isnan(visits.times))
+    assert sources.schedule is not None
+    visits = visits.where(visits.times <= np.rint(sources.schedule.until * HOUR))
     visits = visits.take(np.lexsort((visits.codes, visits.times, visits.owners)))
     repeated = (np.diff(visits.owners) == 0) & (np.diff(visits.times) == 0)
     labelling = next((table for table in sources.tables if table.visit_outcome), None)
@@ -102,11 +144,4 @@ def _visits(sources: Sources) -> Points:
 
 def _during_stay(sources: Sources, visits: Records) -> Records:
     """A patient's visit belongs to the stay that began last before it."""
-    everyone = np.arange(len(sources.ids))
-    starts = sources.clock.starts
-    order = np.lexsort((starts.values, sources.patients))
-    following = np.full(len(order), np.nan)
-    same_patient = np.diff(sources.patients[order]) == 0
-    following[order[:-1][same_patient]] = starts.values[order[1:][same_patient]]
-    until = sources.clock.elapsed(replace(starts, values=following), everyone)
-    return visits.where((visits.times >= 0) & ~(visits.times >= until[visits.owners]))
+    return visits.where((visits.times >= 0) & ~(visits.times >= next_starts(sources)[visits.owners]))

@@ -92,7 +92,7 @@ class Vocabulary:
     formats: StudyFormats
     distributions: tuple[Distribution, ...]  # of the series, then the baseline columns, in training
     had_rare_names: bool = False
-    pace: Pace | None = None  # where each subject is predicted once
+    pace: Pace | None = None  # unless predictions are made at visits
 
     @property
     def inputs(self) -> tuple[Series | BaselineColumn, ...]:

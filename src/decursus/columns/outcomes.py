@@ -95,8 +95,8 @@ def risk_causes(
     lists = {"event": outcome.event, "censored": outcome.censored, "no_event": outcome.no_event}
     event, censored, no_event = _listed_under(lists, source, values)
     if outcome.event is None:
-        event = _among(values, ["1"]) & ~censored & ~no_event
-        if not (event | _among(values, ["0"]) | censored | no_event).all():
+        event = among(values, ["1"]) & ~censored & ~no_event
+        if not (event | among(values, ["0"]) | censored | no_event).all():
             raise InputError(
                 f"{source} holds {listed(sorted(values))}. List under `event` the values that mean the event."
             )
@@ -154,21 +154,21 @@ def _listed_under(
     lists: Mapping[str, Sequence[str] | None], source: str, values: Sequence[str]
 ) -> list[Flags]:
     """For each of the study's lists, which of `values` it holds."""
-    found = [_among(values, wanted or ()) for wanted in lists.values()]
+    found = [among(values, wanted or ()) for wanted in lists.values()]
     for (key, wanted), matched in zip(lists.items(), found, strict=True):
         # An export may well have nobody who is still in.
         if wanted and not matched.any() and not all(map(reads_as_still_in, wanted)):
             raise InputError(
                 f"`{key}` lists {listed(wanted)}, which no row has. {source} holds {listed(sorted(values))}."
             )
-        if unmatched := [value for value in wanted or () if not _among(values, [value]).any()]:
+        if unmatched := [value for value in wanted or () if not among(values, [value]).any()]:
             notice(f"No row has the outcome {listed(unmatched)}, listed under `{key}`.")
     if (twice := np.sum(found, axis=0) > 1).any():
         raise InputError(f"{_shown(values, twice)} must be under only one of {listed(list(lists))}.")
     return found
 
 
-def _among(values: Sequence[str], wanted: Sequence[str]) -> Flags:
+def among(values: Sequence[str], wanted: Sequence[str]) -> Flags:
     spellings = {spelling for one in map(fold, wanted) for spelling in (one, *code_spellings(one))}
     return np.array([fold(value) in spellings for value in values], bool)
 

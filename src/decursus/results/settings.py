@@ -3,6 +3,7 @@
 from pydantic import ConfigDict
 
 from decursus.records import Record
+from decursus.study.schedule import Schedule, schedule_of
 
 
 class _Settings(Record):
@@ -28,7 +29,12 @@ class SharedOutcome(_Settings):
 
 
 class SharedPrediction(_Settings):
-    at: str
+    at: str | list[str]
+    until: str | None = None
+
+    @property
+    def schedule(self) -> Schedule:
+        return schedule_of(self.at, self.until)
 
 
 class SharedModel(_Settings):

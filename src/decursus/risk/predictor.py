@@ -1,7 +1,5 @@
 """A saved risk model, applied to new data."""
 
-from datetime import date
-
 import numpy as np
 import polars as pl
 
@@ -9,6 +7,7 @@ from decursus.arrays import State
 from decursus.cohort.build import read_for_model
 from decursus.cohort.completeness import tell_of_unmeasured
 from decursus.cohort.now import due_predictions
+from decursus.cohort.present import Now
 from decursus.cohort.risk_data import RiskData
 from decursus.cohort.vocabulary import Vocabulary
 from decursus.learners.ensemble import RiskModel, make_model
@@ -30,15 +29,15 @@ class RiskPredictor:
     def state(self) -> State:
         return state_of(self.model, self.vocabulary)
 
-    def data(self, study: RiskStudy, labelled: bool = False) -> RiskData:
+    def data(
+        self, study: RiskStudy, labelled: bool = False, now: Now = None, at_now: bool = False
+    ) -> RiskData:
         if self._fit_again:
             warn(self._fit_again)
-        return read_for_model(study, self.vocabulary, labelled)
+        return read_for_model(study, self.vocabulary, labelled, now, at_now)
 
-    def predict(
-        self, study: RiskStudy, now: str | float | date | None = None, with_labels: bool = False
-    ) -> pl.DataFrame:
-        data = self.data(study)
+    def predict(self, study: RiskStudy, now: Now = None, with_labels: bool = False) -> pl.DataFrame:
+        data = self.data(study, now=now)
         rows = np.arange(len(data.cohort.labels))
         due = rows[due_predictions(data, now)]
         tell_of_unmeasured(data.cohort, due)

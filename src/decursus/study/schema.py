@@ -7,6 +7,7 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Fie
 
 from decursus.limits import MAX_VARIABLES
 from decursus.study.durations import EVERY_VISIT, hours_in
+from decursus.study.schedule import Schedule, schedule_of
 
 
 def _listed(value: Any) -> Any:
@@ -31,8 +32,8 @@ def _horizons(within: str | list[str]) -> str | list[str]:
     return within
 
 
-def _prediction_time(text: str) -> str:
-    return EVERY_VISIT if " ".join(text.lower().split()) == EVERY_VISIT else _duration(text)
+def _prediction_times(at: str | list[str]) -> str | list[str]:
+    return EVERY_VISIT if schedule_of(at).kind == "visits" else at
 
 
 Names = Annotated[list[str], BeforeValidator(_listed)]
@@ -132,7 +133,17 @@ class RiskOutcome(Section):
 
 
 class Prediction(Section):
-    at: Annotated[str, AfterValidator(_prediction_time)]
+    at: Annotated[str | list[str], AfterValidator(_prediction_times)]
+    until: Duration | None = None
+
+    @property
+    def schedule(self) -> Schedule:
+        return schedule_of(self.at, self.until)
+
+    @model_validator(mode="after")
+    def _in_order(self) -> Self:
+        schedule_of(self.at, self.until)
+        return self
 
 
 class Validation(Section):

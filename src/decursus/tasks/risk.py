@@ -100,7 +100,7 @@ class RiskTask(Task[RiskStudy, RiskData, "RiskPredictor"]):
 
         assert isinstance(results, RiskResults)
         with collecting() as said:
-            data = predictor.data(study)
+            data = predictor.data(study, now=now)
         return RiskExplanation(id, said.warnings, results, *subject_frames(predictor.model, data, id, now))
 
     def validate(

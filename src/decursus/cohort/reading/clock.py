@@ -29,6 +29,7 @@ class Times:
     source: str  # for messages
     kind: TimeKind | None  # None where every time is blank
     values: Floats  # milliseconds since 1970, or the numbers as written; NaN for a blank
+    zone: str | None = None  # of dates with an offset
 
     @property
     def dated(self) -> bool:
@@ -42,7 +43,8 @@ def times_of(column: pl.Series, source: str) -> Times:
         values = column.cast(pl.Int64).to_numpy() / {"ms": 1, "us": 1e3, "ns": 1e6}[dtype.time_unit]
     else:
         kind, values = NUMBERS, column.to_numpy().astype(np.float64, copy=False)
-    return Times(source, kind if column.null_count() < len(column) else None, values)
+    zone = getattr(dtype, "time_zone", None)
+    return Times(source, kind if column.null_count() < len(column) else None, values, zone)
 
 
 def moment(when: datetime | float, source: str) -> Times:

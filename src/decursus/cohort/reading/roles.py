@@ -83,3 +83,11 @@ def requested_columns(
         )
     if fitted is None and validation.column:
         yield ColumnRequest("split" if validation.after is None else "split time", validation.column)
+
+
+def requested_ends(study: RiskStudy) -> Iterator[ColumnRequest]:
+    """The columns that tell, if new data has them, whose course has already ended."""
+    if study.outcome and study.outcome.time:
+        yield ColumnRequest("outcome time", study.outcome.time, required=False)
+        if study.outcome.censored:
+            yield ColumnRequest("outcome", study.outcome.column, required=False)

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from decursus.arrays import Floats, Ints
-from decursus.cohort.reading.clock import DAY, NUMBERS, Clock, TimeKind, Times, moment, times_of
+from decursus.cohort.reading.clock import DAY, INSTANTS, NUMBERS, Clock, TimeKind, Times, moment, times_of
 from decursus.cohort.reading.codes import Codes
 from decursus.cohort.reading.measurements import MeasurementTable, SharedReading, check_patterns
 from decursus.cohort.reading.records import Records, Spool, translated
@@ -14,6 +14,7 @@ from decursus.cohort.reading.roles import (
     outcome_names,
     patient_column,
     requested_columns,
+    requested_ends,
     reserved_names,
     subject_column,
 )
@@ -24,7 +25,6 @@ from decursus.columns.patients import look_for_patients, names_no_patient
 from decursus.columns.precision import TIMED, as_trained
 from decursus.errors import InputError
 from decursus.notices import notice, warn
-from decursus.study.durations import EVERY_VISIT
 from decursus.study.schema import RiskStudy, Subjects
 from decursus.tables.read import read_table
 from decursus.tables.text import fold_name, listed
@@ -44,14 +44,19 @@ class Sources:
     """Subjects are in the order of their ids, so the order of rows has no effect."""
 
     def __init__(
-        self, study: RiskStudy, fitted: Vocabulary | None, labelled: bool, points: pl.DataFrame | None
+        self,
+        study: RiskStudy,
+        fitted: Vocabulary | None,
+        labelled: bool,
+        points: pl.DataFrame | None,
+        needs_ends: bool = False,
     ) -> None:
+        """With `needs_ends`, or on a schedule, new data's outcome is read if it is there."""
         self.study, self.codes = study, Codes()
         self.settings = study.subjects or Subjects()
-        self.every_visit = (
-            points is None and study.prediction is not None and study.prediction.at == EVERY_VISIT
-        )
-        self.predicts_once = points is None and not self.every_visit  # at a fixed time after each start
+        self.schedule = study.prediction.schedule if points is None and study.prediction else None
+        self.every_visit = self.schedule is not None and self.schedule.kind == "visits"
+        self.predicts_once = self.schedule is not None and self.schedule.is_once
         self.formats = (fitted.formats if fitted else StudyFormats()).for_tables(len(study.measurements))
         self.subject_table: tuple[str, int] | None = None
         self.tally = Tally()
@@ -59,9 +64,10 @@ class Sources:
         self._order: Ints | None = None
         self._seeks_patients = labelled and names_no_patient(study)
 
-        self._subject_columns = SubjectColumns(
-            list(requested_columns(study, fitted, labelled, with_outcome=points is None)), self.settings
-        )
+        requests = list(requested_columns(study, fitted, labelled, with_outcome=points is None))
+        if not labelled and (needs_ends or (self.schedule and self.schedule.follows_stay)):
+            requests += requested_ends(study)
+        self._subject_columns = SubjectColumns(requests, self.settings)
         ids = self._read_subjects(fitted) if self._has_table() else None
         self.tables = self._read_measurements(fitted)
         self._subject_columns.require_all()
@@ -221,8 +227,9 @@ class Sources:
             np.fmin.at(first, subjects[subjects >= 0], rows.times[subjects >= 0])
         if points is not None:
             np.fmin.at(first, [self.index[one] for one in points["id"]], times_of(points["time"], "").values)
-        source = next((table for table in self.tables if table.kind), self.tables[0]).source
-        return Clock(unit, Times(source, self.kind, first))
+        table = next((table for table in self.tables if table.kind), self.tables[0])
+        zone = next((known.time_zone for known in table.format.cells.values() if known.time_zone), "UTC")
+        return Clock(unit, Times(table.source, self.kind, first, zone if self.kind == INSTANTS else None))
 
     def _learn_precision(self, delays: bool) -> None:
         """A record with only its day may have been taken after a prediction that is made during that day."""
@@ -244,6 +251,8 @@ class Sources:
             table.times_of_day.require(trained)
 
     def _predicts_during_day(self) -> bool:
+        if self.schedule and self.schedule.falls_within_days:
+            return True
         start = None if self.every_visit else self.column("start")
         clocks = [start.origin.times_of_day] if start else [table.times_of_day for table in self.tables]
         return any(one.precision and not one.precision.by_day for one in clocks)

@@ -4,7 +4,6 @@ from decursus.cohort.reading.clock import NUMBERS, TimeKind
 from decursus.cohort.vocabulary import StudyFormats, Vocabulary
 from decursus.errors import InputError
 from decursus.notices import notice
-from decursus.study.durations import EVERY_VISIT
 from decursus.study.schema import RiskStudy
 from decursus.tables.text import listed
 
@@ -21,8 +20,8 @@ def time_unit(
                 'count at the top of the study, such as `time_unit = "hours"`.'
             )
         return "hours"
-    spans = (study.prediction and study.prediction.at, *(study.outcome.horizons if study.outcome else ()))
-    durations = [one for one in spans if one and one != EVERY_VISIT]
+    horizons = study.outcome.horizons if study.outcome else ()
+    durations = [*(study.prediction.schedule.durations if study.prediction else ()), *horizons]
     if unit is None and kind == NUMBERS:
         if durations or (study.subjects and study.subjects.start):
             return None

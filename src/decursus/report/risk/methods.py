@@ -9,7 +9,6 @@ from decursus.report.words.summary import software
 from decursus.results.common import External
 from decursus.results.settings import SharedStudy
 from decursus.risk.results import RiskFit, RiskResults
-from decursus.study.durations import EVERY_VISIT
 
 TEACHERS = {"trees": "gradient-boosted trees", "logistic": "logistic regression"}
 
@@ -30,8 +29,7 @@ def outcome_and_time(study: SharedStudy) -> str:
         event = f"of {study.outcome_name}"
     within = [outcome.within] if isinstance(outcome.within, str) else outcome.within
     horizon = f" within {listed(within)}" if within else ""
-    when = "at every visit" if prediction.at == EVERY_VISIT else f"{prediction.at} after the start"
-    return f"{event}{horizon}, predicted {when}"
+    return f"{event}{horizon}, predicted {prediction.schedule.words}"
 
 
 def methods(results: RiskResults) -> str:

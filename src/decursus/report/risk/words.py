@@ -27,7 +27,6 @@ from decursus.report.words.summary import (
 )
 from decursus.results.common import External
 from decursus.risk.results import HeldOutCounts, RiskFit, RiskResults
-from decursus.study.durations import EVERY_VISIT
 
 CLAIM = (
     "Given two patients {tested}, one who had the event and one who did not, the model puts the "
@@ -141,7 +140,7 @@ def _drivers(results: RiskFit) -> Iterator[str]:
 
 def _own_cautions(results: RiskResults) -> Iterator[str]:
     outcome, prediction = results.study.outcome, results.study.prediction
-    if outcome and prediction and not outcome.time and prediction.at != EVERY_VISIT:
+    if outcome and prediction and not outcome.time and prediction.schedule.kind == "set times":
         yield "The outcome has no time, so it could not be told who had already left by the prediction."
     auroc, timing = value_of(results.metrics, "auroc"), results.references.get("timing")
     if auroc is None or results.tested is None:

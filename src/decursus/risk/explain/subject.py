@@ -30,7 +30,7 @@ def subject_frames(
     own = cohort.point_subjects == subjects[0]
     if not len(rows := np.flatnonzero(own & due_predictions(data, now))):
         later = f"its prediction time comes after {'the latest record' if now is None else now}"
-        why = later if own.any() else "it has no visit or no start time"
+        why = later if own.any() else "it has no start time, or was not there at any time that is predicted"
         raise InputError(f"`{id}` has no prediction to explain: {why}.")
     tables = explain_subject(model, cohort, rows)
     risks, variables, records = (

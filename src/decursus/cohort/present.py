@@ -1,0 +1,65 @@
+"""The moment at which new data is predicted, and who is still in then."""
+
+from dataclasses import replace
+from datetime import date, datetime
+
+import numpy as np
+
+from decursus.arrays import Flags, Floats
+from decursus.cohort.reading.clock import Times, moment
+from decursus.cohort.reading.sources import Sources
+from decursus.columns.outcomes import among
+from decursus.errors import InputError
+from decursus.tables.factorizing import encoded
+
+Now = str | float | date | None
+
+
+def elapsed_by(sources: Sources, now: Now) -> Floats:
+    """Milliseconds from each subject's start to now. NaN where no `now` is given and the data has no dates.
+
+    Without `now`, it is the latest record or start.
+    """
+    clock, everyone = sources.clock, np.arange(len(sources.ids))
+    if now is None:
+        if not (clock.starts.dated and len(everyone)):
+            return np.full(len(everyone), np.nan)
+        return np.fmax.reduce(clock.starts.values, initial=sources.latest_record) - clock.starts.values
+    when = _moment(now)
+    if clock.starts.dated and sources.dated and not when.dated:
+        raise InputError(
+            f'The data\'s times are dates, so --now must be one, such as "2024-03-01 08:00", not {now}.'
+        )
+    return clock.elapsed(replace(when, values=np.repeat(when.values, len(everyone))), everyone)
+
+
+def known_ends(sources: Sources) -> Floats | None:
+    """Milliseconds to the end of each subject's course. NaN if it goes on, and None if no column says."""
+    if (time := sources.column("outcome time")) is None:
+        return None
+    ends = sources.clock.elapsed(time.as_times(), np.arange(len(sources.ids)))
+    return np.where(is_censored(sources), np.nan, ends)
+
+
+def is_censored(sources: Sources) -> Flags:
+    """By subject. Such a one's outcome time is only when it was last seen."""
+    status, outcome = sources.column("outcome"), sources.study.outcome
+    if status is None or outcome is None or not outcome.censored:
+        return np.zeros(len(sources.ids), bool)
+    places, values = encoded(status.values)
+    return np.append(among(values, outcome.censored), False)[places]
+
+
+def _moment(now: str | float | date) -> Times:
+    if isinstance(now, datetime):
+        return moment(now, "--now")
+    for read in (float, datetime.fromisoformat):
+        try:
+            when = read(str(now).strip())
+        except ValueError:
+            continue
+        if isinstance(when, datetime) or (isinstance(when, float) and np.isfinite(when)):
+            return moment(when, "--now")
+    raise InputError(
+        f'Cannot read --now {now}. Write a date as "2024-03-01 08:00", or a number in `time_unit`.'
+    )
