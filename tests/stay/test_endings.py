@@ -98,6 +98,11 @@ def test_where_no_status_tells_recent_blanks_are_running_and_old_ones_lost(statu
     assert sum(removed.values()) == len(range(7, 600, 33))
 
 
+def test_one_patient_who_really_has_been_in_all_year_stays():
+    stays, removed = read(where(WITH_RUNNING, ROW == 3, discharged=None), DATED | {"as_of": date(2022, 1, 1)})
+    assert (stays.days[3] > 360, stays.ended[3], removed) == (True, False, {})
+
+
 def test_placeholders_scattered_through_the_year_need_no_as_of():
     stays, removed = read(where(ENDED, ROW % 50 == 0, discharged=datetime(2099, 12, 31)), DATED)
     assert removed == {"No discharge date": len(ENDED[::50])}

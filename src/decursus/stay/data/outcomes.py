@@ -127,5 +127,6 @@ def _lost_dates(undated: Flags, followed: Floats, days: Floats) -> Flags:
     if len(ended) < _ENOUGH_ENDED:
         return np.zeros(len(days), bool)
     longest = max(float(np.quantile(ended, 0.999, method="higher")), 1)
-    # Once some dates are plainly lost, so are those of the stays that are only a little too long.
-    return undated & (followed > longest) & (undated & (followed > 2 * longest)).any()
+    # A few real stays are that long. Where many are, those that are only a little too long are lost too.
+    are_many = (undated & (followed > 2 * longest)).sum() >= max(3, 0.05 * undated.sum())
+    return undated & (followed > longest) & are_many
