@@ -18,7 +18,8 @@ from decursus.columns.patients import look_for_patients, naming_patients
 from decursus.errors import InputError
 from decursus.notices import notice
 from decursus.stay.data.calendar import Calendar, DatePart, read_calendar, source_columns, with_date_parts
-from decursus.stay.data.export import Export, find_export, start_days
+from decursus.stay.data.export import Export
+from decursus.stay.data.export_dates import find_export, start_days
 from decursus.stay.data.lengths import days_per_unit
 from decursus.stay.data.outcomes import Outcomes, read_outcomes
 from decursus.stay.data.repeats import without_copies

@@ -11,7 +11,7 @@ from decursus.columns.outcomes import OutcomeValue, says_that_stay_ended, stay_c
 from decursus.errors import InputError
 from decursus.follow_up import CENSORED, COMPETING, EVENT, UNKNOWN
 from decursus.notices import notice
-from decursus.stay.data.export import start_days
+from decursus.stay.data.export_dates import start_days
 from decursus.stay.data.lengths import days_between, days_per_unit, days_until, read_lengths
 from decursus.study.schema import StayOutcome, StayStudy
 from decursus.tables.factorizing import encoded

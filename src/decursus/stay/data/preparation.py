@@ -104,7 +104,7 @@ def prepare(study: StayStudy) -> StayData:
         read = admissions.table.times if validation.after is not None else admissions.table.categories
         values = read(validation.column).gather(admissions.places)
     is_dated = validation.after is not None and values is not None and values.dtype.is_temporal()
-    if is_dated and export.cut_by_discharge:
+    if is_dated and np.isfinite(export.discharges[1]):  # it is cut by discharge, at a known date
         admissions, splits, export = _split_by_discharge(admissions)
         known = admissions.stays
     else:
