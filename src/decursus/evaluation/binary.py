@@ -23,7 +23,8 @@ def statistic(outcomes: Outcomes, risks: Floats, rows: Ints | slice = slice(None
     ranked, events = risks[rows][order].astype(np.float64), outcomes.events[rows][order]
     ends_tie = np.append(ranked[1:] != ranked[:-1], True)
     # The Brier score divides by the number of rows, which Cox's weights add up to only roughly.
-    errors, weights = (ranked - events) ** 2 * outcomes.weights.mean(), outcomes.weights[rows]
+    scale = outcomes.weights.mean() if outcomes.method == "cox" else 1.0
+    errors, weights = (ranked - events) ** 2 * scale, outcomes.weights[rows]
     return lambda drawn: dict(
         zip(NAMES, _sweep(drawn * weights, order, events, errors, ends_tie), strict=True)
     )

@@ -117,7 +117,7 @@ class Outcomes:
 
     @cached_property
     def order(self) -> Floats:
-        """Stands in for `seen_for`. Whoever ends at some time has left before anyone is censored at it."""
+        """`seen_for` as ranks, with an end placed before a censoring at the same time."""
         return 2.0 * np.unique(self.seen_for, return_inverse=True)[1] + self.censored
 
     def comparable_rows(self) -> Ints:
@@ -134,7 +134,7 @@ class Outcomes:
         return np.flatnonzero(~unfollowed) if too_many else np.arange(len(self))
 
     def _cox_weights_hold(self) -> bool:
-        """Whether the Cox model's weights give each band its own size back, as far as chance allows."""
+        """Whether no weight is huge, and each band's weights add up to its number of rows, within chance."""
         excesses = (self._cox_weights[rows] - 1 for rows in self._bands)
         return bool(self._cox_weights.max() <= _HEAVIEST) and all(
             abs(excess.sum()) <= max(2 * np.linalg.norm(excess), _LEEWAY * len(excess)) for excess in excesses
