@@ -70,7 +70,9 @@ class Drift(NamedTuple):
     @property
     def is_other_unit(self) -> bool:
         then, now = self.then.quantiles, self.now.quantiles
-        return bool(then and now and is_other_unit(self.name, then, now, self.now.with_value))
+        return bool(
+            then and now and is_other_unit(self.name, then, now, self.then.with_value, self.now.with_value)
+        )
 
     @property
     def is_far(self) -> bool:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from decursus.units.analytes import customary_unit
 
 MANY = 20  # subjects from which a median is steady
+_ENOUGH_FOR_RANGE = 100  # and from which the ends of a range are
 
 
 class Quantiles(NamedTuple):
@@ -21,8 +22,11 @@ class Quantiles(NamedTuple):
 LEVELS = Quantiles(0.002, 0.05, 0.25, 0.5, 0.75, 0.95, 0.998)
 
 
-def is_other_unit(name: str, then: Quantiles, now: Quantiles, subjects: int) -> bool:
-    """This stops a job, so it takes more than a sicker cohort or one extreme patient would show."""
+def is_other_unit(name: str, then: Quantiles, now: Quantiles, trained: int, subjects: int) -> bool:
+    """This stops a job, so it takes more than a sicker cohort or one extreme patient would show.
+
+    `trained` and `subjects` count those with a value, then and now.
+    """
     if then.median < 0:
         then, now = (Quantiles(*(-value for value in reversed(one))) for one in (then, now))
     if min(then.lower, now.median) <= 0 or min(then.low, now.low) < 0:  # a ratio means nothing around zero
@@ -34,11 +38,15 @@ def is_other_unit(name: str, then: Quantiles, now: Quantiles, subjects: int) -> 
     if now.median < then.median:  # smaller values are judged as larger ones, through their inverses
         then, now = _inverse(then), _inverse(now)
     ratio, beyond = now.median / then.median, now.lower / then.highest
+    if subjects < MANY and trained < _ENOUGH_FOR_RANGE:
+        return ratio >= 50 and beyond >= 10
     if subjects < MANY:
         # In a narrow measure such as temperature, a modest ratio is many times the whole range.
         ranges = math.log(ratio) / (math.log(then.highest / then.median) or math.inf)
         margin, many_ranges = (10, 6) if subjects < 3 else (3, 4)
-        return ratio >= 2 and (beyond >= (3 if fits_another_unit else margin) or ranges >= many_ranges)
+        return ratio >= 2 and (
+            beyond >= (min(5, margin) if fits_another_unit else margin) or ranges >= many_ranges
+        )
     if math.inf > now.upper >= 10 * then.highest:  # only a part of the data
         return True
     if not then.lower < then.median < then.upper:  # the median of a score or a flag jumps with the case mix
