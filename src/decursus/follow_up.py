@@ -18,7 +18,7 @@ class FollowUp:
     """One row a prediction or a stay. All times share one unit, and count from the subject's start."""
 
     entry: Floats  # a prediction's time; for a stay, 0 unless it began before the export did
-    exit: Floats  # NaN where the data does not say when
+    exit: Floats  # NaN where the data does not say when; infinite if only known to be past every horizon
     cause: Ints
 
     @classmethod

@@ -1,5 +1,6 @@
 """Risks under censoring, against worked cases and a simulated clinic's known truth."""
 
+from dataclasses import replace
 from datetime import date
 
 import numpy as np
@@ -136,3 +137,13 @@ def test_ten_year_risk_in_pbcseq_is_near_aalen_johansens(public_data):
     cohort = dc.Cohort.from_study(study)
     risks = dc.ConCare(jobs=1).fit(cohort).predict_proba(cohort)[:, 1]
     assert risks.mean() == pytest.approx(aalen_johansen(cohort.follow_up).at(87_660), abs=0.03)
+
+
+def test_a_competing_end_with_no_date_is_no_event_and_gets_no_invented_time():
+    site = clinic(600, competing=True)
+    undated = site.patients.with_columns(
+        last_seen=pl.when(pl.col("status") != "transplant").then("last_seen")
+    )
+    study = replace(site, patients=undated).study(model=LOGISTIC, validation={"test": 0.3})
+    ended = dc.fit(study, jobs=1).predictions.filter(end="no event")
+    assert ended.select("outcome", "hours_followed").unique().rows() == [(0, None)]

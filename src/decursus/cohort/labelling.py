@@ -55,7 +55,7 @@ def label_points(sources: Sources, points: Points, flow: Flow) -> Labelled:
     undated, has_horizon = np.isnan(recorded.exit), np.isfinite(horizons[0])
     exits = recorded.exit
     if has_horizon:  # an end without the event needs no date: it stays without for the whole horizon
-        exits = np.where(undated & (cause == COMPETING), recorded.entry + 2 * max(horizons), exits)
+        exits = np.where(undated & (cause == COMPETING), np.inf, exits)
     if outcome and outcome.time and (running := undated & (cause == CENSORED)).any():
         exits = np.where(running, _last_records(sources, recorded)[points.subjects], exits)
         notice(f"{running.sum():,} predictions are censored with no time, so at their subject's last record.")

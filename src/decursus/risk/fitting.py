@@ -41,7 +41,12 @@ def _held_out(data: RiskData, tested: list[FoldRisks]) -> pl.DataFrame:
     if follow_up.ended.all() and len(cohort.horizons) == 1:
         return table
     ends = pl.Series(follow_up.cause).replace_strict(_ENDS, return_dtype=pl.String)
-    return table.with_columns(hours_followed=pl.Series(follow_up.duration, nan_to_null=True), end=ends)
+    return table.with_columns(
+        hours_followed=pl.Series(
+            np.where(np.isinf(follow_up.exit), np.nan, follow_up.duration), nan_to_null=True
+        ),
+        end=ends,
+    )
 
 
 def fit_models(data: RiskData, runner: Runner) -> tuple[list[FoldRisks], RiskModel]:
