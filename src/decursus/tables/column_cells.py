@@ -173,6 +173,8 @@ class ColumnCells:
             return
         formats = (self.formats[fold_name(name)] for name in rows if change == Change.NONE_CODE)
         codes = [f"{code:.15g}" for code in sorted({code for known in formats for code in known.none_codes})]
+        if change == Change.PLACEHOLDER_DATE:  # these are nobody's dates, so they may be shown
+            codes = sorted({str(cell) for own in rows.values() for cell in self.raw.gather(own).unique()})
         notice(
             f"{self.table_name}: {changed:,} {cells}" + (f" The codes are {listed(codes)}." if codes else "")
         )
