@@ -49,13 +49,19 @@ def build_cohort(study: RiskStudy) -> RiskData:
     points = find_points(sources, expanded.points, flow)
     labelled = label_points(sources, points, flow)
     validation, splits, labelled = split_points(sources, points, labelled, expanded.split, flow)
-    kept = sources.records.copy() if splits.kind == "folds" else Spool()
-    cohort, vocabulary, left_out = _learn(sources, points, labelled, splits.final, flow)
     study = study.model_copy(update={"validation": validation, "time_unit": sources.clock.unit})
     if expanded.points is None:  # a layout's own outcome and prediction time are defaults to fill in
         study = study.model_copy(
             update={key: getattr(expanded.study, key) for key in ("outcome", "prediction")}
         )
+    return data_to_fit(study, sources, points, labelled, splits, flow)
+
+
+def data_to_fit(
+    study: RiskStudy, sources: Sources, points: Points, labelled: Labelled, splits: Splits, flow: Flow
+) -> RiskData:
+    kept = sources.records.copy() if splits.kind == "folds" else Spool()
+    cohort, vocabulary, left_out = _learn(sources, points, labelled, splits.final, flow)
     return RiskData(
         study,
         sources,
@@ -94,6 +100,18 @@ def read_for_model(
     present = Present(now, at_now, vocabulary.pace.usual_gap if vocabulary.pace else 0)
     points = find_points(sources, expanded.points, flow, None if labelled else present)
     found = label_points(sources, points, flow) if labelled else unlabelled(sources, points)
+    return data_for_model(study, sources, points, found, vocabulary, labelled, flow)
+
+
+def data_for_model(
+    study: RiskStudy,
+    sources: Sources,
+    points: Points,
+    found: Labelled,
+    vocabulary: Vocabulary,
+    labelled: bool,
+    flow: Flow,
+) -> RiskData:
     recorded = recorded_variables(sources, vocabulary)
     cohort = _cohort(sources, points, found, known_in_time(sources, points), vocabulary, flow)
     distributions = new_distributions(

@@ -35,6 +35,8 @@ def elapsed_by(sources: Sources, now: Now) -> Floats:
 
 def known_ends(sources: Sources) -> Floats | None:
     """Milliseconds to the end of each subject's course. NaN if it goes on, and None if no column says."""
+    if (read := sources.already_read) is not None:
+        return None if read.ends is None else read.ends[sources.table_rows]
     if (time := sources.column("outcome time")) is None:
         return None
     ends = sources.clock.elapsed(time.as_times(), np.arange(len(sources.ids)))

@@ -23,6 +23,8 @@ def last_labelled(sources: Sources, schedule: Schedule) -> Floats:
     If only those with the event had a known end, only they would be predicted after their records stop, and
     that silence would give the outcome away. So then everyone stops at their last record.
     """
+    if sources.already_read and (ends := known_ends(sources)) is not None:
+        return ends - 1
     time = sources.column("outcome time")
     if time is None and not schedule.recurs:
         return np.full(len(sources.ids), np.inf)

@@ -157,6 +157,10 @@ class RiskModel:
         """The log odds of the event within the first horizon."""
         return log_odds(self.risks(cohort, rows, runner)[:, 0])
 
+    def of_logits(self, logits: Floats) -> Floats:
+        """What is predicted, from `logits`."""
+        return expit(logits)
+
     def recalibrate(self, slope: Floats | float, intercept: Floats | float) -> None:
         """From now on, each horizon's log odds are multiplied by its `slope` and moved by its `intercept`."""
         self._correction = self._correction * slope

@@ -4,6 +4,8 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import Any, ClassVar, NamedTuple
 
+import numpy as np
+
 from decursus.arrays import Flags, Floats, Ints, State
 from decursus.cohort.cohort import Cohort
 from decursus.evaluation.logistic import Trials
@@ -22,11 +24,15 @@ class Lesson(NamedTuple):
     cores: int = 1  # the most that it may use, while others are idle
     taught: Floats | None = None  # a teacher's log odds for each training row
     label_weights: Floats | None = None  # [cohort's row, interval], to learn from labels and not from hazards
+    weights: Floats | None = None  # [cohort's row], where some stand for others that the data could not hold
 
     def trials(self, cohort: Cohort, rows: Ints) -> Trials:
         follow_up = cohort.follow_up.take(rows)
         if self.label_weights is None:
-            return self.intervals.trials(follow_up)
+            trials = self.intervals.trials(follow_up)
+            if self.weights is None:
+                return trials
+            return Trials(*(part * self.weights[rows, None, None].astype(np.float32) for part in trials))
         return self.intervals.weighted_labels(follow_up, self.label_weights[rows])
 
 

@@ -239,6 +239,12 @@ class StayOutcome(Section):
     died: Values = []
     censored: Values = []
     alive: Values = []
+    within: Annotated[str | list[str], AfterValidator(_horizons)] | None = None
+
+    @property
+    def horizons(self) -> list[str]:
+        """Those of the `left_` columns."""
+        return _listed(self.within or "1 day")
 
     @model_validator(mode="after")
     def _complete(self) -> Self:
@@ -269,6 +275,20 @@ class StayStudy(Section):
     outcome: StayOutcome
     selection: Selection = Selection()
     validation: Validation = Validation()
+
+
+class CourseStudy(StayStudy):
+    """A stay study with measurements, which is predicted again as the stay goes on."""
+
+    measurements: Annotated[list[Measurements], BeforeValidator(_listed)] = []
+    prediction: Prediction = Prediction(at="every 24 hours")
+    model: ModelSettings = ModelSettings()
+
+    @model_validator(mode="after")
+    def _complete(self) -> Self:
+        if not self.measurements:
+            raise ValueError("[prediction] and [model] need a [measurements] section. Add it, or remove them")
+        return self
 
 
 Study = RiskStudy | StayStudy

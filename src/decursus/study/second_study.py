@@ -41,7 +41,7 @@ def tell_of_splits(saved: Study, second: Study) -> None:
 def _other_questions(
     keys: Mapping[str, Any], other: Mapping[str, Any]
 ) -> Iterator[tuple[str, str, Any, Any]]:
-    for heading, key in (("prediction", "at"), ("outcome", "within")):
+    for heading, key in (("prediction", "at"), ("prediction", "until"), ("outcome", "within")):
         if heading == "prediction" and heading not in keys:  # a layout listed the run's prediction times
             continue
         asked, own = _section(other, heading).get(key), _section(keys, heading).get(key)

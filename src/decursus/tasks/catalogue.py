@@ -4,10 +4,15 @@ from pkgutil import resolve_name
 from typing import Any
 
 from decursus.errors import InputError
+from decursus.study.schema import Study
 from decursus.tasks.protocol import Prepared, Task
 
 AnyTask = Task[Any, Prepared, Any]
 _TASKS = {"risk": "decursus.tasks.risk:RiskTask", "stay": "decursus.tasks.stay:StayTask"}
+
+
+def task_of(study: Study) -> AnyTask:
+    return task_named(study.task)
 
 
 def task_named(name: str) -> AnyTask:

@@ -7,7 +7,7 @@ from decursus.notices import collecting
 from decursus.printable import printable
 from decursus.results.check_table import CheckTable
 from decursus.study.load import StudySource, load_study
-from decursus.tasks.catalogue import task_named
+from decursus.tasks.catalogue import task_of
 
 _WIDEST_PADDED = 48
 
@@ -32,7 +32,7 @@ def check(study: StudySource) -> Checked:
     ...
     """
     loaded = load_study(study)
-    task = task_named(loaded.task)
+    task = task_of(loaded)
     with collecting() as said:
         sections = task.describe(task.prepare(loaded))
     return Checked(sections, said.notices, said.warnings)

@@ -10,7 +10,7 @@ from decursus.results.comparison import ComparisonResults
 from decursus.store.folder import Destination, whole_folder
 from decursus.store.results_file import save_results
 from decursus.study.load import StudySource, load_study
-from decursus.tasks.catalogue import task_named
+from decursus.tasks.catalogue import task_of
 from decursus.workflows.origin import origin
 from decursus.workflows.resuming import resuming_runner
 
@@ -37,7 +37,7 @@ def compare(
     ['auprc', 'auroc', 'brier', 'min_se_ppv']
     """
     loaded = load_study(study)
-    task = task_named(loaded.task)
+    task = task_of(loaded)
     names = _chosen(models, task.models(), loaded.task)
     with whole_folder(out, force) as folder:
         with collecting() as said:

@@ -8,14 +8,14 @@ from decursus.report.stay.explanation import StayExplanation
 from decursus.results.common import Results
 from decursus.store.folder import Destination, whole_file
 from decursus.study.schema import Study
-from decursus.tasks.catalogue import task_named
+from decursus.tasks.catalogue import task_of
 from decursus.tasks.protocol import Now
 
 
 def explain(
     predictor: object, results: Results, study: Study, id: str, now: Now, out: Destination | None, force: bool
 ) -> RiskExplanation | StayExplanation:
-    task = task_named(study.task)
+    task = task_of(study)
     if out is None:
         return task.explain(predictor, results, study, id, now)
     if Path(out).suffix.lower() not in (".html", ".htm"):

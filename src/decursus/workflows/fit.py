@@ -5,7 +5,7 @@ from pathlib import Path
 from decursus.notices import collecting
 from decursus.store.folder import Destination, whole_folder
 from decursus.study.load import StudySource, load_study
-from decursus.tasks.catalogue import task_named
+from decursus.tasks.catalogue import task_of
 from decursus.workflows.origin import origin
 from decursus.workflows.resuming import resuming_runner
 from decursus.workflows.run import Run
@@ -31,7 +31,7 @@ def fit(
     ['high', 'low', 'value']
     """
     loaded = load_study(study)
-    task = task_named(loaded.task)
+    task = task_of(loaded)
     with whole_folder(out, force) as folder:
         with collecting() as said:
             data = task.prepare(loaded)

@@ -9,12 +9,12 @@ from decursus.store.folder import Destination, whole_file
 from decursus.study.load import data_tables, keys_of
 from decursus.study.schema import Study
 from decursus.tables.write import check_output
-from decursus.tasks.catalogue import task_named
+from decursus.tasks.catalogue import task_of
 from decursus.tasks.protocol import Now
 
 
 def predict(predictor: object, study: Study, now: Now, out: Destination | None, force: bool) -> pl.DataFrame:
-    task = task_named(study.task)
+    task = task_of(study)
     if out is None:
         return task.predict(predictor, study, now, None)
     check_output(Path(out))

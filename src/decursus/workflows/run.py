@@ -16,7 +16,7 @@ from decursus.store.results_file import load_results, save_results
 from decursus.store.study_text import study_text
 from decursus.study.load import StudySource
 from decursus.study.schema import Study
-from decursus.tasks.catalogue import task_named
+from decursus.tasks.catalogue import task_of
 from decursus.tasks.protocol import Now
 from decursus.workflows.predict import predict
 
@@ -39,7 +39,7 @@ class Run:
         folder: Path | None = None,
     ) -> None:
         self.study, self.state, self.folder = study, state, folder
-        self._task, self._record, self._predictions = task_named(study.task), record, predictions
+        self._task, self._record, self._predictions = task_of(study), record, predictions
 
     @property
     def record(self) -> Results:

@@ -14,7 +14,7 @@ from decursus.store.folder import Destination, whole_folder
 from decursus.store.results_file import save_results
 from decursus.study.load import StudySource
 from decursus.study.second_study import require_same_question, tell_of_splits
-from decursus.tasks.catalogue import task_named
+from decursus.tasks.catalogue import task_of
 from decursus.workflows.origin import origin
 from decursus.workflows.run import Run, load
 
@@ -43,7 +43,7 @@ def validate(
     run = run if isinstance(run, Run) else load(run)
     _check_apart(run.folder, out, recalibrate)
     require_same_question(run.study, study)
-    task, developed, runner = task_named(run.study.task), run.record, Runner.of(jobs)
+    task, developed, runner = task_of(run.study), run.record, Runner.of(jobs)
     with whole_folder(out, force) as folder, whole_folder(recalibrate, force) as copy:
         with collecting() as said:
             other = run.study_for(study=study, accept_shift=accept_shift)

@@ -27,6 +27,7 @@ from decursus.errors import InputError
 from decursus.notices import notice, warn
 from decursus.study.schema import RiskStudy, Subjects
 from decursus.tables.read import read_table
+from decursus.tables.rows import Rows
 from decursus.tables.text import fold_name, listed
 from decursus.tables.values.tally import Tally
 
@@ -40,6 +41,14 @@ class SubjectValues(NamedTuple):
         return times_of(self.values, self.origin.source)
 
 
+class ReadSubjects(NamedTuple):
+    """A table of subjects whose baseline and outcome are already read, as a stay study's are."""
+
+    rows: Rows
+    baseline: list[pl.Series]  # which have passed their leak checks
+    ends: Floats | None  # milliseconds from the start; NaN for a stay that goes on, None if nothing says
+
+
 class Sources:
     """Subjects are in the order of their ids, so the order of rows has no effect."""
 
@@ -50,6 +59,7 @@ class Sources:
         labelled: bool,
         points: pl.DataFrame | None,
         needs_ends: bool = False,
+        subjects: ReadSubjects | None = None,
     ) -> None:
         """With `needs_ends`, or on a schedule, new data's outcome is read if it is there."""
         self.study, self.codes = study, Codes()
@@ -62,11 +72,14 @@ class Sources:
         self.tally = Tally()
         self.strangers = self.unstarted = 0  # records of unknown subjects, and of those without a start
         self._order: Ints | None = None
-        self._seeks_patients = labelled and names_no_patient(study)
+        self._seeks_patients = labelled and subjects is None and names_no_patient(study)
 
         requests = list(requested_columns(study, fitted, labelled, with_outcome=points is None))
         if not labelled and (needs_ends or (self.schedule and self.schedule.follows_stay)):
             requests += requested_ends(study)
+        self.already_read = subjects
+        if subjects is not None:
+            requests = [one for one in requests if one.role in ("patient", "start")]
         self._subject_columns = SubjectColumns(requests, self.settings)
         ids = self._read_subjects(fitted) if self._has_table() else None
         self.tables = self._read_measurements(fitted)
@@ -100,6 +113,12 @@ class Sources:
                 table.delay = DAY - 1
                 notice(f"The times in {table.name} are read by day, and each counts as the end of its day.")
             self._place_records(table, is_new=fitted is not None)
+
+    @property
+    def table_rows(self) -> Ints:
+        """Each subject's place in the subjects' table."""
+        assert self._order is not None
+        return self._order
 
     @property
     def dated(self) -> bool:
@@ -144,6 +163,8 @@ class Sources:
         return self.settings.path is not None or self.settings.url is not None
 
     def _read_subjects(self, fitted: Vocabulary | None) -> list[str]:
+        if self.already_read is not None:
+            return self._take_subjects(self.already_read)
         settings, key = self.settings, subject_column(self.study)
         rows = read_table(
             settings, [key], "the subjects", self.formats.subjects, time_unit=self.study.time_unit
@@ -155,8 +176,18 @@ class Sources:
             self.codes.note_copies(rows, rows.matching(settings.exclude or ()), timed=False)
             if settings.exclude is not None and not settings.baseline:
                 self._subject_columns.request([ColumnRequest("baseline", column) for column in offered])
-        ids = rows.ids(key, unique=True)
-        for column in self._subject_columns.claim(rows, settings):
+        return self._claim_subjects(rows)
+
+    def _take_subjects(self, read: ReadSubjects) -> list[str]:
+        self._subject_columns.found += [
+            SubjectColumn("baseline", one.name, read.rows.name, False, kept=True, column_of_subjects=one)
+            for one in read.baseline
+        ]
+        return self._claim_subjects(read.rows)
+
+    def _claim_subjects(self, rows: Rows) -> list[str]:
+        ids = rows.ids(subject_column(self.study), unique=True)
+        for column in self._subject_columns.claim(rows, self.settings):
             column.column_of_subjects = column.read(rows)
         self.formats.subjects, self.subject_table = rows.formats, (rows.name, rows.height)
         self.tally.include(rows.tally)

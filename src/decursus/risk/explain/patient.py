@@ -4,7 +4,6 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from scipy.special import expit
 
 from decursus.arrays import Floats, Ints
 from decursus.cohort.cohort import Cohort
@@ -25,7 +24,7 @@ def explain_subject(model: RiskModel, cohort: Cohort, rows: Ints) -> dict[str, C
     moment = Moments.at(model, cohort, rows[-1:])
     return {
         "risks": _course(moment, cohort.take(rows)),
-        "variables": _inputs(moment),
+        "variables": input_effects(moment),
         "records": _records(moment),
     }
 
@@ -45,10 +44,10 @@ def _course(moment: Moments, own: Cohort) -> Columns:
 
 
 def _effects(moment: Moments, logits: Floats) -> Floats:
-    return expit(moment.logits[0]) - expit(logits[:, 0])
+    return moment.model.of_logits(moment.logits[0]) - moment.model.of_logits(logits[:, 0])
 
 
-def _inputs(moment: Moments) -> Columns:
+def input_effects(moment: Moments) -> Columns:
     own = moment.cohort
     names, counts = input_names(own), np.diff(own.offsets)
     latest = [

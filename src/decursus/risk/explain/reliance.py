@@ -61,11 +61,11 @@ class Sample:
 
 def reliance(cohort: Cohort, models: Sequence[tuple[RiskModel, Ints]], seed: int, runner: Runner) -> Reliance:
     """Each model is asked only about the rows that come with it."""
-    sample = _sample(cohort, models, seed)
+    sample = sample_moments(cohort, models, seed)
     patients = sample.gathered(lambda piece: piece.cohort.patients)
     if count_patients(patients) < MIN_PATIENTS:
         return Reliance(explained_patients=0, importance=[], look_back=[], contrasts=[])
-    shifts = sample.shifts(_without_each_input, runner, "Withholding variables")
+    shifts = sample.shifts(without_each_input, runner, "Withholding variables")
     moves, names, shareable = sample.risk_moved(shifts), input_names(cohort), shareable_inputs(cohort)
     ranked = [place for place in np.argsort(-moves.mean(axis=1), kind="stable") if shareable[place]]
     leading = [place for place in ranked if place < len(cohort.variables) and moves[place].any()]
@@ -85,7 +85,7 @@ def reliance(cohort: Cohort, models: Sequence[tuple[RiskModel, Ints]], seed: int
     )
 
 
-def _sample(cohort: Cohort, models: Sequence[tuple[RiskModel, Ints]], seed: int) -> Sample:
+def sample_moments(cohort: Cohort, models: Sequence[tuple[RiskModel, Ints]], seed: int) -> Sample:
     """Random subjects, each at one of its predictions."""
     random = np.random.default_rng(seed_for(seed, "explain"))
     rows = random.permutation(np.concatenate([own for _, own in models]))
@@ -105,7 +105,7 @@ def _shifts(moments: Moments, changes: Callable[[Moments], Iterable[Change]]) ->
     return moments.logits_after(changes(moments)) - moments.logits
 
 
-def _without_each_input(moments: Moments) -> Iterable[Change]:
+def without_each_input(moments: Moments) -> Iterable[Change]:
     return map(moments.without_input, range(len(input_names(moments.cohort))))
 
 
