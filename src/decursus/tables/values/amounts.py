@@ -6,7 +6,6 @@ alone, so training and new data are read alike.
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cached_property
-from itertools import groupby
 from typing import NamedTuple
 
 import numpy as np
@@ -151,22 +150,12 @@ class Amounts:
     def _convert(self, units: Factorized, in_cells: Ints) -> None:
         # Where a text says that there is no unit, as `unknown` does, the number is plain too.
         written = [unit if unit and fold_unit(unit) else PLAIN for unit in (*units.distinct, None)]
-        unit_places, spellings = encoded(pl.Series(written))
-        keys = self._places * np.int64(len(spellings)) + unit_places[units.places]
-        keys[np.isnan(self._values)] = -1
-        # Most variables come in their usual unit alone, and their rows need not be sorted out.
-        is_open = np.zeros(len(self._variables) + 1, bool)
-        is_open[self._places[in_cells]] = True
-        pairs = pl.Series(keys).unique().sort().to_list()
-        for at, own_pairs in groupby(pairs, lambda key: key // len(spellings)):
-            if at >= 0 and not is_open[at]:
-                _, known, _, _, factors = self._variables[at]
-                own_units = [spellings[key % len(spellings)] for key in own_pairs]
-                is_open[at] = bool(factors) or not is_only_unit(own_units, known)
-        if not len(rows := np.flatnonzero(is_open[self._places]) if is_open.any() else in_cells):
+        if not len(rows := self._rows_to_convert(units.places, written, in_cells)):
             return
+        unit_places, spellings = encoded(pl.Series(written))
+        keys = self._places[rows] * np.int64(len(spellings)) + unit_places[units.places[rows]]
         by_variable: dict[int, dict[str, Ints]] = {}
-        for key, own in _grouped(rows, keys[rows]):
+        for key, own in _grouped(rows, keys):
             by_variable.setdefault(key // len(spellings), {})[spellings[key % len(spellings)]] = own
         self._written = self._values.copy()
         is_in_cell = np.zeros(len(self._values), bool)
@@ -189,6 +178,23 @@ class Amounts:
                     self._note(Change.WITH_UNIT, own[is_in_cell[own]])
                 if found.is_assumed:
                     self._assumed.append((at, unit, own))
+
+    def _rows_to_convert(self, units: Ints, written: list[str], in_cells: Ints) -> Ints:
+        """Most variables come in their usual unit alone, and their rows need not be sorted out."""
+        some_unit = np.full(len(self._variables) + 1, -1, units.dtype)
+        some_unit[self._places] = units
+        is_open = np.zeros(len(some_unit), bool)
+        is_open[self._places[some_unit[self._places] != units]] = True
+        is_open[self._places[in_cells]] = True
+        for at, variable in enumerate(self._variables):
+            if not is_open[at] and (
+                variable.factors or not is_only_unit(written[some_unit[at]], variable.known)
+            ):
+                is_open[at] = True
+        is_open[-1] = False  # the rows of no variable
+        return (
+            np.flatnonzero(is_open[self._places] & ~np.isnan(self._values)) if is_open.any() else in_cells[:0]
+        )
 
     @staticmethod
     def _remarks(variable: Variable, by_unit: dict[str, Ints], is_in_cell: Flags) -> list[str]:

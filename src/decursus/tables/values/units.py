@@ -2,7 +2,7 @@
 
 import json
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -57,11 +57,11 @@ def read_units(
     return readings if known.is_fitted else readings | _contradicted(name, numbers, readings, factors)
 
 
-def is_only_unit(units: Sequence[str], known: ColumnFormat) -> bool:
-    """Whether there is nothing to convert. In training, a variable's only unit becomes its usual one."""
-    if len(units) == 1 and not known.is_fitted:
-        known.unit = known.unit or units[0] or None
-    return len(units) == 1 and fold_unit(units[0]) in (PLAIN, fold_unit(known.unit or PLAIN))
+def is_only_unit(unit: str, known: ColumnFormat) -> bool:
+    """Whether numbers that are all in this unit need no converting. In training, it becomes the usual one."""
+    if not known.is_fitted:
+        known.unit = known.unit or unit or None
+    return fold_unit(unit) in (PLAIN, fold_unit(known.unit or PLAIN))
 
 
 def learn_likely_unit(name: str, plain: Floats, known: ColumnFormat) -> None:
