@@ -1,16 +1,15 @@
-"""A study's `query` over a file or frame, run in a DuckDB that can reach nothing else."""
+"""A study's `query` over a file or frame."""
 
 import re
-import tempfile
 from typing import TYPE_CHECKING
 
 import polars as pl
 
-from decursus.errors import InputError
 from decursus.notices import notice
 from decursus.study.schema import Table
 from decursus.tables.parsing.numbers import BOUND
 from decursus.tables.rows import Rows
+from decursus.tables.sandbox import sandbox
 from decursus.tables.sources.cells import Cells, named_cells
 from decursus.tables.sources.statement import one_select, one_statement
 from decursus.tables.text import fold_name, shown, trimmed
@@ -33,27 +32,11 @@ def run_query(rows: Rows, table: Table) -> Cells:
         else _untyped(rows, column)
         for column in rows.columns
     )
-    zones = (getattr(dtype, "time_zone", None) for dtype in data.dtypes)
-    with tempfile.TemporaryDirectory(prefix="decursus-") as spill:
-        settings: dict[str, str | bool | int | float | list[str]] = {
-            "temp_directory": spill,
-            "autoinstall_known_extensions": False,
-            "autoload_known_extensions": False,
-            "python_enable_replacements": False,
-            "threads": 1,  # several would return grouped rows, and add up floats, in an order that varies
-        }
-        try:
-            with duckdb.connect(config=settings) as connection:
-                connection.register("data", data.to_arrow())
-                connection.execute("SET TimeZone = ?", [next(filter(None, zones), "UTC")])
-                connection.execute("SET enable_external_access = false; SET lock_configuration = true")
-                kinds = [statement.type for statement in connection.extract_statements(query)]
-                if kinds != [duckdb.StatementType.SELECT]:  # DuckDB makes several statements of a PIVOT
-                    one_select(rows.name, query)
-                result = _fetched(connection.sql(query))
-        except (duckdb.Error, pl.exceptions.PolarsError) as error:
-            cause = " ".join(str(error).split())[:400]
-            raise InputError(f"`query` failed on {rows.name}, which it must call `data`. {cause}") from None
+    with sandbox(data, f"`query` failed on {rows.name}, which it must call `data`.") as connection:
+        kinds = [statement.type for statement in connection.extract_statements(query)]
+        if kinds != [duckdb.StatementType.SELECT]:  # DuckDB makes several statements of a PIVOT
+            one_select(rows.name, query)
+        result = _fetched(connection.sql(query))
     notice(f"{rows.name}: the query took in {rows.height:,} rows and gave {result.height:,}.")
     return named_cells(f"the query's result on {rows.name}", result.get_columns())
 
