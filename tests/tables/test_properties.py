@@ -163,3 +163,34 @@ def test_no_bytes_crash_the_reader(text, encoding, separator):
     with suppress(InputError):
         part = read_delimited("a.csv", text.encode("latin-1"), table, ["id"])
         use_in_every_way(Rows("a.csv", [part], table, {}))
+
+
+TRAINING = {
+    "points": [f"{at / 4}" for at in range(1, 40)],
+    "commas": [f"{at},5" for at in range(1, 40)] + ["1.200,5"],
+    "whole": [*map(str, range(20, 90)), *["-999"] * 5],
+    "units": [f"{at} kg" for at in range(50, 90)],
+    "flag": ["0", "1"] * 10,
+    "words": ["yes", "no"] * 10,
+    "days": ["24/03/2021", "02/04/2021"],
+}
+NEW_CELL = st.sampled_from([
+    "3", "99", "-1", "-999", "9999", "1.234", "1,234", "2,5", "2.5", "1.9 H", "1,9*", "5+", "<2", "NEG", "TR",
+    "160 lb", "70 kg", "74 days", "120/80", "Y", "true", "1e300", "clotted", "03/04/2021", "03/24/2021",
+    "25/04/2021", "2021-03-04", "1900-01-01", "2100-01-01", "44259", None,
+])  # fmt: skip
+
+
+@seeded
+@given(trained=st.sampled_from(list(TRAINING)), cells=st.lists(NEW_CELL, min_size=2, max_size=6))
+def test_a_new_cell_has_one_reading_whatever_stands_beside_it(trained, cells):
+    fitted = column_of(TRAINING[trained])
+    fitted.predictor("x")
+
+    def read(some):
+        table = Table(path=pl.DataFrame({"x": some}, {"x": pl.String}))
+        with suppress(InputError):
+            return read_table(table, formats=fitted.formats).predictor("x").to_list()
+
+    for cell, beside_others in zip(cells, read(cells) or (), strict=False):
+        assert read([cell]) in (None, [beside_others])

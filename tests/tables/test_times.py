@@ -1,5 +1,6 @@
 """Placeholder dates, offsets, durations and a workbook's odd cells, through both tasks."""
 
+import re
 from datetime import UTC, date, datetime, time, timedelta
 
 import numpy as np
@@ -61,7 +62,9 @@ def test_a_placeholder_date_is_as_if_blank_and_counted(cell, form):
     odd, blank = every_tenth(ADMISSIONS, "came", cell, form), every_tenth(ADMISSIONS, "came", None)
     assert days_of(odd) == days_of(blank)
     assert len(days_of(odd)) == 108
-    assert "12  hold a placeholder for no date" in repr(dc.check(stay_study(odd)))
+    checked = dc.check(stay_study(odd))
+    assert re.search("came +12 .* hold a placeholder for no date", repr(checked))
+    assert str(cell)[:8] in " ".join(checked.notices)
     risks = [build(LABS, STAYS.with_columns(one["came"]), subjects={"start": "came"}) for one in (odd, blank)]
     assert risks[0].fingerprint == risks[1].fingerprint
 

@@ -146,7 +146,9 @@ def test_a_run_of_nines_within_reach_of_training_is_a_value(stay):
     assert nines == pytest.approx(near, rel=1e-3) and nines != blank
 
 
-@pytest.mark.parametrize("form", ["{} H", "{} L", "{}*", "{} (H)", "{}H", "{} mg/dL", "{} mg/dL High", "↑{}"])
+@pytest.mark.parametrize(
+    "form", ["{} H", "{} L", "{} N", "{}*", "{} (H)", "{}H", "{} mg/dL", "{} mg/dL High", "↑{}"]
+)
 def test_flags_and_units_leave_the_number(risk, stay, form):
     labs = rewritten(LABS, "value", pl.format(form, "value"), every(3) & of("creatinine"))
     assert risk(labs) == risk()
@@ -154,7 +156,7 @@ def test_flags_and_units_leave_the_number(risk, stay, form):
     assert stay(rewritten(ADMISSIONS, "ph", pl.format(form, "ph"), every(3))) == stay()
 
 
-@pytest.mark.parametrize("form", ["{}+", "{} +", "≥{}", "{} years"])
+@pytest.mark.parametrize("form", ["{}+", "{} +", "≥{}", "{} or older", "{} years"])
 def test_an_open_end_is_its_limit(risk, stay, form):
     stays, admissions = (
         rewritten(frame, "age", pl.format(form, "age"), pl.col("age") == 89) for frame in (STAYS, ADMISSIONS)
@@ -184,6 +186,14 @@ def test_a_unit_that_training_cannot_have_had_stops(risk):
     with pytest.raises(dc.InputError, match=r"`0 mL`.*`dose`"):
         dc.check(study(with_rows(LABS, doses), STAYS))
     dc.check(study(with_rows(LABS, doses[:5]), STAYS))  # too rare to be modelled
+
+
+def test_a_new_column_that_is_mostly_unreadable_stops(stay):
+    with pytest.raises(
+        dc.InputError, match=r"row 1, column `age`: `about \d+` cannot be read as in training"
+    ):
+        stay(ADMISSIONS.with_columns(age=pl.format("about {}", "age")))
+    assert stay(ADMISSIONS.with_columns(ph=pl.lit("not done"))) == stay(ADMISSIONS.with_columns(ph=None))
 
 
 def test_litres_are_no_flag_among_volumes():

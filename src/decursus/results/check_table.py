@@ -14,10 +14,10 @@ class CheckTable:
 
 def reading_tables(tally: Tally) -> list[CheckTable]:
     """What reading did to the files of either task."""
-    changes = [(line.name, line.cells, line.change.value, line.example) for line in tally.lines]
+    changes = [(line.name, line.cells, line.example, line.change.value) for line in tally.lines]
     return [
         CheckTable("Text files", ("file", "encoding"), [*tally.encodings.items()]),
         CheckTable(
-            "Cells that are not read as they stand", ("name", "cells", "which", "example"), [*changes]
+            "Cells that are not read as they stand", ("name", "cells", "example", "which"), [*changes]
         ),
     ]

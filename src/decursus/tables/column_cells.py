@@ -12,7 +12,7 @@ from decursus.arrays import Ints
 from decursus.errors import AmbiguousInput, InputError
 from decursus.notices import notice, warn
 from decursus.study.schema import Table
-from decursus.tables.factorizing import on_all_cores
+from decursus.tables.factorizing import on_all_cores, per_distinct
 from decursus.tables.formats import ColumnFormat, Formats
 from decursus.tables.parsing.dates import is_date
 from decursus.tables.parsing.numbers import finite, read_numbers
@@ -29,7 +29,10 @@ from decursus.tables.text import (
     trimmed,
 )
 from decursus.tables.values.tally import Change, Tally, TallyLine
+from decursus.tables.values.words import says_no_result
 
+_IF_NO_VALUE = "Correct it, or list it under `missing` if it means no value."
+_FEWEST_TO_STOP = 10  # stray cells in new data
 _HOUR = 3_600 * 10**6  # in microseconds
 
 
@@ -154,27 +157,50 @@ class ColumnCells:
         """Stops at the first cell of `text` that gave no value."""
         if text is not None and values.count() < text.count():
             row = first_true(values.is_null() & text.is_not_null()) or 0
-            advice = "Correct it, or list it under `missing` if it means no value."
-            raise self.fault(row, f"is not a {kind}. {advice}{hint}")
+            raise self.fault(row, f"is not a {kind}. {_IF_NO_VALUE}{hint}")
 
-    def count(self, change: Change, rows: Ints) -> None:
-        self.count_by_variable(change, {self.name: rows} if len(rows) else {})
+    def count_stray(self, change: Change, rows: Ints) -> None:
+        """Cells of a predictor that could not be read. In new data, they must not be most of the column."""
+        if not len(rows):
+            return
+        known, filled = self.known, self.text.count()
+        unexpected = rows[
+            ~per_distinct(folded(self.text.gather(rows)), _say_no_result).fill_null(True).to_numpy()
+        ]
+        is_mostly_stray = 2 * len(unexpected) > filled
+        if not known.is_fitted:
+            known.has_much_stray |= 4 * len(unexpected) > filled
+        elif is_mostly_stray and len(unexpected) >= _FEWEST_TO_STOP and not known.has_much_stray:
+            raise self.fault(
+                unexpected[0], f"cannot be read as in training, like most of the column. {_IF_NO_VALUE}"
+            )
+        self.tally.note(TallyLine(self.name, change, len(rows), str(self.raw[int(rows[0])])))
+        say = warn if len(rows) * 10 > filled else notice
+        say(f"{self.table_name}: {len(rows):,} of {filled:,} cells in {shown(self.name)} {change}.")
 
-    def count_by_variable(self, change: Change, rows: Mapping[str, Ints]) -> None:
-        """Tallies these rows and tells of them. A notice may be shared, so it names only the column."""
+    def count(self, change: Change, rows: Ints, stand_ins: Sequence[str] = ()) -> None:
+        self.count_by_variable(change, {self.name: rows} if len(rows) else {}, stand_ins)
+
+    def count_by_variable(
+        self, change: Change, rows: Mapping[str, Ints], stand_ins: Sequence[str] = ()
+    ) -> None:
+        """Tallies these rows and tells of them.
+
+        A notice may be shared, so it names no variable, and no cells but the `stand_ins` for no value.
+        """
         for name, own in rows.items():
             self.tally.note(TallyLine(name, change, len(own), str(self.raw[int(own[0])])))
         if not rows or change == Change.WITH_UNIT:
             return
-        changed, cells = sum(map(len, rows.values())), f"cells in {shown(self.name)} {change}."
-        if change in (Change.NOT_A_NUMBER, Change.NOT_A_DATE):
-            say = warn if changed * 10 > self.text.count() else notice
-            say(f"{self.table_name}: {changed:,} of {self.text.count():,} {cells}")
-            return
-        formats = (self.formats[fold_name(name)] for name in rows if change == Change.NONE_CODE)
-        codes = [f"{code:.15g}" for code in sorted({code for known in formats for code in known.none_codes})]
-        if change == Change.PLACEHOLDER_DATE:  # these are nobody's dates, so they may be shown
-            codes = sorted({str(cell) for own in rows.values() for cell in self.raw.gather(own).unique()})
+        if change == Change.NONE_CODE:
+            codes = {code for name in rows for code in self.formats[fold_name(name)].none_codes}
+            stand_ins = [f"{code:.15g}" for code in sorted(codes)]
+        changed = sum(map(len, rows.values()))
+        examples = f", such as {listed(stand_ins, 5)}" if stand_ins else ""
         notice(
-            f"{self.table_name}: {changed:,} {cells}" + (f" The codes are {listed(codes)}." if codes else "")
+            f"{self.table_name}: some cells of {shown(self.name)} ({changed:,} in all{examples}) {change}."
         )
+
+
+def _say_no_result(words: pl.Series) -> pl.Series:
+    return pl.Series([says_no_result(word) for word in words], dtype=pl.Boolean)

@@ -17,6 +17,7 @@ class ColumnFormat:
     is_fitted: Annotated[bool, Field(exclude=True)] = False
     is_variable: bool = False  # whether only the cells of a long table give it its name
     kind: ValueKind | None = None  # of a predictor
+    has_much_stray: bool = False  # text that is not of that kind
 
     decimal: str | None = None
     thousands: str | None = None

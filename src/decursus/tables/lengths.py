@@ -38,7 +38,7 @@ def read_lengths(column: ColumnCells, days_per_unit: float) -> Lengths:
 
 def _parts(text: pl.Series, days_per_unit: float) -> pl.DataFrame:
     """For each cell its `number` as text, the days in each unit of it, and whether it is `open_ended`."""
-    parts = annotations_of(text.fill_null("").str.replace(r"(?i)\s*or (more|longer)$", "+"))
+    parts = annotations_of(text.fill_null(""))
     factors = {unit: conversion(unit, "days", "") for unit in parts["unit"].drop_nulls().unique()}
     days = {unit: found.scale for unit, found in factors.items() if found}
     number, unit = pl.col("number"), pl.col("unit")

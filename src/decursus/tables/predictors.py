@@ -115,7 +115,7 @@ def _settled(column: ColumnCells, amounts: Amounts) -> pl.Series:
         raise column.error(amounts.faults[0])
     for change, rows in amounts.changes.items():
         column.count_by_variable(change, rows)
-    column.count(Change.NOT_A_NUMBER, amounts.word_rows)
+    column.count_stray(Change.NOT_A_NUMBER, amounts.word_rows)
     return amounts.numbers
 
 

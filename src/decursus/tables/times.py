@@ -8,7 +8,7 @@ from decursus.tables.column_cells import ColumnCells
 from decursus.tables.parsing import dates
 from decursus.tables.parsing.numbers import finite
 from decursus.tables.parsing.zones import in_local_zone
-from decursus.tables.text import blanked, shown, spread
+from decursus.tables.text import as_text, blanked, shown, spread
 from decursus.tables.values.placeholder_dates import WRITTEN_PLACEHOLDER, are_placeholders, first_without_date
 from decursus.tables.values.tally import Change
 
@@ -41,16 +41,14 @@ def read_times(column: ColumnCells, time_unit: str | None) -> pl.Series:
 
 def predictor_dates(column: ColumnCells) -> pl.Series | None:
     """None unless the predictor is, or was in training, a date. Stray text counts as missing."""
-    if holds_dates(column):
+    if column.known.kind == "date" or holds_dates(column):
         return _from_dates(column, lenient=True)
-    was_date = column.known.kind == "date"
     # Where a table's times have lost their date format, so has its date of discharge.
     if any(known.day_numbers for known in column.formats.values()):
-        cells = column.text.str.replace(",", ".") if column.typed.dtype == pl.String else column.typed
-        days = finite(cells.cast(pl.Float64, strict=False))
-        if was_date or dates.spreadsheet_dates(days) is not None:
+        days = _as_day_numbers(column.text)
+        if dates.spreadsheet_dates(days) is not None:
             return _from_day_numbers(column, days, lenient=True)
-    return _from_dates(column, lenient=True) if was_date else None
+    return None
 
 
 def holds_dates(column: ColumnCells) -> bool:
@@ -63,6 +61,10 @@ def holds_dates(column: ColumnCells) -> bool:
     return dates.look_like_dates(
         sample.drop_nulls() if sample.count() else spread(column.text), _format(column)
     )
+
+
+def _as_day_numbers(text: pl.Series) -> pl.Series:
+    return finite(text.str.replace(",", ".").cast(pl.Float64, strict=False))
 
 
 def _from_day_numbers(column: ColumnCells, days: pl.Series, lenient: bool) -> pl.Series:
@@ -84,6 +86,10 @@ def _from_dates(column: ColumnCells, lenient: bool) -> pl.Series:
     if text is not None and times.count() < text.count():
         unread = blanked(text, times.is_not_null())
         is_placeholder |= unread.str.contains(WRITTEN_PLACEHOLDER).fill_null(False)
+        if lenient and times.dtype == dates.LOCAL:  # some cells may have lost their date format
+            days = _as_day_numbers(unread)
+            times = times.fill_null(dates.from_day_numbers(days))
+            is_placeholder |= days.floor().is_in(dates.PLACEHOLDER_DAYS).fill_null(False)
     times = blanked(times, is_placeholder)
     if not lenient and (row := first_without_date(times)) is not None:
         raise column.fault(row, "is a time without a date. Put both in one cell, or give plain hours.")
@@ -93,12 +99,14 @@ def _from_dates(column: ColumnCells, lenient: bool) -> pl.Series:
 def _counted(
     column: ColumnCells, times: pl.Series, text: pl.Series | None, is_placeholder: pl.Series, lenient: bool
 ) -> pl.Series:
-    column.count(Change.PLACEHOLDER_DATE, is_placeholder.arg_true().to_numpy())
+    if len(rows := is_placeholder.arg_true()):
+        written = as_text(column.typed.gather(rows)).str.replace(r" 00:00:00(\.0+)?$", "")
+        column.count(Change.PLACEHOLDER_DATE, rows.to_numpy(), written.unique().sort().to_list())
     if text is not None:
         text = blanked(text, is_placeholder)
         if not lenient:
             column.refuse_stray(times, text, "date", _IF_DATE)
-        column.count(Change.NOT_A_DATE, (times.is_null() & text.is_not_null()).arg_true().to_numpy())
+        column.count_stray(Change.NOT_A_DATE, (times.is_null() & text.is_not_null()).arg_true().to_numpy())
     return times
 
 

@@ -141,12 +141,16 @@ def _series_of(
 
 
 def _tell_of_stray_text(codes: Codes, covered: Coverage, chosen: list[Series]) -> None:
-    worded, variables = {series.key for series in chosen if series.text}, codes.by_variable()
+    modelled, variables = {(series.key, series.text) for series in chosen}, codes.by_variable()
+    states = {series.key for series in chosen if series.kind == "indicator"}  # which use every text
     for series in chosen:
-        if series.kind == "number" and series.key not in worded:
+        if series.kind == "number" and series.key not in states:
             numbers = variables[series.key]
-            stray = sum(int(covered.records[number]) for text, number in numbers.items() if text)
-            total = stray + int(covered.records[numbers[None]])
+            records = {
+                text: int(covered.records[number]) for text, number in numbers.items() if text != NO_VALUE
+            }
+            stray = sum(count for text, count in records.items() if (series.key, text) not in modelled)
+            total = sum(records.values())
             if stray:
                 (warn if stray * 10 > total else notice)(
                     f"{stray:,} of {total:,} training results for {shown(series.name)} are not numbers and "

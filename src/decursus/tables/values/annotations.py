@@ -5,11 +5,13 @@ import polars as pl
 from decursus.tables.factorizing import factorized
 from decursus.units.sizes import sizes_of
 
-_LEVELS = "high|low|hi|lo|abn|abnormal|crit|critical"
+_LEVELS = "high|low|hi|lo|abn|abnormal|normal|crit|critical"
 _FLAG_AFTER = (
-    rf"(?:(\d)[HL]|\s+(?:HH?|LL?|C[HL]|(?i:{_LEVELS}))|\s*[(\[](?i:hh?|ll?|a|c|{_LEVELS})[)\]]|\s*[*!↑↓]+)+$"
+    rf"(?:(\d)[HL]|\s+(?:HH?|LL?|C[HL]|[AN]|(?i:{_LEVELS}))"
+    rf"|\s*[(\[](?i:hh?|ll?|[acn]|{_LEVELS})[)\]]|\s*[*!↑↓]+)+$"
 )
 _FLAG_BEFORE = r"^(?:[*!↑↓]+\s*|(?:HH?|LL?)\s+)"
+_OR_MORE = r"(?i)\s*(or|and|&) (more|over|above|older|longer)$"
 _PARTS = (
     r"^(?P<currency>[$€£¥]|R\$)?\s*(?P<number>(?:[<>≤≥]=?\s*)?[+\-\u2212]?(?:\d[\d.,]*|[.,]\d+))(?P<plus>\s*\+)?"
     r"(?P<unit>\s*[%°º\p{L}€$£][^\s:]{0,15}(?: ?Hg)?|\s*/\p{L}\w{0,7}|\s+[x\u00d7]?10\S{1,4}/\S{1,4})?$"
@@ -29,7 +31,7 @@ def annotations_of(text: pl.Series) -> pl.DataFrame:
     >>> annotations_of(pl.Series(["1.9 mg/dL (H)", "90+"])).select("number", "unit", "flagged", "plus").rows()
     [('1.9', 'mg/dL', True, False), ('90', None, False, True)]
     """
-    cells, cell = factorized(text), pl.first()
+    cells, cell = factorized(text), pl.first().str.replace(_OR_MORE, "+")
     bare = cell.str.replace(_FLAG_AFTER, "${1}").str.replace(_FLAG_BEFORE, "")
     parts = (
         cells.distinct.to_frame()
