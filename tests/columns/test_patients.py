@@ -20,7 +20,7 @@ def visits(name, patients, each):
 
 def checked(table, **admissions):
     keys = {"task": "stay", "admissions": {"path": table} | admissions, "outcome": {"length": "days"}}
-    return {row[0]: row[1] for section in dc.check(keys).sections for row in section.rows}
+    return {row[0]: row[1] for section in dc.check(keys).sections for row in section.rows if len(row) > 1}
 
 
 @pytest.mark.parametrize(
