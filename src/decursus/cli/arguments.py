@@ -4,6 +4,8 @@ from argparse import SUPPRESS, ArgumentParser, ArgumentTypeError
 
 from decursus import __version__
 
+_TABLE = "a .csv or .parquet file to write, or - for CSV on stdout"
+
 
 def _cores(text: str) -> int:
     if not text.isdecimal() or int(text) < 1:
@@ -67,14 +69,14 @@ def parser() -> ArgumentParser:
     fit = command("fit", "fit, validate and explain a model", ("RUN", "the folder to write"), cluster=True)
     fit.add_argument("study", metavar="STUDY")
 
-    predict = command("predict", "score new data", ("FILE", "a .csv or .parquet file to write"))
+    predict = command("predict", "score new data", ("FILE", _TABLE))
     _add_new_data(predict)
-    predict.add_argument("--now", metavar="TIME", help="leave the risk empty for predictions after this time")
+    predict.add_argument("--now", metavar="TIME", help="predict up to this time, allowing for the days spent")
 
     explain = command("explain", "write one patient's page", ("FILE.html", "the page to write"))
     _add_new_data(explain)
     explain.add_argument("--id", required=True, help="the subject or admission to explain")
-    explain.add_argument("--now", metavar="TIME", help="explain the last prediction up to this time")
+    explain.add_argument("--now", metavar="TIME", help="explain the prediction as it stood at this time")
 
     validate = command("validate", "report on a saved model in other data", ("DIR", "the folder to write"))
     validate.add_argument("run", metavar="RUN")

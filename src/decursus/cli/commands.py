@@ -22,6 +22,11 @@ def _reported(results: object, folder: str | Path) -> str:
     return f"{results}\n\nReport: {Path(folder, 'report.html')}"
 
 
+def _wrote(what: str, options: Options) -> str:
+    """Nothing, where the table itself has gone to stdout."""
+    return "" if options["out"] == "-" else f"Wrote {what} to {options['out']}"
+
+
 def demo(options: Options) -> str:
     runs = dc.demo(options["folder"], **_only(options, "force", "jobs", "cluster"))
     reports = [f"  {Path(options['folder'], task, 'report.html')}" for task in runs]
@@ -44,7 +49,7 @@ def fit(options: Options) -> str:
 
 def predict(options: Options) -> str:
     predictions = dc.load(options["run"]).predict(now=options["now"], **_new_data(options))
-    return f"Wrote {predictions.height:,} predictions to {options['out']}"
+    return _wrote(f"{predictions.height:,} predictions", options)
 
 
 def explain(options: Options) -> str:

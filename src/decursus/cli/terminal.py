@@ -77,7 +77,7 @@ def run(options: dict[str, Any]) -> int:
             if "cluster" in options and options["command"] not in _ON_A_CLUSTER:
                 notice(f"--cluster has no effect: `{options['command']}` runs on this machine.")
             result = getattr(commands, options["command"])(options)
-        print(printable(result, keep="\n"), flush=True)
+        print(printable(result, keep="\n"), end="\n" if result else "", flush=True)
     except InputError as error:
         display.say(f"Error: {error}", "red")
         return FAULTY_INPUT

@@ -25,7 +25,6 @@ from decursus.cohort.labelling import Labelled, label_points, unlabelled
 from decursus.cohort.layouts import expand
 from decursus.cohort.pace import pace_of
 from decursus.cohort.points import Points, Present, find_points
-from decursus.cohort.present import Now
 from decursus.cohort.reading.clock import NUMBERS
 from decursus.cohort.reading.records import Spool
 from decursus.cohort.reading.sources import Sources, SubjectValues
@@ -37,6 +36,7 @@ from decursus.columns.patients import naming_patients
 from decursus.errors import InputError
 from decursus.evaluation.splits import DROPPED, Splits
 from decursus.notices import silenced
+from decursus.study.now import Now
 from decursus.study.schema import RiskStudy
 from decursus.tables.text import fold_name
 

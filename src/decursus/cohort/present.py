@@ -1,18 +1,16 @@
 """The moment at which new data is predicted, and who is still in then."""
 
 from dataclasses import replace
-from datetime import date, datetime
 
 import numpy as np
 
 from decursus.arrays import Flags, Floats
-from decursus.cohort.reading.clock import Times, moment
+from decursus.cohort.reading.clock import moment
 from decursus.cohort.reading.sources import Sources
 from decursus.columns.outcomes import among
 from decursus.errors import InputError
+from decursus.study.now import Now, read_now
 from decursus.tables.factorizing import encoded
-
-Now = str | float | date | None
 
 
 def elapsed_by(sources: Sources, now: Now) -> Floats:
@@ -25,7 +23,7 @@ def elapsed_by(sources: Sources, now: Now) -> Floats:
         if not (clock.starts.dated and len(everyone)):
             return np.full(len(everyone), np.nan)
         return np.fmax.reduce(clock.starts.values, initial=sources.latest_record) - clock.starts.values
-    when = _moment(now)
+    when = moment(read_now(now), "--now")
     if clock.starts.dated and sources.dated and not when.dated:
         raise InputError(
             f'The data\'s times are dates, so --now must be one, such as "2024-03-01 08:00", not {now}.'
@@ -50,18 +48,3 @@ def is_censored(sources: Sources) -> Flags:
         return np.zeros(len(sources.ids), bool)
     places, values = encoded(status.values)
     return np.append(among(values, outcome.censored), False)[places]
-
-
-def _moment(now: str | float | date) -> Times:
-    if isinstance(now, datetime):
-        return moment(now, "--now")
-    for read in (float, datetime.fromisoformat):
-        try:
-            when = read(str(now).strip())
-        except ValueError:
-            continue
-        if isinstance(when, datetime) or (isinstance(when, float) and np.isfinite(when)):
-            return moment(when, "--now")
-    raise InputError(
-        f'Cannot read --now {now}. Write a date as "2024-03-01 08:00", or a number in `time_unit`.'
-    )

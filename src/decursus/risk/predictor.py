@@ -7,12 +7,12 @@ from decursus.arrays import State
 from decursus.cohort.build import read_for_model
 from decursus.cohort.completeness import tell_of_unmeasured
 from decursus.cohort.now import due_predictions
-from decursus.cohort.present import Now
 from decursus.cohort.risk_data import RiskData
 from decursus.cohort.vocabulary import Vocabulary
 from decursus.learners.ensemble import RiskModel, make_model
 from decursus.notices import warn
 from decursus.running.jobs import Runner
+from decursus.study.now import Now
 from decursus.study.schema import RiskStudy
 
 

@@ -35,7 +35,7 @@ from decursus.stay.hazards.model import StayModel
 from decursus.stay.results import StayFitFindings, StaySplit
 from decursus.stay.selection.findings import selection_findings
 from decursus.stay.selection.recipes import Selected, select
-from decursus.tables.formats import saved_formats
+from decursus.tables.formats import ColumnFormat, saved_formats
 from decursus.tables.text import fold_name
 
 _TOO_GOOD = 0.9
@@ -180,8 +180,16 @@ def _state(data: StayData, model: StayModel) -> State:
     read_again = {
         fold_name(name) for name in (*source_columns(model.columns, parts), study.admissions.id or "")
     }
+    # This morning's few dates may not show whether the day or the month comes first.
+    dated = {fold_name(name) for name in (study.outcome.admitted, study.outcome.discharged) if name}
+    date_formats = {
+        name: ColumnFormat(date_order=known.date_order)
+        for name, known in data.admissions.table.formats.items()
+        if name in dated and known.date_order
+    }
     return {
         "model": saved,
+        "date_formats": saved_formats(date_formats),
         "formats": saved_formats(
             {name: known for name, known in data.admissions.table.formats.items() if name in read_again}
         ),

@@ -32,20 +32,32 @@ class StayPredictor:
         self.usual: list[float] = self._saved["usual"]  # the training stays' range and median
         self.distributions = restored_distributions(self._saved["distributions"])
 
-    def inputs(self, study: StayStudy) -> tuple[pl.Series, pl.DataFrame, Spelling]:
-        """The ids and the model's columns, in the table's order, and how the table writes their levels."""
-        settings, read = study.admissions, source_columns(self.model.columns, self._date_parts)
-        needs: list[str | None] = [*read] or [settings.id]
-        table = read_table(settings, needs, "admissions", self._formats)
+    def read(self, study: StayStudy, with_dates: bool = False) -> tuple[Rows, pl.Series]:
+        """The table and its ids. `with_dates`, it must also say when stays began."""
+        settings, formats = study.admissions, self._formats
+        needs: list[str | None] = [*source_columns(self.model.columns, self._date_parts)] or [settings.id]
+        if with_dates:
+            needs.append(study.outcome.admitted)
+            formats = restored_formats(self._saved.get("date_formats", {})) | formats
+        table = read_table(settings, needs, "admissions", formats, time_unit=study.time_unit)
         named = settings.id if settings.id is not None and table.has(settings.id) else None
         if named != settings.id:
             notice(f"{table.name} has no column `{settings.id}`, so `id` is the row number.")
         table = table if named is None else one_row_each(table, [named])
+        return table, read_ids(table, named)
+
+    def columns(self, table: Rows, study: StayStudy) -> pl.DataFrame:
+        """The model's columns, in the table's order."""
         self._require_times(table)
-        ids, columns = read_ids(table, named), with_date_parts(read_predictors(table, read), self._date_parts)
-        columns = self.model.encoding.respelt(columns)
+        read = read_predictors(table, source_columns(self.model.columns, self._date_parts))
+        columns = self.model.encoding.respelt(with_date_parts(read, self._date_parts))
         check_columns(columns, self.distributions, study.accept_shift)
-        return ids, columns, Spelling(table)
+        return columns
+
+    def inputs(self, study: StayStudy) -> tuple[pl.Series, pl.DataFrame, Spelling]:
+        """The ids and the model's columns, and how the table writes their levels."""
+        table, ids = self.read(study)
+        return ids, self.columns(table, study), Spelling(table)
 
     def predict(self, study: StayStudy) -> pl.DataFrame:
         ids, columns, _ = self.inputs(study)

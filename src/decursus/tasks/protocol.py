@@ -1,7 +1,6 @@
 """All that the commands ask of a task."""
 
 from collections.abc import Mapping, Sequence
-from datetime import date
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
@@ -12,6 +11,7 @@ from decursus.evaluation.splits import Splits
 from decursus.results.check_table import CheckTable
 from decursus.study.load import StudySource
 from decursus.study.new_data import Given
+from decursus.study.now import Now
 from decursus.study.schema import Study
 
 if TYPE_CHECKING:  # `check` and `predict` need none of these, and start sooner without them
@@ -23,8 +23,6 @@ if TYPE_CHECKING:  # `check` and `predict` need none of these, and start sooner 
     from decursus.results.common import Fitted, Results, Validated
     from decursus.results.comparison import Compared, ComparisonResults
     from decursus.running.jobs import Runner
-
-Now = str | float | date | None
 
 
 class Prepared(Protocol):

@@ -20,10 +20,11 @@ from decursus.risk.new_data import with_new_data
 from decursus.risk.unused import used_model_settings, used_tables
 from decursus.study.load import StudySource
 from decursus.study.new_data import Given
+from decursus.study.now import Now
 from decursus.study.schema import RiskStudy
 from decursus.study.unused import used_validation
 from decursus.tables.write import write_meds, write_table
-from decursus.tasks.protocol import Now, Task
+from decursus.tasks.protocol import Task
 
 if TYPE_CHECKING:
     from decursus.drafting.draft import Draft

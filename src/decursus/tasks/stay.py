@@ -18,11 +18,12 @@ from decursus.stay.data.preparation import StayData, prepare
 from decursus.stay.new_data import with_new_data
 from decursus.study.load import StudySource
 from decursus.study.new_data import Given
+from decursus.study.now import Now
 from decursus.study.schema import StayStudy
 from decursus.study.unused import used_validation
 from decursus.tables.unused import used_settings
 from decursus.tables.write import write_table
-from decursus.tasks.protocol import Now, Task
+from decursus.tasks.protocol import Task
 
 if TYPE_CHECKING:
     from decursus.drafting.draft import Draft
@@ -79,8 +80,11 @@ class StayTask(Task[StayStudy, StayData, "StayPredictor"]):
         return with_new_data(saved, other, given)
 
     def predict(self, predictor: StayPredictor, study: StayStudy, now: Now, out: Path | None) -> pl.DataFrame:
-        _refuse(now)
-        predictions = predictor.predict(study)
+        from decursus.stay.under_way import UnderWay
+
+        predictions = (
+            predictor.predict(study) if now is None else UnderWay(predictor, study, now).predictions()
+        )
         if out is not None:
             write_table(predictions, out)
         return predictions
@@ -96,9 +100,8 @@ class StayTask(Task[StayStudy, StayData, "StayPredictor"]):
         from decursus.stay.results import StayResults
 
         assert isinstance(results, StayResults)
-        _refuse(now)
         with collecting() as said:
-            frames = admission_frames(predictor, study, id)
+            frames = admission_frames(predictor, study, id, now)
         return StayExplanation(id, said.warnings, results, *frames)
 
     def validate(
@@ -124,8 +127,3 @@ class StayTask(Task[StayStudy, StayData, "StayPredictor"]):
         from decursus.report.stay.comparison import StayComparison
 
         return StayComparison(results)
-
-
-def _refuse(now: Now) -> None:
-    if now is not None:
-        raise InputError("--now is for risk runs. A stay is predicted as at admission.")

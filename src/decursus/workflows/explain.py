@@ -7,9 +7,9 @@ from decursus.report.risk.explanation import RiskExplanation
 from decursus.report.stay.explanation import StayExplanation
 from decursus.results.common import Results
 from decursus.store.folder import Destination, whole_file
+from decursus.study.now import Now
 from decursus.study.schema import Study
 from decursus.tasks.catalogue import task_of
-from decursus.tasks.protocol import Now
 
 
 def explain(

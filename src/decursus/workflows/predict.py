@@ -1,25 +1,14 @@
 """`decursus predict`: a run's model on new data."""
 
-from pathlib import Path
-
 import polars as pl
 
-from decursus.errors import InputError
-from decursus.store.folder import Destination, whole_file
-from decursus.study.load import data_tables, keys_of
+from decursus.store.folder import Destination
+from decursus.study.now import Now
 from decursus.study.schema import Study
-from decursus.tables.write import check_output
 from decursus.tasks.catalogue import task_of
-from decursus.tasks.protocol import Now
+from decursus.workflows.output import output
 
 
 def predict(predictor: object, study: Study, now: Now, out: Destination | None, force: bool) -> pl.DataFrame:
-    task = task_of(study)
-    if out is None:
-        return task.predict(predictor, study, now, None)
-    check_output(Path(out))
-    for table in data_tables(keys_of(study)):
-        if isinstance(path := table.get("path"), str) and Path(path).resolve() == Path(out).resolve():
-            raise InputError(f"{out} is the data to be scored. Give --out another name.")
-    with whole_file(out, force) as draft:
-        return task.predict(predictor, study, now, draft)
+    with output(out, force, [study]) as draft:
+        return task_of(study).predict(predictor, study, now, draft)

@@ -15,9 +15,9 @@ from decursus.store.model_files import MISSING_PART, damaged, load_model, save_m
 from decursus.store.results_file import load_results, save_results
 from decursus.store.study_text import study_text
 from decursus.study.load import StudySource
+from decursus.study.now import Now
 from decursus.study.schema import Study
 from decursus.tasks.catalogue import task_of
-from decursus.tasks.protocol import Now
 from decursus.workflows.predict import predict
 
 if TYPE_CHECKING:

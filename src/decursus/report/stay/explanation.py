@@ -37,6 +37,11 @@ class StayExplanation(Explanation):
             f"The expected stay is {tenths(self.days['expected_days'])} days, against "
             f"{tenths(self.days['typical_days'])} for a typical admission."
         )
+        if "days_so_far" in self.days:
+            text = (
+                f"After {tenths(self.days['days_so_far'])} days, {tenths(self.days['remaining_days'])} more "
+                f"are expected. {text.removesuffix('.')} that has lasted as long."
+            )
         largest = [
             f"{line['column']} ({signed(line['days'], 1)})" for line in self.effects.head(3).to_dicts()
         ]

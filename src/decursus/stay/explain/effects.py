@@ -1,5 +1,6 @@
 """What each column does to the expected stay, in days, with discharge and death both allowed for."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from decursus.stay.data.spelling import AS_COMPARED, Spelling
 from decursus.stay.data.stays import Stays
 from decursus.stay.explain.results import Effect, EffectPoint
 from decursus.stay.hazards.model import StayModel
+from decursus.stay.under_way import UnderWay
 
 _AVERAGED = 300  # about how many stays each mean is taken over
 _POINTS, _MOST_LEVELS = 20, 30
@@ -66,7 +68,39 @@ def effects_in_days(model: StayModel, stays: Stays, spelling: Spelling = AS_COMP
 
 
 def explain(model: StayModel, admission: pl.DataFrame, spelling: Spelling = AS_COMPARED) -> dict[str, Any]:
-    """One admission's curves, and the days that each column adds to those of the average stay.
+    """One admission's curves, and the days that each column adds to those of the average stay."""
+    found = _effects(model, admission, spelling, lambda predictors: model.days(predictors)[:, 0])
+    curve = _curves(model, model.predictors_of(admission))
+    return json_values({**model.predict(admission).row(0, named=True), **found, "curve": curve})
+
+
+def explain_under_way(stays: UnderWay, row: int) -> dict[str, Any]:
+    """The same, against an average stay that has lasted as long."""
+
+    def expected(predictors: Floats) -> Floats:
+        remaining = stays.onward(np.full(len(predictors), row)).remaining(predictors)
+        return remaining.days_so_far + remaining.remaining_days
+
+    rows, predictors = np.array([row]), stays.predictors[[row]]
+    own, typical = stays.remaining(rows), stays.onward(rows).remaining(0 * predictors)
+    shown = own.days[0] <= max(own.day_by(0.99)[0], own.days[0, 1])
+    left, died = 1 - own.still_in[0], stays.onward(rows).died_by(predictors)[0]
+    curve = {
+        "days": (own.days_so_far[0], own.days[0]),
+        "still_in": (1, own.still_in[0]),
+        "discharged": (0, left - died),
+        "died": (0, died),
+        "typical_still_in": (1, typical.still_in[0]),
+    }
+    found = _effects(stays.predictor.model, stays.columns[row], Spelling(stays.table), expected)
+    found["curve"] = {name: np.append(first, values[shown]) for name, (first, values) in curve.items()}
+    return json_values(own.table(stays.study.outcome.horizons).row(0, named=True) | found)
+
+
+def _effects(
+    model: StayModel, admission: pl.DataFrame, spelling: Spelling, expected: Callable[[Floats], Floats]
+) -> dict[str, Any]:
+    """`expected` gives the days for rows of log hazard ratios.
 
     The log hazards are moved in a straight line from the average stay's to this one's, and each column gets
     the days gained along its own part of the move (Aumann-Shapley). An interaction is halved between its two.
@@ -79,17 +113,15 @@ def explain(model: StayModel, admission: pl.DataFrame, spelling: Spelling = AS_C
             moves[name] += model.coefficients[:, span] @ centred[span] / len(owners)
     path = (np.arange(_PATH_STEPS)[:, None] + 0.5) / _PATH_STEPS * own
     halves = [move / _PATH_STEPS / 2 for move in moves.values()]
-    days = np.array([(model.days(path + half) - model.days(path - half))[:, 0].sum() for half in halves])
-    predicted, typical = model.predict(admission).row(0, named=True), model.days(0 * own)[0, 0]
+    days = np.array([(expected(path + half) - expected(path - half)).sum() for half in halves])
+    predicted, typical = expected(own)[0], expected(0 * own)[0]
     if days.any():  # share out the small error of a path in steps, so that the effects add up exactly
-        days += (predicted["expected_days"] - typical - days.sum()) * np.abs(days) / np.abs(days).sum()
+        days += (predicted - typical - days.sum()) * np.abs(days) / np.abs(days).sum()
     effects = [
         {"column": name, "value": _shown(spelling.of_column(admission[name])), "days": effect}
         for name, effect in zip(model.columns, days, strict=True)
     ]
-    return json_values(
-        {**predicted, "typical_days": typical, "curve": _curves(model, own), "effects": effects}
-    )
+    return {"typical_days": typical, "effects": effects}
 
 
 def _curves(model: StayModel, predictors: Floats) -> dict[str, Floats]:

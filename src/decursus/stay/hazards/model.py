@@ -92,8 +92,7 @@ class StayModel:
     def predict(self, frame: pl.DataFrame) -> pl.DataFrame:
         """`expected_days`, `median_days`, `low_days` and `high_days` for each row."""
         days = self.days(self.predictors_of(frame))
-        for name, count in self.encoding.unseen(frame).items():
-            _tell_unseen(name, count, frame.height, self.encoding.seen[name].rare_share)
+        self.tell_of_unseen(frame)
         if never := int(np.isnan(days[:, 1]).sum()):
             notice(
                 f"For {never:,} admissions the chance of still being in never falls to one half within the "
@@ -111,6 +110,10 @@ class StayModel:
         return pl.DataFrame(
             [pl.Series(name, own, nan_to_null=True) for name, own in zip(names, days.T, strict=True)]
         )
+
+    def tell_of_unseen(self, frame: pl.DataFrame) -> None:
+        for name, count in self.encoding.unseen(frame).items():
+            _tell_unseen(name, count, frame.height, self.encoding.seen[name].rare_share)
 
     def predictors(self, design: Design) -> Floats:
         """Row by hazard: the log hazard ratios against the average stay."""

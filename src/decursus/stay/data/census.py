@@ -1,0 +1,143 @@
+"""Who is in hospital at a moment, from a table of admissions. Nothing dated after that moment is used."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from zoneinfo import ZoneInfo
+
+import numpy as np
+import polars as pl
+
+from decursus.arrays import Flags, Floats
+from decursus.columns.names import says
+from decursus.columns.outcomes import among, reads_as_still_in, reads_as_unknown, says_that_stay_ended
+from decursus.encoding.cells import as_numbers
+from decursus.errors import InputError
+from decursus.notices import notice
+from decursus.stay.data.lengths import days_per_unit, days_until
+from decursus.study.now import Moment, Now, read_now
+from decursus.study.schema import StayOutcome, StayStudy
+from decursus.tables.factorizing import encoded
+from decursus.tables.rows import Rows
+from decursus.tables.text import shown
+
+_DIGITS = 9
+
+
+@dataclass(frozen=True)
+class Census:
+    """One entry for each row of the table. Times are in days from now, so the past is negative."""
+
+    now: Moment
+    came: Floats  # NaN for a stay that has not begun, or that has no date
+    left: Floats  # infinite for a stay that goes on; NaN if it has not begun, or ended on an unknown day
+    clock: float  # now, in days on the hospital's clock: whole at midnight
+    by_date: bool  # whether stays are counted from date to date, with no time of day
+
+    @property
+    def has_begun(self) -> Flags:
+        return ~np.isnan(self.came)
+
+    @property
+    def is_in(self) -> Flags:
+        return self.left == np.inf
+
+    @property
+    def days_so_far(self) -> Floats:
+        if self.by_date:
+            return np.floor(self.clock) - self.days_of(self.came)
+        return 0.0 - self.came
+
+    def days_of(self, times: Floats) -> Floats:
+        """The calendar day on which each of these times falls."""
+        return np.floor((self.clock + times).round(_DIGITS - 2))
+
+
+def take_census(table: Rows, study: StayStudy, now: Now, whole_days: bool = False) -> Census:
+    """Without `now`, it is the latest admission. `whole_days` says that the model counts no hours."""
+    outcome, unit = study.outcome, days_per_unit(study)
+    admitted, moment = _admissions(table, outcome, None if now is None else read_now(now))
+    came = -days_until(moment, admitted, unit).round(_DIGITS)
+    left = _ends(table, study, moment, came)
+    goes_on, was_seen, is_over = _statuses(table, outcome)
+    goes_on |= was_seen & (left > -1)
+    if (lost := np.isnan(left) & is_over & (came <= 0)).any():
+        notice(f"{lost.sum():,} stays have no end, but their status says that they are over.")
+    if (undated := np.isnan(came)).any():
+        notice(f"{undated.sum():,} stays have no admission date, and are left out.")
+    left = np.where(~lost & (goes_on | ~(left <= 0)), np.inf, left)
+    came = np.where(came <= 0, came, np.nan)
+    if not isinstance(moment, datetime):
+        return Census(moment, came, left + 0 * came, moment * unit, by_date=False)
+    by_date = whole_days and (outcome.length is None or not np.nansum(as_numbers(admitted)[came <= 0] % 1))
+    return Census(moment, came, left + 0 * came, float(as_numbers(pl.Series([moment]))[0]), by_date)
+
+
+def _admissions(table: Rows, outcome: StayOutcome, moment: Moment | None) -> tuple[pl.Series, Moment]:
+    """When each stay began, and now as the same kind of time."""
+    if outcome.admitted is None:
+        if not isinstance(moment, float):
+            raise InputError(
+                "The run does not know when stays began. Give --now as a number, the time since admission in "
+                "`time_unit`, or give a --study that names `admitted` under [outcome]."
+            )
+        return pl.zeros(table.height, eager=True), moment
+    admitted, column = table.times(outcome.admitted), shown(outcome.admitted)
+    if not admitted.count():
+        raise InputError(f"{column} of {table.name} is blank in every row, so nobody is known to be in.")
+    if not isinstance(admitted.dtype, pl.Datetime):
+        if not isinstance(moment, float):
+            raise InputError(f"{column} holds plain numbers, so give --now as a number in `time_unit`.")
+        return admitted, moment
+    if isinstance(moment, float):
+        raise InputError(f'{column} holds dates, so --now must be one, such as "2024-03-01 08:00".')
+    if moment is None:
+        return admitted, admitted.sort(nulls_last=False)[-1]
+    if (zone := admitted.dtype.time_zone) is None:
+        if moment.tzinfo:
+            raise InputError(f"--now has an offset from UTC, but {column} has none. Write them alike.")
+        return admitted, moment
+    local = ZoneInfo(zone)
+    return admitted, moment.astimezone(local) if moment.tzinfo else moment.replace(tzinfo=local)
+
+
+def _ends(table: Rows, study: StayStudy, moment: Moment, came: Floats) -> Floats:
+    """NaN for a blank. A file of current patients need not have the column at all."""
+    name, unit = study.outcome.discharged or study.outcome.length, days_per_unit(study)
+    blank = np.full(table.height, np.nan)
+    if name is None or not table.has(name):
+        notice(f"{table.name} has no column `{name}`, so no stay is taken to have ended.")
+        return blank
+    if study.outcome.length is not None:
+        days, open_ended = table.lengths(name, unit)
+        return np.where(open_ended | (days < 0), np.nan, came + days).round(_DIGITS)
+    ended = table.times(name)
+    if not ended.count():
+        return blank
+    if ended.dtype.is_temporal() != isinstance(moment, datetime):
+        problem = "is not the same kind of time as the admission. Give both as dates, or both as numbers."
+        raise table.fault(name, int(ended.is_not_null().arg_max() or 0), problem)
+    if isinstance(moment, datetime) and not getattr(ended.dtype, "time_zone", None):
+        moment = moment.replace(tzinfo=None)
+    return -days_until(moment, ended, unit).round(_DIGITS)
+
+
+def _statuses(table: Rows, outcome: StayOutcome) -> Flags:
+    """[kind, row]: whose status says that the stay goes on, that it did when last seen, and that it is over.
+
+    A censored stay that was last seen long ago may be a closed bill, and a transfer frees the bed.
+    """
+    name = outcome.status
+    if name is None or not table.has(name):
+        return np.zeros((3, table.height), bool)
+    places, values = encoded(table.categories(name))
+    still_in, moved, ended = (
+        np.array([*map(reads, values)], bool)
+        for reads in (
+            reads_as_still_in,
+            lambda value: says(value, r"\btransf"),
+            lambda value: says_that_stay_ended(name, value) and not reads_as_unknown(value),
+        )
+    )
+    goes_on, was_seen = still_in & ~among(values, outcome.alive), among(values, outcome.censored) & ~moved
+    is_over = (ended & ~goes_on & ~was_seen) | among(values, outcome.died)
+    return np.pad([goes_on, was_seen, is_over], ((0, 0), (0, 1)))[:, places]

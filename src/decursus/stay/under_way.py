@@ -1,0 +1,62 @@
+"""The stays of new data that are under way at one moment, as a model of admissions sees them."""
+
+from collections.abc import Iterator
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+
+from decursus.arrays import Floats, Ints
+from decursus.notices import notice
+from decursus.stay.data.census import take_census
+from decursus.stay.hazards.onward import Onward, counts_whole_days
+from decursus.stay.predictor import StayPredictor
+from decursus.stay.remaining import Remaining
+from decursus.study.durations import hours_in
+from decursus.study.now import Now
+from decursus.study.schema import StayStudy
+
+_CURVES_AT_ONCE = 2_000
+
+
+class UnderWay:
+    def __init__(self, predictor: StayPredictor, study: StayStudy, now: Now) -> None:
+        self.predictor, self.study = predictor, study
+        self.table, self.all_ids = predictor.read(study, with_dates=True)
+        self.census = take_census(self.table, study, now, counts_whole_days(predictor.model))
+        self.rows = np.flatnonzero(self.census.is_in)
+        self.ids, self.days_so_far = self.all_ids.gather(self.rows), self.census.days_so_far[self.rows]
+        self.columns = predictor.columns(self.table.take(pl.Series(self.rows)), study)
+        predictor.model.tell_of_unseen(self.columns)
+
+    @cached_property
+    def predictors(self) -> Floats:
+        return self.predictor.model.predictors_of(self.columns)
+
+    def onward(self, rows: Ints | slice = slice(None)) -> Onward:
+        horizons = [hours_in(one) / 24 for one in self.study.outcome.horizons]
+        return Onward(self.predictor.model, self.days_so_far[rows], horizons)
+
+    def remaining(self, rows: Ints | slice = slice(None)) -> Remaining:
+        onward = self.onward(rows)
+        if (self.days_so_far[rows] > onward.last_day).any():
+            notice(
+                "Some stays are already longer than nearly all in training. Their days left assume that the "
+                "chance of leaving goes on falling as a stay gets older."
+            )
+        return onward.remaining(self.predictors[rows], with_death=bool(self.study.outcome.died))
+
+    def predictions(self) -> pl.DataFrame:
+        """For each stay that has begun. One that has ended is left empty."""
+        census, within = self.census, self.study.outcome.horizons
+        begun = np.flatnonzero(census.has_begun)
+        if ended := len(begun) - len(self.rows):
+            notice(f"{ended:,} of {len(begun):,} stays had ended by now, so their predictions are empty.")
+        table = pl.concat(self.remaining(rows).table(within) for rows in _batches(len(self.rows)))
+        places = pl.Series(np.cumsum(census.is_in)[begun] - 1).set(pl.Series(~census.is_in[begun]), None)
+        time = pl.Series("time", [census.now]).new_from_index(0, len(begun))
+        return pl.DataFrame([self.all_ids.gather(begun), time, *table.select(pl.all().gather(places))])
+
+
+def _batches(rows: int) -> Iterator[slice]:
+    return (slice(first, first + _CURVES_AT_ONCE) for first in range(0, max(rows, 1), _CURVES_AT_ONCE))
