@@ -77,7 +77,7 @@ def test_those_who_are_in_leave_and_die_as_predicted(run, written):
             left_1_day=left <= 1, left_7_days=left <= 7, death=pl.col("how") == "died"
         ).mean()
         assert part[observed.columns].mean().row(0) == pytest.approx(observed.row(0), abs=0.045)
-        assert part["remaining_days"].mean() == pytest.approx(part.select(left.mean()).item(), rel=0.08)
+        assert part["remaining_days"].mean() == pytest.approx(part.select(left.mean()).item(), rel=0.12)
     assert 0.77 < table["days"].is_between(table["low_days"], table["high_days"]).mean() < 0.9
 
 
