@@ -149,9 +149,7 @@ NETWORK = {"name": "concare", "hidden": 4, "heads": 1, "members": 1, "epochs": 1
     [(risk_study, NETWORK, "logistic,trees"), (stay_study, 200, "cox,trees"), (stay_study, 400, "forward")],
     ids=["risk", "few stays", "stays on a grid"],
 )
-def test_nothing_of_one_patient_is_in_a_shared_file(study_of, detail, models, tmp_path, request):
-    if study_of is stay_study:
-        request.applymarker(pytest.mark.xfail(reason="the stay encoding saves each number's exact range"))
+def test_nothing_of_one_patient_is_in_a_shared_file(study_of, detail, models, tmp_path):
     run = dc.fit(study_of(0, detail), tmp_path / "fit", jobs=1)
     dc.validate(run, study_of(1, detail), tmp_path / "validate", recalibrate=tmp_path / "copy", jobs=1)
     dc.compare(study_of(0, detail), tmp_path / "compare", models=models, jobs=1)
