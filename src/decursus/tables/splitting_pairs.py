@@ -46,7 +46,7 @@ def _is_split(rows: Rows, column: str, cells: pl.Series) -> bool:
 
 def _split_variables(rows: Rows, table: Measurements, variable: str, value: str) -> Rows:
     cells = rows.raw(value)
-    has_slash = cells.str.contains("/", literal=True) if cells.dtype == pl.String else None
+    has_slash = cells.cast(pl.Binary).bin.contains(b"/") if cells.dtype == pl.String else None
     has_halves = any(key.endswith(fold_name(PAIR_ENDINGS[0])) for key in rows.formats)
     if not has_halves and (has_slash is None or not has_slash.any()):
         return rows

@@ -88,11 +88,6 @@ def trimmed(cells: pl.Series, missing: Sequence[str] = ("",)) -> pl.Series:
     if (runs := runs_of(cells)) and trimmed(runs[1], missing).equals(runs[1]):
         return cells
     text = on_all_cores(cells, lambda cell: cell.str.strip_chars())
-    longest, shortest = max(map(len, missing), default=-1), text.str.len_bytes().min()
-    if (
-        isinstance(shortest, int) and shortest > longest
-    ):  # as in a column of dates, which is then not searched
-        return text
     return blanked(text, text.is_in(list(missing)))
 
 

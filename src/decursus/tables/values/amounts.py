@@ -215,13 +215,22 @@ class Amounts:
             values[is_huge] = np.nan
         written = values if self._written is self._values else self._written.take(rows)
         if not variable.known.is_fitted:
-            is_known = ~np.isnan(values)
-            for assumed in (own for other, _, own in self._assumed if other == at):
-                is_known &= ~np.isin(rows, assumed)
             words = folded(self._text.gather(word_rows)).drop_nulls() if len(word_rows) else None
-            _learn(variable, written[is_known], values[is_known], words)
+            _learn(variable, *self._in_order(at, rows, written, values), words)
         if not variable.as_written:
             self._blank(Change.NONE_CODE, rows[none_codes.are_codes(written, values, variable.known)])
+
+    def _in_order(self, at: int, rows: Ints, written: Floats, values: Floats) -> tuple[Floats, Floats]:
+        """A variable's numbers by size, without blanks or those whose unit is yet to be confirmed."""
+        if written is values:
+            ordered = np.sort(values)
+            ordered = ordered[: np.searchsorted(ordered, np.inf)]
+            return ordered, ordered
+        is_known = ~np.isnan(values)
+        for assumed in (own for other, _, own in self._assumed if other == at):
+            is_known &= ~np.isin(rows, assumed)
+        order = np.flatnonzero(is_known)[np.argsort(values[is_known])]
+        return written[order], values[order]
 
     def _read_words(self) -> None:
         rows = self.word_rows
@@ -287,10 +296,10 @@ def _with_cells(units: Factorized | None, height: int, rows: Ints, in_cells: pl.
 
 
 def _learn(variable: Variable, written: Floats, values: Floats, words: pl.Series | None) -> None:
-    """From one variable's numbers, as written and in its own unit, and its folded words."""
+    """From one variable's sorted numbers, as written and in its own unit, and its folded words."""
     name, known = variable.name, variable.known
     is_suspect, word_count = none_codes.may_be_codes(written), 0 if words is None else len(words)
-    others = np.sort(values[~is_suspect])
+    others = values[~is_suspect]
     learn_likely_unit(name, others, known)
     if not variable.as_written:
         none_codes.learn_codes(name, others, written[is_suspect], values[is_suspect], known)
