@@ -1,16 +1,18 @@
 """How well the tuned recipe predicts held-out stays, and whether it finds planted columns.
 
     pip install --no-deps --target .peers scikit-survival ecos osqp
-    DECURSUS_DATA=... python benchmarks/stay_accuracy.py [public] [planted]
+    DECURSUS_DATA=... python benchmarks/stay_accuracy.py [public] [capped] [weak] [planted]
 
 The studies are those in examples/, which exclude what is known only later. Every method gets the same
 training and test stays, and the same columns after the leak checks.
 """
 
 import argparse
+import itertools
 import tempfile
 import warnings
 from pathlib import Path
+from typing import get_args
 
 import lightgbm
 import numpy as np
@@ -22,6 +24,7 @@ from decursus.cox.concordance import concordance
 from decursus.encoding.encoding import Encoding
 from decursus.running.jobs import Runner
 from decursus.simulate.admissions import planted_stays
+from decursus.simulate.weak_columns import Shape, fading_stays
 from decursus.stay.data.preparation import prepare
 from decursus.stay.selection.recipes import select
 from decursus.study.load import load_study
@@ -63,7 +66,7 @@ def lasso(training, test, size):
     from sksurv.linear_model import CoxnetSurvivalAnalysis
     from sksurv.util import Surv
 
-    encoding = Encoding.fit(training.columns)
+    encoding = Encoding.fit(training.columns, patients=training.patients)
     owners = np.array([part.column for part in encoding.parts for _ in part.labels])
     designs = encoding.design(training.columns), encoding.design(test.columns)
     matrix, tested = (np.column_stack([each.times(unit) for unit in np.eye(each.width)]) for each in designs)
@@ -80,38 +83,77 @@ def lasso(training, test, size):
     return concordance(test.days, test.ended, -tested @ (best / scale))
 
 
-def interval_score(days, low, high):
-    return np.mean(high - low + 10 * (np.maximum(low - days, 0) + np.maximum(days - high, 0)))
+def interval_score(test, low, high):
+    misses = np.maximum(low - test.days, 0) + np.maximum(test.days - high, 0)
+    return test.shares() @ (high - low + 10 * misses)
 
 
-def on_one_split(keys, seed):
-    training, test, model = fitted(keys, seed)
+def c_index(model, test):
+    return concordance(test.days, test.ended, model.predict(test.columns)["expected_days"].to_numpy())
+
+
+def figures(model, training, test):
+    """Those that every table has: the model's size and C-index, the trees', and its calibration."""
     expected, _, low, high = model.predict(test.columns).to_numpy().T
-    days, low, high = test.days[test.ended], low[test.ended], high[test.ended]
-    return (
+    return [
         len(model.columns),
-        concordance(test.days, test.ended, expected),
+        c_index(model, test),
         trees(training, test),
         trees(training, test, **SLOW_TREES),
-        lasso(training, test, len(model.columns)),
-        100 * np.mean(days < low),
-        100 * np.mean(days > high),
-        interval_score(days, low, high),
-        interval_score(days, *np.quantile(training.days[training.ended], [0.1, 0.9])),
-    )
+        np.average(expected, weights=test.admissions) / test.still_in().area(model.horizon),
+        100 * test.shares() @ ((low <= test.days) & (test.days <= high)),
+        interval_score(test, low, high) / interval_score(test, *training.quantiles([0.1, 0.9])),
+    ]
 
 
-def public(seeds):
+def shown(figures):
+    return figures[0], *(f"{c:.4f}" for c in figures[1:4]), *figures[4:7]
+
+
+def public_splits(seeds, selection):
+    """For each table, its name and each seed's training stays, test stays and model."""
     for name, study in STUDIES.items():
-        keys = public_study(study, selection={"max_columns": 10})
+        keys = public_study(study, selection=selection)
         path = Path(keys["admissions"]["path"])
         with tempfile.TemporaryDirectory() as folder:
             if study == "support2":
                 lines = path.read_text().splitlines(keepends=True)[: SOUND_SUPPORT_ROWS + 1]
                 (path := Path(folder) / path.name).write_text("".join(lines))
             keys["admissions"]["path"] = str(path)
-            size, *figures = np.mean([on_one_split(keys, seed) for seed in seeds], axis=0)
-        yield name, size, *(f"{c:.4f}" for c in figures[:4]), *figures[4:]
+            yield name, [fitted(keys, seed) for seed in seeds]
+
+
+def public(seeds):
+    for name, splits in public_splits(seeds, {}):
+        yield (
+            name,
+            *shown(np.mean([figures(model, training, test) for training, test, model in splits], axis=0)),
+        )
+
+
+def capped(seeds):
+    for name, splits in public_splits(seeds, {"max_columns": 10}):
+        rows = [
+            (len(model.columns), c_index(model, test), lasso(training, test, len(model.columns)))
+            for training, test, model in splits
+        ]
+        size, *c_indices = np.mean(rows, axis=0)
+        yield name, size, *(f"{c:.4f}" for c in c_indices)
+
+
+def weak(seeds):
+    for shape, stays in itertools.product(get_args(Shape), (3_000, 15_000)):
+        rows = []
+        for seed in seeds:
+            frame = fading_stays(stays, shape, seed=seed).cast({"died": pl.Int8})
+            outcome = {"length": "days", "status": "died", "died": [1]}
+            keys = {"task": "stay", "admissions": {"path": frame, "exclude": []}, "outcome": outcome}
+            training, test, model = fitted(keys, seed)
+            rows.append(
+                [*figures(model, training, test), sum(name.startswith("null") for name in model.columns)]
+            )
+        means = np.mean(rows, axis=0)
+        yield f"{shape}, {stays:,}", *shown(means), means[-1]
 
 
 def planted(seeds):
@@ -140,15 +182,19 @@ def planted(seeds):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", default=["public", "planted"])
+    parser.add_argument("parts", nargs="*", default=["public", "capped", "weak", "planted"])
     parser.add_argument("--first-seed", type=int, default=0)
     arguments = parser.parse_args()
     use_peers()
     warnings.simplefilter("ignore")
+    seeds = range(arguments.first_seed, arguments.first_seed + 5)
+    header = ["Columns", "C-index", "LightGBM", "LightGBM, slow", "Mean ratio", "In range, %", "Score ratio"]
     if "public" in arguments.parts:
-        header = ["Data", "Columns", "C-index", "LightGBM", "LightGBM, slow", "Cox lasso", "Below range, %"]
-        header += ["Above range, %", "Interval score", "Constant range's"]
-        print_table(header, public(range(arguments.first_seed, arguments.first_seed + 5)))
+        print_table(["Data", *header], public(seeds))
+    if "capped" in arguments.parts:
+        print_table(["With `max_columns = 10`", "Columns", "C-index", "Cox lasso"], capped(seeds))
+    if "weak" in arguments.parts:
+        print_table(["Simulated stays", *header, "Null chosen"], weak(seeds[:2]))
     if "planted" in arguments.parts:
         header = ["5,000 simulated stays", "True chosen", "Null chosen", "Interaction found"]
         print_table(header, planted(range(arguments.first_seed, arguments.first_seed + 10)))

@@ -122,3 +122,20 @@ def test_a_bordered_inverse_is_the_inverse_of_the_wider_matrix():
     inverse = invert(information[:4, :4], among[:4])
     wider = bordered(inverse, information[:4, 4:], information[4:, 4:], among[4:])
     np.testing.assert_allclose(wider, invert(information, among), atol=1e-12)
+
+
+def test_emphasis_multiplies_each_events_term_of_the_likelihood():
+    random = np.random.default_rng(0)
+    time, x, event = random.exponential(size=40), random.normal(size=40), random.random(40) < 0.7
+    emphasis = np.exp(-time)
+
+    def written_out(b):
+        at_risk = (time >= time[:, None]) @ np.exp(b * x)
+        return (event * emphasis) @ (b * x - np.log(at_risk))
+
+    likelihood = Likelihood(Design.of([Block(x[None])], 40), RiskSets(time, event, emphasis=emphasis))
+    point, (before, here, after) = likelihood.at(np.array([0.5])), map(written_out, (0.4999, 0.5, 0.5001))
+    found = point.log_likelihood, point.score[0], likelihood.information(point)[0, 0]
+    assert found == pytest.approx(
+        (here, (after - before) / 2e-4, (2 * here - before - after) / 1e-8), rel=1e-4
+    )

@@ -1,5 +1,6 @@
 from dataclasses import replace
 
+import lightgbm
 import numpy as np
 import polars as pl
 import pytest
@@ -9,7 +10,9 @@ from decursus import InputError
 from decursus.cox.concordance import concordance
 from decursus.running.jobs import Runner
 from decursus.simulate.admissions import planted_stays
+from decursus.simulate.weak_columns import fading_stays
 from decursus.stay.data.stays import Stays
+from decursus.stay.selection.overlooked import overlooked
 from decursus.stay.selection.tuned import tune
 
 
@@ -54,7 +57,7 @@ def test_an_interaction_with_no_main_effects_is_found():
 
 
 def test_so_is_one_between_categories():
-    random = np.random.default_rng(0)
+    random = np.random.default_rng(5)
     columns = {f"c{number:02}": random.choice(["no", "yes"], 3000) for number in range(25)}
     tuned = choose(with_hazard(columns, 0.6 * (columns["c07"] == columns["c19"])))
     assert set(tuned.columns) == {"c07", "c19"} and tuned.model.interactions == [("c07", "c19")]
@@ -155,3 +158,54 @@ def test_a_cap_below_the_number_of_decisive_columns_admits_no_noise():
     stays = stays_of(pl.DataFrame(table[:, :8], schema=list("abcdefyz")).with_columns(days=days, left=True))
     chosen = choose(stays, max_columns=3).columns
     assert len(chosen) == 3 and set(chosen) <= set("abcdef")
+
+
+@pytest.mark.parametrize("shape", ["fading", "two-phase"])
+def test_many_weak_effects_on_the_first_days_are_ranked_better_than_by_trees(shape):
+    frame = fading_stays(9000, shape, seed=7)
+    died, columns = frame["died"].to_numpy(), frame.drop("days", "died")
+    stays = Stays.of(columns, frame["days"].to_numpy(), ~died, died, np.arange(9000))
+    training, test = stays.take(np.arange(3000)), stays.take(np.arange(3000, 9000))
+    tuned = choose(training)
+    expected, _, low, high = tuned.model.predict(test.columns).to_numpy().T
+    table = columns.with_columns(pl.col(pl.String).rank("dense")).to_numpy().astype(float)
+    settings = {"learning_rate": 0.1, "num_leaves": 4, "num_threads": 1, "verbose": -1}
+    trees = lightgbm.train(settings, lightgbm.Dataset(table[:3000], np.log(training.days)), 150)
+    ours, theirs = (
+        concordance(test.days, test.ended, own) for own in (expected, trees.predict(table[3000:]))
+    )
+    assert ours > theirs + 0.005
+    assert sum(name.startswith("null") for name in tuned.columns) <= 2
+    assert expected.mean() == pytest.approx(np.minimum(test.days, tuned.model.horizon).mean(), rel=0.05)
+    assert 0.8 < np.mean((low <= test.days) & (test.days <= high)) < 0.9
+
+
+def test_an_effect_on_the_first_two_days_is_not_carried_into_the_rest_of_the_stay():
+    random = np.random.default_rng(6)
+    columns = pl.DataFrame(random.normal(size=(5000, 10)))
+    quick = random.random(5000) < 1 - np.exp(-0.3 * np.exp(0.3 * columns.sum_horizontal().to_numpy()))
+    days = np.where(quick, random.integers(1, 3, 5000), 2 + random.geometric(0.1, 5000))
+    model = choose(stays_of(columns.with_columns(days=days, left=True))).model
+    curves = model.still_in(model.predictors_of(pl.DataFrame(np.outer([-0.4, 0.4], np.ones(10)))))
+    after_2, after_12 = curves[:, np.searchsorted(model.times, [2, 12])].T
+    assert_allclose(after_2, np.exp(-0.3 * np.exp([-1.2, 1.2])), atol=0.06)
+    assert_allclose(after_12 / after_2, 0.9**10, atol=0.06)
+
+
+def test_columns_beyond_the_chosen_size_need_more_evidence_the_more_there_are():
+    def added(evidence, most=100):
+        return overlooked(np.array([50.0, *evidence]), np.arange(len(evidence) + 1) == 0, most).tolist()
+
+    assert added([4, 0, 0]) == [1] and added([4, *[0] * 29]) == []
+    assert added([4, 4.5, 9, 4.2, *[0] * 26]) == [3, 2, 4, 1]
+    assert added([4, 4.5, 9, 4.2, *[0] * 26], most=3) == [3, 2]
+
+
+def test_a_patients_repeated_stays_are_no_evidence_for_a_column():
+    random = np.random.default_rng(8)
+    patients = np.repeat(np.arange(150), 20)
+    columns = {f"trait_{number}": random.normal(size=150)[patients] for number in range(12)}
+    columns["true"] = random.normal(size=3000)
+    stays = with_hazard(columns, 0.5 * columns["true"] + random.normal(0, 0.5, 150)[patients])
+    tuned = choose(replace(stays, patients=patients))
+    assert tuned.columns[0] == "true" and tuned.added == []

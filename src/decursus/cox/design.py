@@ -67,6 +67,10 @@ class Design:
     def width(self) -> int:
         return int(self.widths.sum())
 
+    @property
+    def block_of_term(self) -> Ints:
+        return np.repeat(np.arange(len(self.layout)), self.widths)
+
     def spans(self) -> list[Ints]:
         """The positions of each block's terms."""
         return [*np.split(np.arange(self.width), self.widths.cumsum())[:-1]]

@@ -37,6 +37,7 @@ class RiskSets:
     Going back in time, a row `joins` at its exit and stays to the end of its stratum. Rows with a late entry
     are the `leavers`, and are out from the set `leaves` on. A row that is never at risk at an event time
     joins a spare last set, which has no events.
+    `emphasis` multiplies each event's term of the likelihood. Unlike `weights`, it leaves the sets unchanged.
     """
 
     def __init__(
@@ -47,6 +48,7 @@ class RiskSets:
         start: Floats | None = None,
         strata: Ints | None = None,
         weights: Floats | None = None,
+        emphasis: Floats | None = None,
         ties: Ties = "efron",
     ) -> None:
         self.time, self.start, self.strata, self.ties = time, start, strata, ties
@@ -77,7 +79,8 @@ class RiskSets:
         self.joins = joins.astype(np.uint32)
         self.leavers = np.flatnonzero(~self._fresh[leaves])
         self.leaves = leaves[self.leavers].astype(np.uint32)
-        self.observed = self.weights * event
+        self.emphasis = emphasis
+        self.observed = self.weights * event * (1.0 if emphasis is None else emphasis)
         self.event_weight = np.bincount(joins, self.observed, size).astype(float)
         self.tied = np.bincount(joins[event], minlength=size)
         if ties == "breslow":
@@ -92,6 +95,19 @@ class RiskSets:
             start=start,
             strata=strata,
             weights=self.weights[rows],
+            emphasis=None if self.emphasis is None else self.emphasis[rows],
+            ties=self.ties,
+        )
+
+    def reweighted(self, counts: Ints | Flags) -> "RiskSets":
+        """With each row taken `counts` times, as in a fold or a bootstrap sample."""
+        return RiskSets(
+            self.time,
+            self.event,
+            start=self.start,
+            strata=self.strata,
+            weights=self.weights * counts,
+            emphasis=self.emphasis,
             ties=self.ties,
         )
 

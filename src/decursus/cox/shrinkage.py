@@ -12,7 +12,7 @@ from decursus.running.jobs import stop_if_cancelled
 
 _USUAL_SPREAD = 0.05  # of a block's coefficients, before any data
 _USUAL_WEIGHT = 0.5  # that prior spread counts as much as this many well-measured coefficients
-_FIRST_SPREAD, _UPDATES = 0.15, 3
+_UPDATES = 3  # of the variances, which start at three times the usual spread
 
 
 @dataclass(frozen=True)
@@ -30,24 +30,26 @@ def fit_shrunk(
     rounds: int,
     centre: Floats | None = None,
     start: Shrunk | None = None,
+    usual: float = _USUAL_SPREAD,
 ) -> Shrunk:
     """Each block's coefficients are taken as drawn around `centre`, with a variance of its own.
 
     Each round computes the information once, sets the variances from the quadratic approximation that it
-    gives (MacKay's updates), then maximises the true likelihood. `start` is a fit of the first blocks.
+    gives (MacKay's updates), then maximises the true likelihood. `start` is a fit of the first blocks,
+    and `usual` the spread that is expected before any data.
     """
     design = likelihood.design
     centre = np.zeros(design.width) if centre is None else centre
-    block = np.repeat(np.arange(len(design.widths)), design.widths)
+    block = design.block_of_term
     moved: Floats = np.zeros(design.width)
-    variances: Floats = np.full(len(design.widths), _FIRST_SPREAD**2)
+    variances: Floats = np.full(len(design.widths), (3 * usual) ** 2)
     if start is not None:
         moved[: len(start.coefficients)] = start.coefficients - centre[: len(start.coefficients)]
         variances[: len(start.variances)] = start.variances
     point, ranges = likelihood.at(centre + moved), design.ranges()
     for _ in range(rounds):
         information = likelihood.information(point)
-        variances = prior_variances(information, point.score + information @ moved, block, variances)
+        variances = prior_variances(information, point.score + information @ moved, block, variances, usual)
         root = _inverse_root(information, 1 / variances[block])
         inverse = (root.T @ root).astype(float)
         summit = climb(
@@ -64,7 +66,9 @@ def fit_shrunk(
     return Shrunk(centre + moved, point, variances, information, inverse)
 
 
-def prior_variances(information: Floats, target: Floats, block: Ints, variances: Floats) -> Floats:
+def prior_variances(
+    information: Floats, target: Floats, block: Ints, variances: Floats, usual: float = _USUAL_SPREAD
+) -> Floats:
     """MacKay's updates of `variances`, for the log-likelihood target'b - b' information b / 2."""
     for _ in range(_UPDATES):
         stop_if_cancelled()
@@ -72,7 +76,7 @@ def prior_variances(information: Floats, target: Floats, block: Ints, variances:
         estimate, spread = root.T @ (root @ target.astype(root.dtype)), np.einsum("ij,ij->j", root, root)
         measured = np.bincount(block, np.maximum(1 - spread / variances[block], 0), len(variances))
         size = np.bincount(block, estimate**2, len(variances))
-        variances = (size + _USUAL_WEIGHT * _USUAL_SPREAD**2) / (measured + _USUAL_WEIGHT)
+        variances = (size + _USUAL_WEIGHT * usual**2) / (measured + _USUAL_WEIGHT)
     return variances
 
 

@@ -21,6 +21,7 @@ from decursus.encoding.rounding import round_step, rounded_cuts, rounded_down, r
 from decursus.evaluation.privacy import shared_range
 
 _KNOTS, _WAVES = 25, 5
+_RAMP = np.array([1.5, 1.0, 0.5])  # heights at the three outer knots
 _DATE_STEP = 50  # days: the farthest that a trend is carried past the training dates
 
 
@@ -127,7 +128,10 @@ def _line(name: str, known: Floats, shared: tuple[float, float], date: bool) -> 
 
 
 def _curve(line: Line, known: Floats, shared: tuple[float, float]) -> list[Line | Curve | Levels]:
-    """Waves over the quantiles, each fainter than the last, so that a ridge penalty favours smoothness."""
+    """Waves over the quantiles, each fainter than the last, so that a ridge penalty favours smoothness.
+
+    The waves are level at their ends, so a ramp at each end lets extreme values have an effect of their own.
+    """
     levels = np.concatenate([[0.002, 0.01], np.linspace(0, 1, _KNOTS)[1:-1], [0.99, 0.998]])
     knots = np.unique(known[(levels * len(known)).astype(int)].clip(*shared).clip(line.low, line.high))
     waves = np.arange(1, min(_WAVES, len(knots) - 2) + 1)[:, None]
@@ -135,6 +139,9 @@ def _curve(line: Line, known: Floats, shared: tuple[float, float]) -> list[Line 
         return []
     knots = rounded_cuts(knots)
     heights = np.cos(np.pi * waves * np.linspace(0, 1, len(knots))) / waves
+    if len(knots) > 2 * (len(_RAMP) + 1):
+        ramp = np.pad(_RAMP, (0, len(knots) - len(_RAMP)))
+        heights = np.vstack([heights, ramp, ramp[::-1]])
     sample = known[:: max(1, len(known) // 1000)]
     heights -= np.array([np.interp(sample, knots, wave).mean() for wave in heights])[:, None]
     return [Curve(line.column, knots.tolist(), heights.tolist())]

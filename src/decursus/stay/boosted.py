@@ -8,6 +8,7 @@ from decursus.evaluation.splits import patient_folds
 from decursus.running.jobs import seed_for
 from decursus.stay.data.stays import Stays
 from decursus.stay.evaluate import usual_stay
+from decursus.stay.hazards.timeline import ranks_of
 from decursus.trees.boosting import TrainingTable
 
 _MEMBERS, _MOST_LEVELS = 4, 250
@@ -20,12 +21,6 @@ _SETTINGS = {
     "max_bin": 63,
     "learning_rate": 0.05,
 }
-
-
-def ranks_of(stays: Stays) -> Floats:
-    """The share of stays that end sooner, and half of ties. A running stay gets the mean of those left."""
-    still_in = stays.still_in()
-    return 1 - (still_in.at(stays.days) + still_in.just_before(stays.days) * stays.ended) / 2
 
 
 def boosted_guesses(training: Stays, new: pl.DataFrame, seed: int) -> Floats:

@@ -96,7 +96,7 @@ def fit_fold(data: StayData, fold: int) -> State:
     training, settings = data.training(data.splits.train(fold)), data.study.selection
     # A forced column may be too rare to vary within one fold.
     present = training.stays.select(name for name in settings.force if name in training.stays.columns)
-    usable = Encoding.fit(present.columns).columns
+    usable = Encoding.fit(present.columns, patients=present.patients).columns
     settings = settings.model_copy(update={"force": [name for name in settings.force if name in usable]})
     seed = seed_for(data.study.validation.seed, fold if data.splits.kind == "folds" else "final")
     identifiers = training.screening.identifiers

@@ -109,6 +109,8 @@ def sizes(results: StayFit) -> Named:
         "Cross-validated inside the training stays, with a new search in each fold. The band is one standard "
         "error of the gap to the best size; the large dot is the size chosen."
     )
+    if results.added:
+        caption += f" Columns with clear effects of their own then brought it to {len(results.selected)}."
     yield "sizes", Chart("How many columns are worth having", caption, layered(rows, layers, height=200))
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from decursus.arrays import Flags, Floats
 from decursus.cox.design import Design
 from decursus.cox.likelihood import Likelihood
 from decursus.cox.risksets import RiskSets
@@ -13,9 +14,13 @@ from decursus.encoding.encoding import Encoding
 from decursus.stay.data.stays import Stays
 from decursus.stay.hazards.interactions import Residuals, find_pairs, likely_products, worth_adding
 from decursus.stay.hazards.model import Hazard, StayModel
+from decursus.stay.hazards.scores import Scores
 from decursus.stay.hazards.timeline import causes, periods, risk_sets
 
-_PERIODS = 4
+_PERIODS = 8
+_FADING = 0.6  # the share of the scores' weights that a period is expected to keep from the one before
+_WEIGHT_SPREAD = 0.15  # how far a weight usually moves from that
+_TERM_SPREADS = (0.07, 0.015)  # how far single terms usually move, in the first period and in the last
 _PAIRS = 12
 _PAIRED_COLUMNS = 15
 
@@ -74,18 +79,34 @@ def fit_joint(
     return JointFit(encoding.with_pairs(pairs), design, fits)
 
 
+def searched_sets(stays: Stays, events: Sequence[Flags]) -> list[RiskSets]:
+    """The risk sets on which columns and interactions are judged. Long stays would dominate plain ones."""
+    return [risk_sets(stays, event, early=1) for event in events]
+
+
 def fit_flexible(stays: Stays, encoding: Encoding, also: Iterable[tuple[str, str]] = ()) -> StayModel:
-    """Each cause gets coefficients for the whole stay; each period's are then shrunk towards those."""
-    sets = [risk_sets(stays, event) for event in causes(stays)]
+    """Each period of the stay gets coefficients of its own, but has too few events to estimate them all.
+
+    So a period first weighs a few scores that were learnt from all the stays, which lets effects fade or
+    reverse together. Single terms then move away from that only where the period's events call for it.
+    """
+    sets = searched_sets(stays, causes(stays))
     joint = fit_joint(encoding, encoding.design(stays.columns), stays, sets, also, _PAIRS)
-    hazards = []
-    for fatal, (event, whole) in enumerate(zip(causes(stays), joint.fits, strict=True)):
+    scores, hazards = Scores.fit(joint.design, stays), []
+
+    def weighed(own: RiskSets, centre: Floats) -> Floats:
+        likelihood = Likelihood(scores.unseen, own.reweighted(scores.set_aside))
+        return fit_shrunk(likelihood, rounds=2, centre=centre, usual=_WEIGHT_SPREAD).coefficients
+
+    for cause, event in enumerate(causes(stays)):
+        # With few events the weights stay near these, which give the cause's plain Cox fit.
+        weights = weighed(risk_sets(stays, event), np.diag(scores.spreads)[cause])
         spans = periods(stays, event, _PERIODS)
-        for span in spans:
-            own = (
-                whole
-                if len(spans) == 1
-                else fit_shrunk(Likelihood(joint.design, span), rounds=1, centre=whole.coefficients)
-            )
-            hazards.append(Hazard(span, own.coefficients, bool(fatal)))
-    return StayModel.assemble(joint.encoding, joint.design, stays, hazards, joint.fits[0].coefficients)
+        for number, (span, usual) in enumerate(
+            zip(spans, np.geomspace(*_TERM_SPREADS, len(spans)), strict=True)
+        ):
+            weights = weighed(span, _FADING * weights if number else weights)
+            centre = scores.combined(weights)
+            own = fit_shrunk(Likelihood(joint.design, span), rounds=1, centre=centre, usual=usual)
+            hazards.append(Hazard(span, own.coefficients, cause > 0, weights @ scores.optimism))
+    return StayModel.assemble(joint.encoding, joint.design, stays, hazards, scores.coefficients[0])

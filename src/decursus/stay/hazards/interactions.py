@@ -14,7 +14,7 @@ from decursus.evaluation.privacy import MIN_PATIENTS
 from decursus.running.compiling import njit
 from decursus.stay.data.stays import Stays
 
-_MOST_CELLS = 40
+_MOST_CELLS = 100
 _SCREENED_ROWS, _SUSPECTS = 50_000, 10
 _STRONG = 4  # a log Bayes factor: odds of about 55 to 1
 _SPREADS = np.array([0.03, 0.06, 0.12, 0.25, 0.5, 1.0])[:, None]  # prior deviations of a log hazard ratio

@@ -31,6 +31,7 @@ class Hazard:
     sets: RiskSets
     coefficients: Floats
     fatal: bool
+    optimism: Floats | float = 0.0  # how far each stay's own outcome pulled its fitted log hazard
 
 
 @dataclass(frozen=True)
@@ -70,6 +71,7 @@ class StayModel:
         )
         predictors = model.predictors(design)
         for hazard, own, predictor in zip(fitted, steps, predictors.T, strict=True):
+            predictor -= hazard.optimism  # baselines and ranges must suit new stays
             logs = hazard.sets.log_hazards(hazard.sets.at(np.ascontiguousarray(predictor)))
             places = np.searchsorted(times, longest.merged(hazard.sets.times)).clip(max=len(times) - 1)
             np.add.at(own, places, np.exp(logs))

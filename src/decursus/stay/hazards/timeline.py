@@ -4,13 +4,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from decursus.arrays import Flags
+from decursus.arrays import Flags, Floats
 from decursus.cox.risksets import RiskSets
 from decursus.stay.data.stays import Stays
 
 _MOST_TIMES = 256
 _JUST_BEFORE = 0.999
-_EVENTS_PER_PERIOD = 300
+_LEAST_SHARE = 0.001
+_EVENTS_PER_PERIOD = 200
 
 
 def on_grid(stays: Stays, most: int = _MOST_TIMES) -> Stays:
@@ -28,13 +29,28 @@ def on_grid(stays: Stays, most: int = _MOST_TIMES) -> Stays:
     return replace(stays, follow_up=replace(stays.follow_up, entry=entry, exit=days))
 
 
-def risk_sets(stays: Stays, event: Flags) -> RiskSets:
-    """Allows for how the export was cut."""
+def risk_sets(stays: Stays, event: Flags, early: float = 0) -> RiskSets:
+    """Allows for how the export was cut.
+
+    Each event counts by the share of stays that outlast it, to the power `early`. At 1 that is how the
+    C-index counts it, since it compares each event with all later ones.
+    """
     entry = stays.follow_up.entry
     # A stay that is followed from admission is at risk on day 0 too.
     start = np.where(entry > 0, entry, -1.0) if entry.any() else None
     weights = stays.weights / stays.weights.mean()  # together, the stays hold no more evidence than before
-    return RiskSets(stays.days, event, start=start, weights=weights)
+    emphasis = None
+    if early and event.any():
+        emphasis = (1 - ranks_of(stays)).clip(min=_LEAST_SHARE) ** early
+        # On this scale the likelihood's curvature still gives the right standard errors.
+        emphasis *= emphasis[event].sum() / (emphasis[event] ** 2).sum()
+    return RiskSets(stays.days, event, start=start, weights=weights, emphasis=emphasis)
+
+
+def ranks_of(stays: Stays) -> Floats:
+    """The share of stays that end sooner, and half of ties. A running stay gets the mean of those left."""
+    still_in = stays.still_in()
+    return 1 - (still_in.at(stays.days) + still_in.just_before(stays.days) * stays.ended) / 2
 
 
 def causes(stays: Stays) -> list[Flags]:

@@ -31,11 +31,12 @@ MOST_LEAVES = 120  # that a page can show
 
 def selection_findings(selected: Selected, training: Stays) -> SelectionFindings:
     lists, tuned, candidates = selected.lists, selected.tuned, selected.lists.candidates
-    contrasts = _drawn(selected)
+    contrasts, added = _drawn(selected), tuned.added if tuned else []
     return SelectionFindings(
         recipe=lists.settings.recipe,
         criterion=lists.settings.criterion,
         selected=selected.columns,
+        added=added,
         forced=lists.settings.force,
         interactions=[list(pair) for pair in selected.model.interactions],
         frequencies=tuned.frequency if tuned else {},
@@ -44,7 +45,7 @@ def selection_findings(selected: Selected, training: Stays) -> SelectionFindings
                 columns=int(line["size"]),
                 score=line["gain"],
                 se=line["error"],
-                chosen=line["size"] == len(selected.columns),
+                chosen=line["size"] == len(selected.columns) - len(added),
             )
             for line in (tuned.sizes if tuned else [])
         ],

@@ -75,6 +75,8 @@ class SelectionFindings(Record):
     recipe: str
     criterion: str
     selected: list[str]
+    added: list[str] = []
+    """The last of `selected`: those beyond the size that cross-validation chose."""
     forced: list[str]
     interactions: list[list[str]]
     frequencies: dict[str, float]

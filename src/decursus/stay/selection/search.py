@@ -14,9 +14,9 @@ from decursus.encoding.encoding import Encoding
 from decursus.phylogram.opa import opa
 from decursus.running.jobs import stop_if_cancelled
 from decursus.stay.data.stays import Stays
-from decursus.stay.hazards.flexible import fit_joint
+from decursus.stay.hazards.flexible import fit_joint, searched_sets
 from decursus.stay.hazards.interactions import log_bayes_factor
-from decursus.stay.hazards.timeline import causes, risk_sets
+from decursus.stay.hazards.timeline import causes
 from decursus.stay.selection.relations import changed_pairs
 from decursus.stay.selection.surrogate import Surrogate, Surrogates
 
@@ -41,7 +41,7 @@ class Search:
     def __init__(
         self, stays: Stays, encoding: Encoding, design: Design, force: Sequence[str], most: int
     ) -> None:
-        self.sets, self.most = [risk_sets(stays, event) for event in causes(stays)], most
+        self.sets, self.most = searched_sets(stays, causes(stays)), most
         self.pairs = [pair.columns for pair in changed_pairs(stays.select(encoding.columns))]
         groups = encoding.groups()
         self.columns = _screened(

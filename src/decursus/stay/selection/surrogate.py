@@ -60,7 +60,7 @@ class Surrogates:
         terms = [np.concatenate(own) for own in spans.values()]
         self._owner = np.empty(joint.design.width, dtype=np.int64)
         self._costs, self._penalised, self._alone = np.zeros(len(terms)), [], []
-        block = np.repeat(np.arange(len(joint.design.widths)), joint.design.widths)
+        block = joint.design.block_of_term
         for fit in joint.fits:
             penalised, inverses = fit.information.copy(), []
             target = fit.point.score + fit.information @ fit.coefficients

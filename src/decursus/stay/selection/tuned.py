@@ -15,9 +15,10 @@ from decursus.notices import notice
 from decursus.running.jobs import Runner, seed_for
 from decursus.stay.data.stays import Stays
 from decursus.stay.hazards.column_fits import check_forced, require_discharges
-from decursus.stay.hazards.flexible import fit_flexible
+from decursus.stay.hazards.flexible import fit_flexible, searched_sets
 from decursus.stay.hazards.model import StayModel
-from decursus.stay.hazards.timeline import on_grid, risk_sets
+from decursus.stay.hazards.timeline import on_grid
+from decursus.stay.selection.overlooked import Evidence, overlooked
 from decursus.stay.selection.search import Search, forward
 
 _FOLDS, _FOLDS_OF_MANY, _MANY = 5, 3, 20_000
@@ -31,6 +32,7 @@ _NEGLIGIBLE = 0.005  # this share of the gain is not worth more columns, even wh
 class Tuned:
     model: StayModel
     columns: list[str]  # the most useful first
+    added: list[str]  # the last of `columns`: those beyond the size that cross-validation chose
     candidates: list[tuple[str, list[str]]]  # the best subset of each size, and where it came from
     sizes: list[dict[str, float]]  # each size's cross-validated gain, with its error against the best
     frequency: dict[str, float]
@@ -52,7 +54,7 @@ def tune(
     encoding = Encoding.fit(stays.columns, flexible=True, patients=stays.patients)
     check_forced(force, encoding, max_columns)
     if not encoding.columns:
-        return Tuned(fit_flexible(stays, encoding), [], [], [], {})
+        return Tuned(fit_flexible(stays, encoding), [], [], [], [], {})
     rows = int(np.clip(_SEARCH_CELLS // len(encoding.columns), *_SEARCH_ROWS))
     sample = _sample(stays.select(encoding.columns), rows, seed, "the columns were chosen")
     shared = (sample, encoding, encoding.design(sample.columns), force, max_columns or len(encoding.columns))
@@ -63,15 +65,18 @@ def tune(
     search = Search(*shared)
     best = search.best(lists or {}, seed_for(seed, "stay search"))
     sizes, step = _choose(held_out, len(best), len(force))
-    columns = search.names(best[step].subset)
-    frequency = _frequencies(search, sample.patients, len(columns), seed, runner) if stability else {}
+    subset, evidence = best[step].subset, Evidence(search.joint, search.sets, sample.patients)
+    support = evidence.at([fit.point.score for fit in search.joint.fits])
+    added = [search.columns[place] for place in overlooked(support, subset, search.most)]
+    columns, size = search.names(subset) + added, int(subset.sum())
+    frequency = _frequencies(search, evidence, sample.patients, size, seed, runner) if stability else {}
     pairs = [pair.columns for pair in search.joint.encoding.pairs]
     chosen = encoding.select(columns)
     numbers = sum(len(part.labels) for part in chosen.parts if not isinstance(part, Levels))
     stays = _sample(stays.select(columns), _FIT_CELLS // max(numbers, 1), seed, "their model was fitted")
     model = fit_flexible(stays, chosen, pairs)
     candidates = [(found.origin, search.names(found.subset)) for found in best if found.subset.any()]
-    return Tuned(model, columns, candidates, sizes, frequency)
+    return Tuned(model, columns, added, candidates, sizes, frequency)
 
 
 def _sample(stays: Stays, rows: int, seed: int, use: str) -> Stays:
@@ -92,7 +97,7 @@ def _validate(
         return np.zeros((1, 1))
     search = Search(training, encoding, design.take(inside), force, most)
     tested = search.joint.encoding.design(test.columns)
-    sets = [risk_sets(test, event) for event in (test.discharged, test.died)[: len(search.sets)]]
+    sets = searched_sets(test, (test.discharged, test.died)[: len(search.sets)])
     patient = np.unique(test.patients, return_inverse=True)[1]
     scores = []
     for found in search.best({}, seed):
@@ -123,15 +128,17 @@ def _choose(held_out: Sequence[Floats], count: int, smallest: int) -> tuple[list
     return sizes, int(close.argmax())
 
 
-def _frequencies(search: Search, patients: Ints, size: int, seed: int, runner: Runner) -> dict[str, float]:
+def _frequencies(
+    search: Search, evidence: Evidence, patients: Ints, size: int, seed: int, runner: Runner
+) -> dict[str, float]:
     jobs = [(seed_for(seed, "stay bootstrap", job),) for job in range(_BOOTSTRAPS // _BOOTSTRAPS_PER_JOB)]
-    shared = (search, np.unique(patients, return_inverse=True)[1], size)
+    shared = (search, evidence, np.unique(patients, return_inverse=True)[1], size)
     counts = np.sum(runner.map(_bootstrap, jobs, "Bootstrapping the choice", shared), axis=0)
     return dict(zip(search.columns, (counts / _BOOTSTRAPS).tolist(), strict=True))
 
 
-def _bootstrap(search: Search, patient: Ints, size: int, seed: int) -> Ints:
-    """How often each column is among the first `size`, when patients are drawn again with replacement."""
+def _bootstrap(search: Search, evidence: Evidence, patient: Ints, size: int, seed: int) -> Ints:
+    """How often each column is among the first `size`, or is added to them, when patients are redrawn."""
     random, joint, patients = np.random.default_rng(seed), search.joint, patient.max() + 1
     chosen = np.zeros(len(search.columns), dtype=np.int64)
     predictors = [joint.design.times(fit.coefficients) for fit in joint.fits]
@@ -139,7 +146,9 @@ def _bootstrap(search: Search, patient: Ints, size: int, seed: int) -> Ints:
         weights = np.bincount(random.integers(patients, size=patients), minlength=patients)[patient]
         scores = []
         for own, predictor in zip(search.sets, predictors, strict=True):
-            drawn = RiskSets(own.time, own.event, start=own.start, weights=own.weights * weights)
+            drawn = own.reweighted(weights)
             scores.append(joint.design.sums(drawn.observed - drawn.expected(drawn.at(predictor))))
-        chosen += forward(search.surrogates.at(scores), search.forced, size)[-1].subset
+        subset = forward(search.surrogates.at(scores), search.forced, size)[-1].subset
+        chosen += subset
+        chosen[overlooked(evidence.at(scores), subset, search.most)] += 1
     return chosen
