@@ -15,6 +15,7 @@ from decursus.simulate.admissions import planted_stays
 from decursus.simulate.measurements import hospital
 from decursus.stay.boosted import boosted_guesses, ranks_of
 from decursus.stay.data.stays import Stays
+from decursus.study.load import load_study
 from decursus.study.schema import ModelSettings
 from decursus.tasks.catalogue import task_named
 
@@ -39,8 +40,8 @@ def figures(comparison):
     }
 
 
-def test_every_model_is_offered():
-    assert set(task_named("risk").models()) == set(catalogue.MODELS)
+def test_every_model_is_offered(study):
+    assert set(task_named("risk").models(load_study(study))) == set(catalogue.MODELS)
 
 
 def test_the_concare_row_is_what_fit_gives_and_differences_are_from_it(study, compared):

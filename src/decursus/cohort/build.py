@@ -60,7 +60,7 @@ def build_cohort(study: RiskStudy) -> RiskData:
 def data_to_fit(
     study: RiskStudy, sources: Sources, points: Points, labelled: Labelled, splits: Splits, flow: Flow
 ) -> RiskData:
-    kept = sources.records.copy() if splits.kind == "folds" else Spool()
+    kept = sources.records.copy() if splits.kind == "folds" else None
     cohort, vocabulary, left_out = _learn(sources, points, labelled, splits.final, flow)
     return RiskData(
         study,
@@ -72,7 +72,7 @@ def data_to_fit(
         flow.steps,
         left_out,
         labelled.outcome_values,
-        partial(_fold_cohorts, sources, kept, points, labelled, splits, cohort) if kept.size else None,
+        partial(_fold_cohorts, sources, kept, points, labelled, splits, cohort) if kept else None,
     )
 
 
@@ -186,7 +186,7 @@ def _choose(
         copies = label_copies(codes, sample, truth, points, labelled.labels) if sources.every_visit else set()
         leaks = find_variable_leaks(codes, sample, truth, sources.patients, copies)
     choice = choose_series(codes, covered, leaks, sources.study.model.max_variables)
-    if not choice.series:
+    if sources.tables and not choice.series:
         reasons = "; ".join(f"`{name}`: {why}" for name, why in list(choice.left_out.items())[:5])
         raise InputError(
             f"No variable can be modelled{f' ({reasons})' if reasons else ''}. "
@@ -198,6 +198,12 @@ def _choose(
     columns, left_out = choose_baseline(
         sources, baseline, training, truth, points.first(len(training)), covered.fewest
     )
+    if not (choice.series or columns):
+        reasons = "; ".join(f"`{name}`: {why}" for name, why in list(left_out.items())[:5])
+        raise InputError(
+            f"No column can be modelled{f' ({reasons})' if reasons else ''}. Under [subjects], list what is "
+            "known at the prediction as `baseline`, or what is known only later as `exclude`."
+        )
     # A long table's rare name may be one patient's free text, so the model does not keep it.
     common = {key for key, count in covered.patients_by_variable.items() if count >= covered.fewest}
     met = common | codes.columns | {fold_name(name) for name in left_out}
@@ -247,6 +253,8 @@ def _series(sources: Sources, points: Points, vocabulary: Vocabulary, flow: Flow
     }
     by_patient = any(table.by_patient for table in sources.tables)
     copied = ", once for each stay of their patient" if by_patient else ""
+    if not sources.tables:
+        flow = Flow()  # which no report shows
     flow.start(f"Measurements{copied}", sources.records.size + sum(unplaced.values()), "measurements")
     for reason, count in unplaced.items():
         flow.remove(reason, count)

@@ -30,6 +30,8 @@ def require_whole_feed(sources: Sources, cohort: Cohort, vocabulary: Vocabulary,
 
 
 def tell_of_unmeasured(cohort: Cohort, rows: Ints) -> None:
+    if not cohort.variables:
+        return
     predicted = np.unique(cohort.point_subjects[rows])
     records = np.diff(cohort.offsets[:: len(cohort.variables)])[predicted]
     if count := int((records == 0).sum()):

@@ -7,7 +7,7 @@ import numpy as np
 from decursus.arrays import Flags, Floats, Ints
 from decursus.cohort.points import Points
 from decursus.cohort.reading.clock import HOUR, span
-from decursus.cohort.reading.sources import Sources
+from decursus.cohort.reading.sources import Sources, SubjectValues
 from decursus.cohort.reading.subject_columns import SubjectColumn
 from decursus.cohort.scheduling import last_records
 from decursus.columns.flow import Flow
@@ -56,7 +56,7 @@ def label_points(sources: Sources, points: Points, flow: Flow) -> Labelled:
     exits = recorded.exit
     if has_horizon:  # an end without the event needs no date: it stays without for the whole horizon
         exits = np.where(undated & (cause == COMPETING), np.inf, exits)
-    if outcome and outcome.time and (running := undated & (cause == CENSORED)).any():
+    if outcome and outcome.time and sources.tables and (running := undated & (cause == CENSORED)).any():
         exits = np.where(running, _last_records(sources, recorded)[points.subjects], exits)
         notice(f"{running.sum():,} predictions are censored with no time, so at their subject's last record.")
     untimed_events = undated & (cause == EVENT) & has_horizon
@@ -93,13 +93,25 @@ def _read(sources: Sources, points: Points) -> tuple[FollowUp, list[OutcomeValue
     assert column is not None
     causes, values = _causes(outcome, column.origin, *encoded(column.values))
     if time is None:
-        notice("The outcome has no `time`, so it cannot be told who had already left by the prediction time.")
+        if not (sources.schedule and sources.schedule.is_at_start):
+            notice(
+                "The outcome has no `time`, so it cannot be told who had already left by the prediction time."
+            )
     else:
         exits = sources.clock.elapsed(time.as_times(), np.arange(len(causes)))[points.subjects] / HOUR
+        if sources.schedule and sources.schedule.is_at_start and not sources.tables:
+            exits = _after_the_start(exits, time)
         undated = int((np.isnan(exits) & (causes[points.subjects] == EVENT)).sum())
         if undated and not outcome.within:
             notice(f"{undated:,} predictions have the event but not its time, which is taken to be later.")
     return FollowUp(entries, exits, causes[points.subjects]), values
+
+
+def _after_the_start(exits: Floats, time: SubjectValues) -> Floats:
+    """An end on the day of the start, written as 0 days or as a date alone, still comes after it."""
+    is_dated_by_day = time.as_times().dated and (time.values == time.values.dt.truncate("1d")).all()
+    same_day = (exits <= 0) & (exits > -24) if is_dated_by_day else exits == 0
+    return np.where(same_day, 1 / HOUR, exits)
 
 
 def _causes(

@@ -13,6 +13,8 @@ _CHANCE = 1e-5
 
 def pace_of(cohort: Cohort, rows: Ints) -> Pace | None:
     """Up to the last of each subject's rows, which ascend. None if they see no record since the start."""
+    if not cohort.variables:
+        return None
     rows = rows[np.diff(cohort.point_subjects[rows], append=-1) != 0]
     most = max(_FEWEST_SAMPLED, _SAMPLED_RECORDS * len(cohort.ids) // max(len(cohort.values), 1))
     sample = cohort.take(rows[:: len(rows) // most + 1])

@@ -1,7 +1,7 @@
-"""Drafting a risk study from tables of measurements and, perhaps, one of subjects."""
+"""Drafting a risk study from tables of measurements, one of subjects, or both."""
 
 from decursus.columns.kinds import holds_codes, is_identifier
-from decursus.columns.names import ADMITTED
+from decursus.columns.names import ADMITTED, BIRTH, STAY, names_patient
 from decursus.columns.outcomes import reads_as_death, reads_as_still_in, reads_as_unknown
 from decursus.drafting.draft import Draft
 from decursus.drafting.late import tell_outcome, with_copies, worded_late
@@ -16,13 +16,19 @@ from decursus.drafting.profiling import (
 )
 from decursus.drafting.status import find_status, possible_outcomes
 
-_OTHER_OUTCOMES = r"\b(status|label|target|event|y|y true)\b", r"readmi|sepsis"
+_READMISSION = "readmi"
+_OTHER_OUTCOMES = r"\b(status|label|target|event|y|y true)\b", f"{_READMISSION}|sepsis"
 _TIME_OF = r"time|date|offset|\b(days?|hours?|weeks?|months?|years?|dod)\b"
-_LAST_SEEN = r"\b(fu ?time|follow ?up|censor\w*|survival|os|last)\b"
+_LAST_SEEN = r"\b(fu ?time|follow ?up|censor\w*|survival|os|last|d time)\b"
+_BEGAN = r"\b(index|baseline|diagnosis|surgery|operation|randomi[sz]\w*|inclusion)\b"
+_DURATION = r"^(r?fs ?)?(time|days|weeks|months|years|duration|t)$|\b(time|days|weeks|months|years) to\b"
 _MOST_BASELINE_LEVELS = 200
 
 
 def draft_risk(draft: Draft, tables: list[ProfiledTable]) -> None:
+    if len(tables) == 1 and _has_one_row_each(tables[0]):
+        _draft_without_measurements(draft, tables[0])
+        return
     subjects = _find_subjects(tables)
     row_id = subjects.row_id if subjects else None
     patient = subjects.patient(row_id) if subjects else None
@@ -86,6 +92,65 @@ def draft_risk(draft: Draft, tables: list[ProfiledTable]) -> None:
         draft.leave_open("at", "48 hours", 'when to predict: a time after the start, or "every visit"')
 
 
+def _has_one_row_each(table: ProfiledTable) -> bool:
+    """Whether the rows are patients or stays, and not measurements."""
+    if (row_id := table.row_id) and (row_id.says(STAY) or names_patient(row_id.name)):
+        return True
+    roles = find_roles(table, None, None)
+    if roles.id is None or roles.id.is_unique or roles.time is None:
+        return not (roles.variable and roles.value)
+    is_owner = roles.id.says(STAY) or names_patient(roles.id.name) or roles.id.says("^id$")
+    return not (is_owner or roles.variable or any(column.distinct > 1 for column in roles.constant))
+
+
+def _draft_without_measurements(draft: Draft, table: ProfiledTable) -> None:
+    row_id = table.row_id
+    patient = table.patient(row_id)
+    facts = table.others(row_id, patient)
+    outcome = _find_outcome(facts)
+    dates = [column for column in facts if column.is_date]
+    start = most_exact(first_saying(dates, ADMITTED, _BEGAN), dates)
+    others = [column for column in facts if column not in (outcome, start)]
+    end = most_exact(_find_end([one for one in others if start and one.is_date], outcome), dates)
+    numbers = [column for column in others if _is_time(column, is_dated=False)]
+    end = end or _find_end(numbers, outcome) or first_saying(numbers, _DURATION)
+    is_last_contact = end is not None and end.says(f"{_LAST_SEEN}|{_DURATION}")
+    if is_last_contact and outcome and outcome.says("hosp|icu"):  # the stay ended before follow-up did
+        end, is_last_contact = None, False
+    if end and not end.is_date:
+        if end.unit:
+            draft.propose("time_unit", end.unit, f"from the name `{end.name}`")
+        else:
+            draft.leave_open("time_unit", "days", f"the unit of `{end.name}`")
+
+    draft.section("[subjects]", "one row each and no measurements, so each is predicted once, at the start")
+    table.introduce(draft)
+    if row_id:
+        draft.propose("id", row_id.name, "different in every row")
+    if patient:
+        draft.propose("patient", patient.name, "seems to be the patient, whose stays are never split up")
+    if start:
+        draft.propose("start", start.name, "by its name; time zero")
+    rest = [column for column in others if column is not end]
+    late = worded_late(rest)
+    if outcome and outcome.says(_READMISSION):
+        draft.comment("Readmission is predicted at discharge, when all of the stay is known.")
+        late = {one.name: late[one.name] for one in rest if one.name in late and _is_after_discharge(one)}
+    late |= tell_outcome(rest, outcome, _events(outcome)) if outcome else {}
+    late |= {one.name: "it seems to be a time of follow-up" for one in rest if one.says(_DURATION)}
+    late |= {one.name: "it is a date" for one in rest if one.is_date and not (start and one.says(BIRTH))}
+    late = with_copies(table, rest, late)
+    draft.comment("CONFIRM: these look known only later. Add any others: the model would lean on them.")
+    draft.propose_each("exclude", late)
+    propose_codes(draft, (column for column in rest if column.name not in late))
+    draft.section("[outcome]")
+    _draft_outcome(draft, outcome, end, is_survival=is_last_contact)
+
+
+def _is_after_discharge(column: ProfiledColumn) -> bool:
+    return reads_as_death(column.name) or column.says(f"{_READMISSION}|{_LAST_SEEN}")
+
+
 def _find_subjects(tables: list[ProfiledTable]) -> ProfiledTable | None:
     """A table with one row for each id. Best if other tables refer to that id, and if it has an outcome."""
 
@@ -110,6 +175,8 @@ def _find_subjects(tables: list[ProfiledTable]) -> ProfiledTable | None:
 
 def _find_outcome(columns: list[ProfiledColumn]) -> ProfiledColumn | None:
     status = find_status(columns, needs_still_in=True)
+    if status and status.is_number and not status.is_flag:  # codes, whose meaning cannot be told
+        return first_saying(possible_outcomes(columns), _READMISSION) or status
     return status or first_saying(possible_outcomes(columns), *_OTHER_OUTCOMES)
 
 
@@ -151,7 +218,10 @@ def _unfit_for_baseline(column: ProfiledColumn) -> str | None:
     return "it looks like an identifier" if is_identifier(column.values) else None
 
 
-def _draft_outcome(draft: Draft, outcome: ProfiledColumn | None, end: ProfiledColumn | None) -> None:
+def _draft_outcome(
+    draft: Draft, outcome: ProfiledColumn | None, end: ProfiledColumn | None, is_survival: bool = False
+) -> None:
+    """In a table of survival times, whoever has no event was only followed for so long."""
     if outcome is None:
         draft.leave_open("column", "status", "the column that says what happened; `query` can derive one")
         return
@@ -168,6 +238,13 @@ def _draft_outcome(draft: Draft, outcome: ProfiledColumn | None, end: ProfiledCo
         )
     else:
         draft.propose_outcome("time", end.name, "it seems to say when the event happened or follow-up ended")
+    if is_survival:
+        events = _events(outcome) or outcome.levels()[-1:]
+        others = [value for value in outcome.levels() if value not in events]
+        draft.propose_outcome("censored", others, "for these, follow-up seems just to have stopped")
+        draft.offer("no_event", ["other death"], "any of those after which the event can no longer happen")
+        draft.leave_open("within", "1 year", "the horizon, or a list of them")
+        return
     if censored := outcome.levels(lambda value: reads_as_still_in(value) or reads_as_unknown(value)):
         draft.propose_outcome("censored", censored, "for these, the end seems not to be known yet")
     elif end and end.says(_LAST_SEEN) and (events := _events(outcome)):

@@ -39,12 +39,13 @@ class Cohort(arrays.Cohort):
 
     @classmethod
     def from_frames(
-        cls, measurements: Any, subjects: Any = None, like: arrays.Cohort | None = None, **keys: Any
+        cls, measurements: Any = None, subjects: Any = None, like: arrays.Cohort | None = None, **keys: Any
     ) -> Self:
         """As `from_study`, from pandas or polars frames and the study's keys without their sections.
 
-        `id`, `time` and `at` are required. `outcome` and `outcome_time` stand for [outcome]'s `column` and
-        `time`; without `outcome` the cohort has no labels. `categorical` names baseline columns.
+        With measurements, `id`, `time` and `at` are required. `outcome` and `outcome_time` stand for
+        [outcome]'s `column` and `time`; without `outcome` the cohort has no labels. `categorical` names
+        baseline columns.
         """
         return cls.from_study(_study_of(measurements, subjects, dict(keys)), like, "outcome" in keys)
 
@@ -56,7 +57,7 @@ def _study_of(measurements: Any, subjects: Any, keys: dict[str, Any]) -> Study:
     ids = taken("id")
     # A study must name an outcome. This one is never read.
     outcome = {"column": keys.pop("outcome", "(no outcome)"), "time": keys.pop("outcome_time", None)}
-    sections = {
+    sections: dict[str, Any] = {
         "task": "risk",
         **taken("time_unit"),
         "subjects": {"path": subjects, **ids, **taken("patient", "start", "baseline", "categorical")},
@@ -64,5 +65,8 @@ def _study_of(measurements: Any, subjects: Any, keys: dict[str, Any]) -> Study:
         "prediction": taken("at"),
         "model": taken("max_variables"),
     }
-    sections["measurements"] = {"path": measurements, **ids, **keys}
+    if measurements is None:
+        sections["subjects"] |= keys
+    else:
+        sections["measurements"] = {"path": measurements, **ids, **keys}
     return checked(read_keys(sections), "Cohort.from_frames")

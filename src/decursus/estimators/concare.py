@@ -13,6 +13,7 @@ from decursus.cohort.observed import observed
 from decursus.errors import InputError
 from decursus.estimators.alignment import align
 from decursus.evaluation.binary import statistic
+from decursus.learners.catalogue import WITHOUT_MEASUREMENTS
 from decursus.learners.ensemble import make_model
 from decursus.running.jobs import Runner
 from decursus.study.schema import ModelSettings
@@ -28,6 +29,7 @@ class ConCare(ClassifierMixin, BaseEstimator):
     """ConCare, with the settings of a study's [model]. One left as None is set by the recipe.
 
     After `fit`, `networks_` holds each member's torch module, `network_` the first, and `training_` the log.
+    A cohort with no measurements gets the trees and the regression alone.
 
     >>> import decursus as dc
     >>> from decursus.simulate.measurements import hospital
@@ -61,14 +63,16 @@ class ConCare(ClassifierMixin, BaseEstimator):
         """Learns from every row that was followed. `y`, one label or NaN a row, replaces its labels."""
         cohort = _relabelled(cohort, y)
         chosen = {key: value for key, value in self.get_params().items() if key not in ("seed", "jobs")}
+        if not cohort.variables:  # so a network would have no series to read
+            chosen["name"] = WITHOUT_MEASUREMENTS[0]
         try:
             settings = ModelSettings(**chosen)
         except ValidationError as error:
             raise InputError("; ".join(f"`{e['loc'][0]}`: {e['msg']}" for e in error.errors())) from None
         self.model_ = make_model(settings).fit(cohort, cohort.followed, self.seed, Runner.of(self.jobs))
-        self.networks_ = [member.network for member in self.model_.members["network"]]
+        self.networks_ = [member.network for member in self.model_.members.get("network", [])]
         self.network_, self.training_, self.classes_ = (
-            self.networks_[0],
+            next(iter(self.networks_), None),
             self.model_.training.to_json(),
             np.array([0, 1]),
         )

@@ -24,7 +24,6 @@ _LEARNERS = {
     "timing": "summary_learners:Timing",
     "network": "network.learner:NetworkLearner",
 }
-_SUMMARIES = "on summaries of each variable's records"
 
 # The first is the default.
 MODELS = {
@@ -36,13 +35,18 @@ MODELS = {
         NETWORKS["concare-net"],
     ),
     **{name: Model(kind.title, f"the {name} network", ("network",), kind) for name, kind in NETWORKS.items()},
-    "trees": Model(
-        "Boosted trees on summaries", f"gradient-boosted trees (LightGBM) {_SUMMARIES}", ("trees",)
+    "blend": Model(
+        "Trees and regression, blended",
+        "a calibrated blend of gradient-boosted trees (LightGBM) and penalised logistic regression",
+        ("trees", "logistic"),
     ),
-    "logistic": Model(
-        "Logistic regression on summaries", f"penalised logistic regression {_SUMMARIES}", ("logistic",)
-    ),
+    "trees": Model("Boosted trees", "gradient-boosted trees (LightGBM)", ("trees",)),
+    "logistic": Model("Logistic regression", "penalised logistic regression", ("logistic",)),
 }
+
+
+# Networks read series, so a study with no measurements has only these. The first is then the default.
+WITHOUT_MEASUREMENTS = [name for name, model in MODELS.items() if model.network is None]
 
 
 def model_named(name: str) -> Model:

@@ -212,8 +212,9 @@ def _mean_by_row(rows: Sequence[Ints], logits: Sequence[Floats]) -> tuple[Ints, 
 
 def make_model(settings: ModelSettings) -> RiskModel:
     """An unfitted model. The paper's recipe has no teachers."""
-    learners = model_named(settings.name).learners
-    return RiskModel(settings, learners if settings.recipe == "tuned" else learners[-1:])
+    model = model_named(settings.name)
+    untaught = model.network and settings.recipe == "paper"
+    return RiskModel(settings, model.learners[-1:] if untaught else model.learners)
 
 
 def reference_model(kind: str) -> RiskModel:

@@ -13,13 +13,15 @@ _TEACHER_FOLDS = 3
 
 
 def fit_member(cohort: Cohort, learners: dict[str, type[Learner]], lesson: Lesson, runner: Runner) -> State:
-    """The last learner is taught by those before it.
+    """A network is taught by the learners before it.
 
     The state also holds `unseen[kind, stop row, interval, cause]`: log odds for rows that none trained on.
     """
     *teachers, pupil = learners.values()
     states: list[State] = []
-    if teachers:
+    if issubclass(pupil, Teacher):
+        states = [teacher.learn(cohort, lesson) for teacher in teachers]
+    elif teachers:
         labels, patients = cohort.labels[lesson.train], cohort.patients_of(lesson.train)
         numbers = patient_folds(patients, labels, _TEACHER_FOLDS, lesson.seed)
         folds = [numbers == number for number in np.unique(numbers)]

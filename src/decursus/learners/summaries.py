@@ -123,5 +123,5 @@ def freshness(summaries: Floats) -> Floats:
     age, unchanged, change = (
         summaries[..., STATISTICS.index(name)] for name in ("since_last", "since_changed", "latest_change")
     )
-    latest = np.fmin.reduce(age, 1, keepdims=True)
+    latest = np.fmin.reduce(age, 1, keepdims=True, initial=np.inf)
     return np.column_stack([(unchanged <= latest).sum(1), (change == 0).sum(1), (~np.isnan(age)).sum(1)])

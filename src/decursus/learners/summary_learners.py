@@ -64,7 +64,11 @@ class Trees(Teacher):
         table = TrainingTable(cls._table(cohort, train), np.zeros(len(train)), categorical)
         stopping = cls._table(cohort, stop)
         # Trees that only teach are as good when they are made in a third of the time.
-        quick = {"learning_rate": 0.07, "num_leaves": 16, "feature_fraction": min(1, max(0.04, 16 / width))}
+        quick = {
+            "learning_rate": 0.07,
+            "num_leaves": 16,
+            "feature_fraction": min(1, max(0.04, 16 / max(width, 1))),
+        }
 
         def fits(trials: Trials, stop_trials: Trials) -> list[dict[str, Any]]:
             losses = [

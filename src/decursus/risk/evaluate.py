@@ -71,7 +71,8 @@ def _held_out(data: RiskData, tested: Sequence[FoldRisks], runner: Runner) -> Pe
     def pooled(risks: Sequence[Floats]) -> Floats:
         return np.concatenate(risks)[order]
 
-    names = [name for name in REFERENCES if name != tested[0].model.settings.name]
+    needless = {tested[0].model.settings.name} | (set() if data.cohort.variables else {"timing"})
+    names = [name for name in REFERENCES if name not in needless]
     fits = [
         (k, n, fold.train, fold.test, seed_for(seed, n, k)) for n in names for k, fold in enumerate(tested)
     ]

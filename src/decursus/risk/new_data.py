@@ -23,7 +23,9 @@ def with_new_data(saved: RiskStudy, other: StudySource | None, given: Given) -> 
 def _tables(study: RiskStudy, given: Given, own: bool) -> dict[str, Any]:
     changes: dict[str, Any] = {}
     if study.data is None and "data" in given:
-        raise InputError("--data is for a run fitted on a standard layout. Give --measurements.")
+        raise InputError(
+            "--data is for a run fitted on a standard layout. Give --measurements or --subjects."
+        )
     if study.data is not None and ("data" in given or not own):
         if not isinstance(given.get("data"), str | os.PathLike):
             raise InputError(
@@ -36,6 +38,8 @@ def _tables(study: RiskStudy, given: Given, own: bool) -> dict[str, Any]:
     sources = list(sources) if isinstance(sources, list | tuple) else [sources]
     # Over a layout, a section without a source of its own only changes settings.
     places = [at for at, table in enumerate(study.measurements) if study.data is None or _has_source(table)]
+    if sources and not study.has_measurements:
+        raise InputError("The run reads no measurements. Give its table with --subjects.")
     if sources and len(sources) != len(places):
         raise InputError(
             f"The run reads {len(places)} tables of measurements, and {len(sources)} were given. Give "
@@ -61,7 +65,9 @@ def _has_source(table: Table) -> bool:
 def _is_needed(subjects: Subjects, study: RiskStudy) -> bool:
     has_baseline = subjects.baseline or subjects.columns or subjects.exclude is not None
     tied_to_patients = subjects.patient and any(table.id is None for table in study.measurements)
-    return bool(has_baseline or subjects.start or subjects.query or tied_to_patients)
+    return bool(
+        not study.has_measurements or has_baseline or subjects.start or subjects.query or tied_to_patients
+    )
 
 
 def _with_tables_of(saved: RiskStudy, source: StudySource) -> RiskStudy:

@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 from typing import Any
 
-from decursus.learners.catalogue import model_named
+from decursus.errors import InputError
+from decursus.learners.catalogue import WITHOUT_MEASUREMENTS, model_named
 from decursus.learners.recipes import filled
 from decursus.study.schema import ModelSettings, RiskStudy, Table
 from decursus.study.unused import tell_unused, without
@@ -24,6 +25,21 @@ def used_tables(study: RiskStudy) -> RiskStudy:
     if study.data is not None and study.data.format != "meds":
         changes["data"] = without(study.data, ["labels"], "data", "this layout holds its own")
     return study.model_copy(update=changes)
+
+
+def suited_model(study: RiskStudy) -> ModelSettings:
+    """The study's model. With no measurements, the default does without its network."""
+    settings = study.model
+    if study.has_measurements or model_named(settings.name).network is None:
+        return settings
+    if settings.name != ModelSettings().name:
+        raise InputError(
+            f"`{settings.name}` reads series of measurements, and the study has none. Leave out `name` under "
+            f"[model], or choose from {', '.join(WITHOUT_MEASUREMENTS)}."
+        )
+    if "name" in settings.model_fields_set:
+        tell_unused("name", "model", "with no measurements, trees and regression are blended alone")
+    return settings.model_copy(update={"name": WITHOUT_MEASUREMENTS[0]})
 
 
 def used_model_settings(settings: ModelSettings, names: Sequence[str]) -> ModelSettings:

@@ -6,6 +6,7 @@ from typing import Literal, NamedTuple
 
 from decursus.study.durations import EVERY_VISIT, hours_in
 
+AT_THE_START = "at the start"
 _TIME_OF_DAY = re.compile(r"([01]?\d|2[0-3]):([0-5]\d)(:00)?")
 _SHORTEST_STEP = 1 / 60
 _FORMS = 'write a time after the start such as "48 hours", "every 6 hours", "08:00" or "every visit"'
@@ -21,6 +22,10 @@ class Schedule(NamedTuple):
     @property
     def is_once(self) -> bool:
         return self.kind == "set times" and len(self.hours) == 1
+
+    @property
+    def is_at_start(self) -> bool:
+        return self.is_once and self.hours[0] == 0
 
     @property
     def recurs(self) -> bool:
@@ -47,6 +52,8 @@ def schedule_of(at: str | list[str], until: str | None = None) -> Schedule:
     parts = sorted(map(_schedule_of_one, [at] if isinstance(at, str) else at), key=lambda one: one.hours)
     if len(parts) != 1 and {one.kind for one in parts} not in ({"set times"}, {"daily"}):
         raise ValueError("a list holds either times after the start, or times of day")
+    if len(parts) == 1 and parts[0].is_at_start:
+        return parts[0]._replace(words=AT_THE_START)
     kind, hours = parts[0].kind, tuple(hours for one in parts for hours in one.hours)
     if len(set(hours)) < len(hours):
         raise ValueError("give each time once")
@@ -66,6 +73,8 @@ def _schedule_of_one(at: str) -> Schedule:
     text = " ".join(at.lower().split())
     if text == EVERY_VISIT:
         return Schedule("visits", (), math.inf, (), f"at {text}")
+    if text == AT_THE_START:
+        return Schedule("set times", (0.0,), math.inf, (), "0 hours")
     if found := _TIME_OF_DAY.fullmatch(text):
         return Schedule("daily", (int(found[1]) + int(found[2]) / 60,), math.inf, (), text)
     duration = text.removeprefix("every ")

@@ -7,7 +7,7 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Fie
 
 from decursus.limits import MAX_VARIABLES
 from decursus.study.durations import EVERY_VISIT, hours_in
-from decursus.study.schedule import Schedule, schedule_of
+from decursus.study.schedule import AT_THE_START, Schedule, schedule_of
 
 
 def _listed(value: Any) -> Any:
@@ -205,10 +205,29 @@ class RiskStudy(Section):
             return keys | {"data": layout | {"outcome_name": outcome["name"]}, "outcome": None}
         return keys
 
+    @model_validator(mode="before")
+    @classmethod
+    def _at_the_start_without_measurements(cls, keys: Any) -> Any:
+        if keys.get("data") or keys.get("measurements") or keys.get("prediction"):
+            return keys
+        return keys | {"prediction": {"at": AT_THE_START}}
+
+    @property
+    def has_measurements(self) -> bool:
+        return bool(self.data or self.measurements)
+
     @model_validator(mode="after")
     def _complete(self) -> Self:
+        if not self.has_measurements:
+            if self.subjects is None or (self.subjects.path is None and self.subjects.url is None):
+                raise ValueError(
+                    "add a [subjects] section with a `path`, a [measurements] section, or a standard layout "
+                    "under [data]"
+                )
+            if self.prediction and self.prediction.schedule.kind == "visits":
+                raise ValueError('`at = "every visit"` needs a [measurements] section')
         if self.data is None:
-            for section in ("measurements", "outcome", "prediction"):
+            for section in ("outcome", "prediction"):
                 if not getattr(self, section):
                     raise ValueError(f"add a [{section}] section, or name a standard layout under [data]")
         return self

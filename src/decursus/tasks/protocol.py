@@ -55,7 +55,7 @@ class Task(Protocol[OwnStudy, Data, Predictor]):
 
     def fit(self, data: Data, runner: "Runner") -> "Fitted": ...
 
-    def models(self) -> list[str]:
+    def models(self, study: OwnStudy) -> list[str]:
         """Those that can be compared. The first is the default."""
 
     def compare(self, data: Data, written: OwnStudy, names: Sequence[str], runner: "Runner") -> "Compared":

@@ -11,13 +11,13 @@ import polars as pl
 from decursus.arrays import State
 from decursus.cohort.build import build_cohort
 from decursus.cohort.risk_data import RiskData
-from decursus.learners.catalogue import MODELS
+from decursus.learners.catalogue import MODELS, WITHOUT_MEASUREMENTS
 from decursus.learners.recipes import filled
 from decursus.notices import collecting
 from decursus.results.check_table import CheckTable
 from decursus.risk.check import describe
 from decursus.risk.new_data import with_new_data
-from decursus.risk.unused import used_model_settings, used_tables
+from decursus.risk.unused import suited_model, used_model_settings, used_tables
 from decursus.study.load import StudySource
 from decursus.study.new_data import Given
 from decursus.study.now import Now
@@ -49,7 +49,8 @@ class RiskTask(Task[RiskStudy, RiskData, "RiskPredictor"]):
             draft_risk(draft, [profile(path) for path in paths])
 
     def prepare(self, study: RiskStudy, models: Sequence[str] = ()) -> RiskData:
-        model = filled(used_model_settings(study.model, models or [study.model.name]))
+        model = suited_model(study)
+        model = filled(used_model_settings(model, models or [model.name]))
         changes = {"model": model, "validation": used_validation(study.validation)}
         return build_cohort(used_tables(study).model_copy(update=changes))
 
@@ -61,8 +62,8 @@ class RiskTask(Task[RiskStudy, RiskData, "RiskPredictor"]):
 
         return fit_risk(data, runner)
 
-    def models(self) -> list[str]:
-        return list(MODELS)
+    def models(self, study: RiskStudy) -> list[str]:
+        return list(MODELS if study.has_measurements else WITHOUT_MEASUREMENTS)
 
     def compare(self, data: RiskData, written: RiskStudy, names: Sequence[str], runner: Runner) -> Compared:
         from decursus.risk.compare import compare_models

@@ -63,7 +63,7 @@ class StayTask(Task[StayStudy, StayData, "StayPredictor"]):
 
         return fit_stays(data, runner)
 
-    def models(self) -> list[str]:
+    def models(self, study: StayStudy) -> list[str]:
         return list(MODELS)
 
     def compare(self, data: StayData, written: StayStudy, names: Sequence[str], runner: Runner) -> Compared:

@@ -38,7 +38,7 @@ def compare(
     """
     loaded = load_study(study)
     task = task_of(loaded)
-    names = _chosen(models, task.models(), loaded.task)
+    names = _chosen(models, task.models(loaded))
     with whole_folder(out, force) as folder:
         with collecting() as said:
             data = task.prepare(loaded, names)
@@ -66,7 +66,7 @@ def compare(
     return comparison
 
 
-def _chosen(models: str | Sequence[str] | None, known: list[str], task: str) -> list[str]:
+def _chosen(models: str | Sequence[str] | None, known: list[str]) -> list[str]:
     """The reference comes first."""
     if models is None:
         return known
@@ -74,7 +74,7 @@ def _chosen(models: str | Sequence[str] | None, known: list[str], task: str) -> 
     for name in list(filter(None, asked)) or [""]:
         if name not in known:
             raise InputError(
-                f"`{name}` is not a model for a {task} study.{did_you_mean(name, known)} "
+                f"`{name}` is not a model for this study.{did_you_mean(name, known)} "
                 f"Choose from {', '.join(known)}."
             )
     return sorted(dict.fromkeys(filter(None, asked)), key=lambda name: name != known[0])

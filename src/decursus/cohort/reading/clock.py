@@ -72,8 +72,8 @@ class Clock:
             return counted - self._counted(self.starts)[subjects] if self.starts.kind == NUMBERS else counted
         if self.starts.kind is None:
             raise InputError(
-                f"{times.source} holds dates, and the measurements' times are plain numbers. Name the date "
-                "from which they count as `start` under [subjects]."
+                f"{times.source} holds dates, and nothing says when each subject started. Name the date "
+                "from which time counts as `start` under [subjects]."
             )
         if times.kind != self.starts.kind:
             raise InputError(

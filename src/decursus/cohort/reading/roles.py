@@ -9,23 +9,18 @@ from decursus.study.schema import Measurements, RiskStudy, Subjects
 from decursus.tables.text import fold_name, shown
 
 
-def subject_column(study: RiskStudy) -> str:
-    """The id in the subjects' own table."""
+def subject_column(study: RiskStudy) -> str | None:
+    """The id in the subjects' own table. With no measurements to tie to it, the rows' numbers will do."""
     subjects, tables = study.subjects or Subjects(), study.measurements
-    column = (
-        subjects.id
-        or next((one.id for one in tables if one.id), None)
-        or subjects.patient
-        or tables[0].patient
-    )
-    assert column is not None
-    return column
+    if subjects.id or not tables:
+        return subjects.id
+    return next((one.id for one in tables if one.id), None) or subjects.patient or tables[0].patient
 
 
 def patient_column(study: RiskStudy) -> str | None:
     """None where each subject is a patient."""
     subjects, tables = study.subjects or Subjects(), study.measurements
-    if subjects.patient and (subjects.id or any(table.id for table in tables)):
+    if subjects.patient and (subjects.id or not tables or any(table.id for table in tables)):
         return subjects.patient
     if column := next((table.patient for table in tables if table.id and table.patient), None):
         return column
@@ -34,7 +29,7 @@ def patient_column(study: RiskStudy) -> str | None:
         if (
             table.patient
             and not subjects.patient
-            and fold_name(table.patient) != fold_name(subject_column(study))
+            and fold_name(table.patient) != fold_name(subject_column(study) or "")
         ):
             raise InputError(
                 f"Some measurements are tied to the patient in {shown(table.patient)}. Name the column that "

@@ -101,6 +101,9 @@ class Sources:
         self.kind: TimeKind | None = next(
             (table.kind for table in self.tables if table.kind), fitted.times if fitted else None
         )
+        if not self.tables:
+            start = self.column("start")
+            self.kind = start.as_times().kind if start else NUMBERS
         self.clock = self._clock(time_unit(study, self.kind, fitted, self.formats), points, fitted)
         self.records = Spool()
         self.latest_record = -np.inf  # in new data with dated starts, as milliseconds since 1970
@@ -122,7 +125,7 @@ class Sources:
 
     @property
     def dated(self) -> bool:
-        """Whether the measurements' times are dates."""
+        """Whether the measurements' times, or else the starts, are dates."""
         return self.kind not in (None, NUMBERS)
 
     def columns(self, role: Role) -> list[SubjectValues]:
@@ -186,12 +189,13 @@ class Sources:
         return self._claim_subjects(read.rows)
 
     def _claim_subjects(self, rows: Rows) -> list[str]:
-        ids = rows.ids(subject_column(self.study), unique=True)
+        key = subject_column(self.study)
+        ids = rows.ids(key, unique=True) if key else pl.int_range(1, rows.height + 1, eager=True)
         for column in self._subject_columns.claim(rows, self.settings):
             column.column_of_subjects = column.read(rows)
         self.formats.subjects, self.subject_table = rows.formats, (rows.name, rows.height)
         self.tally.include(rows.tally)
-        return ids.to_list()
+        return ids.cast(pl.String).to_list()
 
     def _read_measurements(self, fitted: Vocabulary | None) -> list[MeasurementTable]:
         study = self.study
@@ -214,7 +218,7 @@ class Sources:
             self.tally.include(tables[-1].tally)
         if fitted is None and not self._has_table():
             check_patterns(self.settings, tables)
-        if fitted is None and not any(table.kind for table in tables):
+        if fitted is None and tables and not any(table.kind for table in tables):
             raise InputError(f"{tables[0].source} is blank in every row. Name another `time`.")
         return tables
 

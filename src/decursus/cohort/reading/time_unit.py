@@ -23,7 +23,7 @@ def time_unit(
     horizons = study.outcome.horizons if study.outcome else ()
     durations = [*(study.prediction.schedule.durations if study.prediction else ()), *horizons]
     if unit is None and kind == NUMBERS:
-        if durations or (study.subjects and study.subjects.start):
+        if durations or not study.measurements or (study.subjects and study.subjects.start):
             return None
         notice("No `time_unit` is given, so times are taken to count visits.")
         unit = "visits"
@@ -31,8 +31,7 @@ def time_unit(
     for duration in durations:
         if ("visit" in duration.lower()) != counts_visits:
             raise InputError(
-                f"`{duration}` and the measurements' times must both count visits, or neither. Check "
-                "`time_unit`."
+                f"`{duration}` and the data's times must both count visits, or neither. Check `time_unit`."
             )
     if fitted is not None and fitted.counts_visits != counts_visits:
         raise InputError(

@@ -13,8 +13,8 @@ ENDING = (
     r"|discharged? ?(type|status|to|location|destination|method|reason)"
 )
 _AFTERWARDS = (
-    r"disch|readmi|\b(alta|saida|egreso|entlass\w*|(icu|hosp)?los|length of stay|perm(anencia)?|follow ?up"
-    r"|survival|d time|dnr\w*|drg|complications?|final|diag \d+)\b"
+    r"disch|readmi|\b(alta|saida|egreso|entlass\w*|([a-z]|icu|hosp)?los|length of stay|perm(anencia)?"
+    r"|(time|days) in hospital|follow ?up|survival|d time|dnr\w*|drg|complications?|final|diag \d+)\b"
     r"|\b(num|number|total|count) (of )?(lab )?(procedures|medications|diagnoses|tests)\b"
 )
 _MONEY = (

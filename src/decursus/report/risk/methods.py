@@ -47,14 +47,13 @@ def _sentences(results: RiskResults) -> Iterator[str]:
     )
     if cohort.censored:
         yield "Ends other than the event and censoring were treated as competing events."
-    yield (
-        f"Each prediction used {counted(cohort.baseline_columns, 'baseline column')} and the records of "
-        f"{counted(cohort.variables, 'variable')} up to its own time. No patient was left out for a "
-        "missing predictor."
-    )
+    inputs = counted(cohort.baseline_columns, "baseline column")
+    if cohort.variables:
+        inputs += f" and the records of {counted(cohort.variables, 'variable')} up to its own time"
+    yield f"Each prediction used {inputs}. No patient was left out for a missing predictor."
     tables = [results.study.subjects, *results.study.measurements]
     if cohort.patients == cohort.subjects and not any(table and table.patient for table in tables):
-        yield "Each id was taken to be a different patient."
+        yield f"Each {'id' if cohort.variables else 'row'} was taken to be a different patient."
     yield _model(results)
     if not results.tested:
         yield "No patients were held out, so performance was not measured."
@@ -104,7 +103,7 @@ def _model(results: RiskResults) -> str:
     name = settings.name
     text = f"The model was {MODELS[name].phrase}"
     if MODELS[name].network is None:
-        return text + "."
+        return text + (" on summaries of each variable's records." if results.cohort.variables else ".")
     given = {"hidden": settings.hidden, "heads": settings.heads, "members": settings.members}
     sizes = [f"{key} = {size}" for key, size in given.items() if size]
     text += f" ({', '.join([settings.recipe + ' recipe', *sizes])})."

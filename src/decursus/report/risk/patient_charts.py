@@ -26,6 +26,8 @@ def course(
     risks: Sequence[Row], variables: Sequence[Row], records: Sequence[Row], time_unit: str | None
 ) -> Named:
     """`variables` come largest effect first."""
+    if len(risks) == 1 and all(line["kind"] == "baseline" for line in variables):
+        return
     shown = [line["name"] for line in variables if line["records"]][:MOST_PANELS]
     series = {name: _thinned([record for record in records if record["name"] == name]) for name in shown}
     risks = risks[:: -ceil(len(risks) / MOST_POINTS)][::-1]  # counted back from the latest
@@ -93,11 +95,11 @@ def risk_effects(variables: Sequence[Row]) -> Named:
     }
     if effects:
         caption = (
-            "The risk as it stands, less the risk with that input withheld, beside its latest value. "
+            "The risk as it stands, less the risk with that input withheld, beside its value. "
             "Effects overlap, so they need not add up."
         )
         drawing = pushes(effects, "Effect on the risk, percentage points", list(PUSHES))
-        yield "effects", Chart("What drove the latest risk", caption, drawing)
+        yield "effects", Chart("What drove the risk", caption, drawing)
 
 
 def _thinned(records: list[Row]) -> list[Row]:

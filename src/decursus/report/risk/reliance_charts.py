@@ -23,12 +23,13 @@ def importance(results: RiskFit) -> Named:
     ]
     if not rows:
         return
+    legend: Spec = {} if results.cohort.variables else {"legend": None}
     drawing = whiskers(
         rows,
         number("value", "Mean change in risk when withheld, percentage points", domainMin=0),
         tips(name="Input", value="Points|.2f", low="From|.2f", high="To|.2f"),
-        color=keyed("kind", dict(zip(KINDS.values(), (BLUE, ORANGE), strict=True))),
-        shape=keyed("kind", dict(zip(KINDS.values(), ("circle", "square"), strict=True))),
+        color=keyed("kind", dict(zip(KINDS.values(), (BLUE, ORANGE), strict=True)), **legend),
+        shape=keyed("kind", dict(zip(KINDS.values(), ("circle", "square"), strict=True)), **legend),
     )
     caption = (
         f"{_some(len(rows), len(results.importance)).capitalize()}, with 95% intervals, in "

@@ -140,7 +140,14 @@ def _drivers(results: RiskFit) -> Iterator[str]:
 
 def _own_cautions(results: RiskResults) -> Iterator[str]:
     outcome, prediction = results.study.outcome, results.study.prediction
-    if outcome and prediction and not outcome.time and prediction.schedule.kind == "set times":
+    schedule = prediction.schedule if prediction else None
+    if (
+        outcome
+        and not outcome.time
+        and schedule
+        and schedule.kind == "set times"
+        and not schedule.is_at_start
+    ):
         yield "The outcome has no time, so it could not be told who had already left by the prediction."
     auroc, timing = value_of(results.metrics, "auroc"), results.references.get("timing")
     if auroc is None or results.tested is None:

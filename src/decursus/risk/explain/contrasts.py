@@ -24,6 +24,8 @@ def find_contrasts(
     cohort: Cohort, pieces: Sequence[Moments], shifts: Mapping[int, Floats]
 ) -> list[RelianceContrast]:
     """`shifts` are in log odds: on the scale of risk, everything would matter more in the sicker group."""
+    if not shifts:
+        return []
     patients = np.concatenate([piece.cohort.patients for piece in pieces])
     records = np.concatenate([np.diff(piece.cohort.offsets) for piece in pieces]).reshape(len(patients), -1)
     found: list[RelianceContrast] = []
