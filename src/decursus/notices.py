@@ -34,6 +34,7 @@ class Said:
 
     notices: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
+    labels: dict[str, str] = field(default_factory=dict)  # what the files call the columns that were read
 
 
 _said: ContextVar[Said | None] = ContextVar("said", default=None)
@@ -88,6 +89,11 @@ def warn(text: str) -> None:
         said.warnings.append(text)
     if _shown.get():
         warnings.warn(text, DataWarning, stacklevel=2)
+
+
+def note_label(name: str, label: str) -> None:
+    if (said := _said.get()) is not None:
+        said.labels.setdefault(name, label)
 
 
 @contextmanager

@@ -47,4 +47,5 @@ def is_censored(sources: Sources) -> Flags:
     if status is None or outcome is None or not outcome.censored:
         return np.zeros(len(sources.ids), bool)
     places, values = encoded(status.values)
-    return np.append(among(values, outcome.censored), False)[places]
+    written = [status.origin.spellings[value] for value in values]
+    return np.append(among(written, outcome.censored), False)[places]

@@ -11,6 +11,7 @@ from decursus.errors import InputError
 from decursus.follow_up import CENSORED, COMPETING, EVENT, UNKNOWN
 from decursus.notices import notice, warn
 from decursus.study.schema import RiskOutcome, StayOutcome
+from decursus.tables.sources.codebook import LabelledValue
 from decursus.tables.text import code_spellings, fold, listed
 
 _RISK_MEANINGS = {EVENT: "event", COMPETING: "no event", CENSORED: "censored", UNKNOWN: "no label"}
@@ -170,7 +171,13 @@ def _listed_under(
 
 def among(values: Sequence[str], wanted: Sequence[str]) -> Flags:
     spellings = {spelling for one in map(fold, wanted) for spelling in (one, *code_spellings(one))}
-    return np.array([fold(value) in spellings for value in values], bool)
+    return np.array(
+        [
+            fold(value) in spellings or (isinstance(value, LabelledValue) and fold(value.alias) in spellings)
+            for value in values
+        ],
+        bool,
+    )
 
 
 def _by_row(

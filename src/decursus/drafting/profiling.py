@@ -18,6 +18,7 @@ from decursus.tables.parsing.dates import spreadsheet_dates
 from decursus.tables.read import read_pieces
 from decursus.tables.rows import Rows
 from decursus.tables.text import code_spellings, fold, listed
+from decursus.tables.value_labels import labelled_text
 
 _MOST_ROWS = 300_000
 _MOST_OUTCOME_VALUES = 40
@@ -145,7 +146,7 @@ def profile(path: Path) -> ProfiledTable:
     columns = []
     for name in rows.columns:
         try:
-            text = rows.text(name)
+            text = labelled_text(rows.column(name))
         except InputError:
             continue  # a repeated name or a nested type, which `check` reports unless it is excluded
         try:

@@ -16,6 +16,7 @@ from decursus.tables.factorizing import on_all_cores, per_distinct
 from decursus.tables.formats import ColumnFormat, Formats
 from decursus.tables.parsing.dates import is_date
 from decursus.tables.parsing.numbers import finite, read_numbers
+from decursus.tables.sources.codebook import Codebook
 from decursus.tables.text import (
     NO_VALUE,
     CellFault,
@@ -27,6 +28,7 @@ from decursus.tables.text import (
     listed,
     shown,
     trimmed,
+    within_ranges,
 )
 from decursus.tables.values.tally import Change, Tally, TallyLine
 from decursus.tables.values.words import says_no_result
@@ -34,6 +36,7 @@ from decursus.tables.values.words import says_no_result
 _IF_NO_VALUE = "Correct it, or list it under `missing` if it means no value."
 _FEWEST_TO_STOP = 10  # stray cells in new data
 _HOUR = 3_600 * 10**6  # in microseconds
+_UNDECLARED = ColumnFormat()
 
 
 class TooManyLevels(InputError):
@@ -50,6 +53,12 @@ class ColumnCells:
     place: Callable[[int], str]  # a row's file and number
     formats: Formats  # the whole table's
     tally: Tally
+    codebook: Codebook
+
+    def __post_init__(self) -> None:
+        if (self.codebook.missing_ranges or self.codebook.missing_words) and not self.known.is_fitted:
+            self.known.missing_ranges = self.codebook.missing_ranges
+            self.known.missing_words = self.codebook.missing_words
 
     @property
     def name(self) -> str:
@@ -85,7 +94,12 @@ class ColumnCells:
 
     @cached_property
     def missing(self) -> list[str]:
-        return [" ".join(word.lower().split()) for word in self.settings.missing]
+        words = [*self.settings.missing, *self._declared.missing_words]
+        return [" ".join(word.lower().split()) for word in words]
+
+    @property
+    def _declared(self) -> ColumnFormat:
+        return self.formats.get(fold_name(self.name)) or _UNDECLARED
 
     @cached_property
     def text(self) -> pl.Series:
@@ -94,6 +108,8 @@ class ColumnCells:
 
     def cleaned(self, cells: pl.Series, no_value: Sequence[str] = NO_VALUE) -> pl.Series:
         text = trimmed(as_text(cells), no_value)
+        if ranges := self._declared.missing_ranges:
+            text = blanked(text, within_ranges(text.cast(pl.Float64, strict=False), ranges))
         if not self.missing:
             return text
         # A typed number or date is written out in full.
@@ -101,9 +117,6 @@ class ColumnCells:
         words = [word + ending for word in self.missing for ending in endings]
         lowered = on_all_cores(text, lambda cell: cell.str.to_lowercase().str.replace_all(r"\s\s+", " "))
         return blanked(text, lowered.is_in(words))
-
-    def categories(self) -> pl.Series:
-        return self.within_level_limit(folded(self.text))
 
     def within_level_limit(self, levels: pl.Series) -> pl.Series:
         if len(levels) > limits.MAX_LEVELS and levels.drop_nulls().n_unique() > limits.MAX_LEVELS:
@@ -125,9 +138,9 @@ class ColumnCells:
             values = self.numbers_in(text if typed is None else blanked(text, typed.is_not_null()), lenient)
             if typed is not None:
                 values = values.fill_null(blanked(finite(typed), text.is_null()))
-        if self.missing:
+        if self.missing or self._declared.missing_ranges:
             numbers = pl.Series(self.missing).cast(pl.Float64, strict=False).drop_nulls()
-            is_listed = values.is_in(numbers.to_list())
+            is_listed = values.is_in(numbers.to_list()) | within_ranges(values, self._declared.missing_ranges)
             values, text = blanked(values, is_listed), None if text is None else blanked(text, is_listed)
         return values, text
 

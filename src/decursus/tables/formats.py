@@ -41,6 +41,12 @@ class ColumnFormat:
     none_codes: list[float] = field(default_factory=list)  # numbers that mean no value
     is_age: bool = False  # an adult's, in years
 
+    is_worded: bool = False  # its levels are words or labels, not bare codes
+    # From a statistics package's file, for new data that has the codes without their codebook.
+    value_labels: dict[str, str] = field(default_factory=dict)
+    missing_ranges: list[tuple[float, float]] = field(default_factory=list)
+    missing_words: list[str] = field(default_factory=list)
+
 
 Formats = dict[str, ColumnFormat]  # by folded name
 _AS_JSON = TypeAdapter(Formats)

@@ -15,6 +15,7 @@ from decursus.tables.headings import is_named
 from decursus.tables.parsing.numbers import finite, mostly_numbers
 from decursus.tables.text import YES_NO, fold_name, spread
 from decursus.tables.times import predictor_dates
+from decursus.tables.value_labels import categories, is_labelled_category
 from decursus.tables.values.amounts import Amounts, Variable
 from decursus.tables.values.flags import learn_yes_no, respellings
 from decursus.tables.values.tally import Change
@@ -37,6 +38,8 @@ def predictor_of(
 ) -> pl.Series:
     """Of the kind that an earlier reading found, or else that the cells look like."""
     kind: ValueKind | None = "category" if categorical else column.known.kind
+    if kind is None and is_labelled_category(column):
+        kind = "category"
     if kind in (None, "date") and (dates := predictor_dates(column)) is not None:
         kind, values = "date", dates
     elif kind == "number":
@@ -120,7 +123,7 @@ def _settled(column: ColumnCells, amounts: Amounts) -> pl.Series:
 
 
 def _levels(column: ColumnCells) -> pl.Series:
-    levels, known = column.categories(), column.known
+    levels, known = categories(column), column.known
     if not known.is_fitted and any(levels.first(ignore_nulls=True) in pair for pair in YES_NO):
         learn_yes_no(dict(levels.drop_nulls().rename("level").value_counts().rows()), known)
     if (spellings := respellings(known.yes_no)) and (other := levels.is_in(list(spellings))).any():

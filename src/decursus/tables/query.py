@@ -1,6 +1,7 @@
 """A study's `query` over a file or frame."""
 
 import re
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import polars as pl
@@ -38,7 +39,12 @@ def run_query(rows: Rows, table: Table) -> Cells:
             one_select(rows.name, query)
         result = _fetched(connection.sql(query))
     notice(f"{rows.name}: the query took in {rows.height:,} rows and gave {result.height:,}.")
-    return named_cells(f"the query's result on {rows.name}", result.get_columns())
+    cells = named_cells(f"the query's result on {rows.name}", result.get_columns())
+    # A column that the query makes anew may have an old name, but not the old meaning.
+    made = {
+        fold_name(quoted or bare) for quoted, bare in re.findall(r'(?i)\bas\s+(?:"([^"]+)"|(\w+))', query)
+    }
+    return replace(cells, codebooks={key: one for key, one in rows.codebooks.items() if key not in made})
 
 
 def _fetched(result: "DuckDBPyRelation") -> pl.DataFrame:

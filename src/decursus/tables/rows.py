@@ -10,6 +10,7 @@ import polars as pl
 
 from decursus.arrays import Ints
 from decursus.errors import InputError
+from decursus.notices import note_label
 from decursus.study.schema import Table
 from decursus.tables.column_cells import ColumnCells
 from decursus.tables.factorizing import Factorized, factorized
@@ -19,11 +20,15 @@ from decursus.tables.lengths import Lengths, read_lengths
 from decursus.tables.parsing.ids import read_ids
 from decursus.tables.predictors import AreCodes, Results, amounts_of, predictor_of, results_of
 from decursus.tables.sources.cells import Cells
+from decursus.tables.sources.codebook import Codebook, merged
 from decursus.tables.sources.stacking import stacked
-from decursus.tables.text import as_text, first_true, fold
+from decursus.tables.text import as_text, first_true, fold_name
 from decursus.tables.times import holds_dates, read_times
+from decursus.tables.value_labels import categories, id_cells, spellings, variable_names
 from decursus.tables.values.tally import Tally
 from decursus.tables.values.unit_columns import holds_units, unit_column_names
+
+_NO_CODEBOOK = Codebook()
 
 
 class Rows(Headings):
@@ -35,6 +40,7 @@ class Rows(Headings):
         super().__init__(name, self._frame.columns, (one for file in files for one in file.repeated))
         self.formats, self._table, self._time_unit = formats, table, time_unit
         self.tally = Tally()
+        self.codebooks = merged(name, (file.codebooks for file in files))
         if encodings := sorted({file.encoding for file in files if file.encoding}):
             self.tally.encodings[name] = " and ".join(encodings)
         self.doubt_points = any(file.doubt_points for file in files)
@@ -58,9 +64,11 @@ class Rows(Headings):
         typed = (
             None if self._typed_numbers is None else self._typed_numbers.get_column(raw.name, default=None)
         )
-        return ColumnCells(
-            raw, typed, self.name, self._table, self.doubt_points, self.place, self.formats, self.tally
-        )
+        codebook = self.codebooks.get(fold_name(raw.name), _NO_CODEBOOK)
+        if codebook.label:
+            note_label(raw.name, codebook.label)
+        table = self.name, self._table, self.doubt_points, self.place, self.formats, self.tally
+        return ColumnCells(raw, typed, *table, codebook)
 
     def number_cells(self, column: str) -> pl.Series | None:
         """For a column of text, the exact value of each cell that the source holds as a number."""
@@ -106,18 +114,18 @@ class Rows(Headings):
         return self.column(column).text
 
     def categories(self, column: str) -> pl.Series:
-        return self.column(column).categories()
+        return categories(self.column(column))
 
     def spellings(self, column: str) -> dict[str, str]:
         """For each category, the way it is most often written."""
-        counts = self.text(column).drop_nulls().rename("cell").value_counts().sort("count", "cell")
-        return {fold(cell): " ".join(cell.split()) for cell in counts["cell"]}
+        return spellings(self.column(column))
 
     def factorized_names(self, column: str) -> Factorized:
         """Names of variables, as written. Only a blank is missing here: `NA` is sodium."""
         cells = self.column(column)
         written = factorized(as_text(cells.typed))
         clean = cells.cleaned(written.distinct, no_value=("",))  # a long table repeats a few
+        clean = variable_names(cells, clean)
         if not clean.equals(written.distinct):
             names = factorized(clean)
             written = names._replace(places=np.append(names.places, np.int32(-1))[written.places])
@@ -128,7 +136,7 @@ class Rows(Headings):
         cells = self.column(column)
         with cells.naming_faults():
             ids = read_ids(
-                cells.typed, may_be_merged=not unique, may_be_blank=may_be_blank, known=cells.known
+                id_cells(cells), may_be_merged=not unique, may_be_blank=may_be_blank, known=cells.known
             )
         if unique and len(ids) > 1 and (row := first_true(~ids.is_first_distinct())) is not None:
             first = self.place(first_true(ids == ids[row]) or 0)

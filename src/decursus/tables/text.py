@@ -102,6 +102,13 @@ def blanked(cells: pl.Series, where: pl.Series) -> pl.Series:
     return pl.select(pl.when(where.fill_null(False).not_()).then(cells)).to_series().alias(cells.name)
 
 
+def within_ranges(numbers: pl.Series, ranges: Sequence[tuple[float, float]]) -> pl.Series:
+    inside = pl.repeat(False, len(numbers), eager=True)
+    for low, high in ranges:
+        inside |= numbers.is_between(low, high)
+    return inside
+
+
 def folded(text: pl.Series) -> pl.Series:
     return per_distinct(
         text, lambda cells: pl.Series("", [fold(one) or None for one in cells.to_list()], pl.String)

@@ -129,7 +129,8 @@ def _statuses(table: Rows, outcome: StayOutcome) -> Flags:
     name = outcome.status
     if name is None or not table.has(name):
         return np.zeros((3, table.height), bool)
-    places, values = encoded(table.categories(name))
+    (places, folded), spellings = encoded(table.categories(name)), table.spellings(name)
+    values = [spellings[value] for value in folded]
     still_in, moved, ended = (
         np.array([*map(reads, values)], bool)
         for reads in (

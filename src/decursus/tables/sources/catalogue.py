@@ -8,6 +8,7 @@ from decursus.tables.sources.cells import Cells
 from decursus.tables.sources.delimited import read_delimited
 from decursus.tables.sources.files import file_bytes
 from decursus.tables.sources.parquet import read_parquet
+from decursus.tables.sources.statistical import PACKAGES, read_statistical
 from decursus.tables.sources.workbook import read_workbook
 
 _PARQUET = (".parquet", ".pq", ".parq")
@@ -19,6 +20,8 @@ def read_file(path: Path, table: Table, needs: Sequence[str], piece_cells: int |
         yield from read_parquet(path, piece_cells)
     elif path.suffix.lower() in _WORKBOOKS:
         yield read_workbook(path, table, needs)
+    elif path.suffix.lower() in PACKAGES:
+        yield read_statistical(path, table)
     else:
         yield read_delimited(path.name, file_bytes(path), table, needs)
 
@@ -27,6 +30,8 @@ def own_settings(path: Path) -> tuple[str, ...]:
     """The keys of a table that only this file's kind of reader looks at."""
     if path.suffix.lower() in _PARQUET:
         return ()
+    if path.suffix.lower() in PACKAGES:
+        return ("encoding",)
     return ("sheet",) if path.suffix.lower() in _WORKBOOKS else ("encoding", "separator")
 
 

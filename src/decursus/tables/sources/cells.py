@@ -9,6 +9,7 @@ import polars as pl
 
 from decursus import limits
 from decursus.errors import InputError, did_you_mean
+from decursus.tables.sources.codebook import Codebooks
 from decursus.tables.text import fold_name, listed, pair_source, shown
 
 _PATTERN = re.compile(r"\*|\^.*\$")  # headings that polars would take for patterns
@@ -24,6 +25,7 @@ class Cells:
     encoding: str | None = None  # of a text file
     doubt_points: bool = False  # `1.234` may be a thousand
     repeated: frozenset[str] = field(default_factory=frozenset)  # names that head more than one column
+    codebooks: Codebooks = field(default_factory=dict)
 
 
 class TypedColumn(NamedTuple):
