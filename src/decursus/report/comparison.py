@@ -6,6 +6,7 @@ from typing import Any, ClassVar
 
 from decursus.report.charts.chart import BLUE, GREY, RED, Chart
 from decursus.report.charts.marks import guide, keyed, number, tips, whiskers
+from decursus.report.labels import Labels
 from decursus.report.shell import render
 from decursus.report.view import Page
 from decursus.report.words import comparison as words
@@ -30,6 +31,7 @@ class Comparison(Page):
 
     def __init__(self, record: ComparisonResults) -> None:
         self.record = record
+        self.shown = Labels(record.study.labels).applied(record)
 
     @cached_property
     def results(self) -> dict[str, Any]:
@@ -43,7 +45,7 @@ class Comparison(Page):
     @cached_property
     def tables(self) -> dict[str, Table]:
         """By caption: the metrics and, if there are several models, their differences."""
-        record, terms = self.record, self.terms
+        record, terms = self.shown, self.terms
         labels = [METRICS[name].label for name in terms.shown]
         metrics, differences = [["Model", *labels, terms.extra_heading, "Fit, s"]], [["Model", *labels]]
         for name in words.ranked(record, terms.main):
@@ -109,7 +111,7 @@ class Comparison(Page):
 
     @cached_property
     def html(self) -> str:
-        return render("templates/comparison.html", self.charts, r=self.record, words=words, terms=self.terms)
+        return render("templates/comparison.html", self.charts, r=self.shown, words=words, terms=self.terms)
 
     def __repr__(self) -> str:
         blocks = [
@@ -119,4 +121,4 @@ class Comparison(Page):
             first, *widths = (max(map(len, column)) for column in zip(*table, strict=True))
             lines = ("  ".join([name.ljust(first), *map(str.rjust, cells, widths)]) for name, *cells in table)
             blocks.append("\n".join([fill(caption, 100), *lines]))
-        return "\n\n".join(blocks + [fill(text, 100) for text in words.cautions(self.record)])
+        return "\n\n".join(blocks + [fill(text, 100) for text in words.cautions(self.shown)])

@@ -10,6 +10,7 @@ from textwrap import fill
 from typing import Any, Literal
 
 from decursus.report.charts.chart import Chart
+from decursus.report.labels import Labels
 from decursus.report.shell import render
 from decursus.report.words.metrics import METRICS
 from decursus.report.words.numbers import interval
@@ -43,6 +44,7 @@ class Report(Page):
 
     def __init__(self, record: Results) -> None:
         self.record = record
+        self.shown = Labels(record.study.labels).applied(record)
 
     @property
     @abstractmethod
@@ -64,7 +66,7 @@ class Report(Page):
         return render(
             template,
             self.charts,
-            r=self.record,
+            r=self.shown,
             summary=self.summary,
             external=external,
             tripod=tripod,

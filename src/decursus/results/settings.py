@@ -55,6 +55,8 @@ class SharedStudy(_Settings):
     outcome: SharedOutcome | None = None
     prediction: SharedPrediction | None = None
     model: SharedModel | None = None
+    labels: dict[str, str] = {}
+    """The words that pages show for columns and variables: the study's, and else the files'."""
 
     @property
     def outcome_name(self) -> str | None:

@@ -37,6 +37,8 @@ def overlaid(saved: Keys, other: Keys) -> Keys:
     defaults = {key: value for key, value in saved.items() if key not in (*DATA_SECTIONS, "simulated")}
     if isinstance(outcome := other.get("outcome"), Mapping) and "name" in saved.get("outcome", {}):
         other = other | {"outcome": {"name": saved["outcome"]["name"], **outcome}}
+    if isinstance(labels := other.get("labels"), Mapping):
+        other = other | {"labels": {**saved.get("labels", {}), **labels}}
     return (
         defaults | other | {key: saved[key] for key in ("prediction", "model", "selection") if key in saved}
     )

@@ -195,6 +195,7 @@ class RiskStudy(Section):
     prediction: Prediction | None = None
     validation: Validation = Validation()
     model: ModelSettings = ModelSettings()
+    labels: dict[str, str] = {}
 
     @model_validator(mode="before")
     @classmethod
@@ -294,6 +295,7 @@ class StayStudy(Section):
     outcome: StayOutcome
     selection: Selection = Selection()
     validation: Validation = Validation()
+    labels: dict[str, str] = {}
 
 
 class CourseStudy(StayStudy):

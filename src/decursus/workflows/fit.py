@@ -6,7 +6,7 @@ from decursus.notices import collecting
 from decursus.store.folder import Destination, whole_folder
 from decursus.study.load import StudySource, load_study
 from decursus.tasks.catalogue import task_of
-from decursus.workflows.origin import origin
+from decursus.workflows.origin import origin, with_file_labels
 from decursus.workflows.resuming import resuming_runner
 from decursus.workflows.run import Run
 
@@ -40,7 +40,7 @@ def fit(
         results = task.results(
             origin(study, data.study, data.fingerprint, said).given() | fitted.findings.given()
         )
-        run = Run(data.study, fitted.state, results, fitted.predictions)
+        run = Run(with_file_labels(data.study, said), fitted.state, results, fitted.predictions)
         if out is not None:
             run.write(folder.draft)
             run.folder = Path(out).absolute()

@@ -31,22 +31,22 @@ class RiskExplanation(Explanation):
 
     @cached_property
     def charts(self) -> dict[str, Chart]:
-        variables, unit = self.variables.to_dicts(), self.run.study.time_unit
-        course = patient_charts.course(self.risks.to_dicts(), variables, self.records.to_dicts(), unit)
+        variables, unit = self.shown.variables.to_dicts(), self.run.study.time_unit
+        course = patient_charts.course(self.risks.to_dicts(), variables, self.shown.records.to_dicts(), unit)
         return dict(chain(patient_charts.risk_effects(variables), course))
 
     @cached_property
     def html(self) -> str:
-        moving = self.records.filter(pl.col("effect") != 0)
+        moving = self.shown.records.filter(pl.col("effect") != 0)
         strongest = moving.sort(pl.col("effect").abs(), descending=True, maintain_order=True).head(
             MOST_RECORDS
         )
         return render(
             "risk/templates/patient.html",
             self.charts,
-            page=self,
-            r=self.run,
-            question=outcome_and_time(self.run.study),
+            page=self.shown,
+            r=self.shown.run,
+            question=outcome_and_time(self.shown.run.study),
             strongest=strongest.to_dicts(),
         )
 
@@ -54,6 +54,10 @@ class RiskExplanation(Explanation):
         of = f" of {self.run.study.outcome_name}" if self.run.study.outcome_name else ""
         sentences = [f"The risk{of} is {percent(self.risk)}."]
         for verb, sign in (("Raising", 1), ("Lowering", -1)):
-            if names := self.variables.head(5).filter(sign * pl.col("effect") > 0)["name"].to_list()[:3]:
+            if (
+                names := self.shown.variables.head(5)
+                .filter(sign * pl.col("effect") > 0)["name"]
+                .to_list()[:3]
+            ):
                 sentences.append(f"{verb} it most: {listed(names)}.")
         return " ".join(sentences)

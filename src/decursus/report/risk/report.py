@@ -22,15 +22,15 @@ CHARTS_OF_A_FIT = (
 
 
 class RiskReport(Report):
-    record: RiskResults
+    shown: RiskResults
 
     @cached_property
     def summary(self) -> Summary:
-        return summarise(self.record)
+        return summarise(self.shown)
 
     @cached_property
     def charts(self) -> dict[str, Chart]:
-        record = self.record
+        record = self.shown
         drawn = [draw(record) for draw in CHARTS]
         if isinstance(record, RiskFit):
             drawn += [draw(record) for draw in CHARTS_OF_A_FIT]

@@ -25,12 +25,12 @@ class StayExplanation(Explanation):
     def charts(self) -> dict[str, Chart]:
         curve = self.curve.to_dict(as_series=False)
         return dict(
-            chain(patient_charts.discharge(curve), patient_charts.stay_effects(self.effects.to_dicts()))
+            chain(patient_charts.discharge(curve), patient_charts.stay_effects(self.shown.effects.to_dicts()))
         )
 
     @cached_property
     def html(self) -> str:
-        return render("stay/templates/patient.html", self.charts, page=self, r=self.run)
+        return render("stay/templates/patient.html", self.charts, page=self.shown, r=self.shown.run)
 
     def __repr__(self) -> str:
         text = (
@@ -43,6 +43,6 @@ class StayExplanation(Explanation):
                 f"are expected. {text.removesuffix('.')} that has lasted as long."
             )
         largest = [
-            f"{line['column']} ({signed(line['days'], 1)})" for line in self.effects.head(3).to_dicts()
+            f"{line['column']} ({signed(line['days'], 1)})" for line in self.shown.effects.head(3).to_dicts()
         ]
         return f"{text} The largest effects, in days: {listed(largest)}." if largest else text
