@@ -168,3 +168,12 @@ def test_a_time_without_a_date_stops_in_either_calendar(tmp_path, cell, calendar
     keys = workbook_with(tmp_path / "a.xlsx", lambda sheet, at: sheet.write(at, cell), **calendar)
     with pytest.raises(dc.InputError, match=r"row 7, column `left`.*a time without a date"):
         dc.check(keys)
+
+
+def test_offsets_may_change_between_the_pieces_of_a_table(tmp_path, monkeypatch):
+    labs = LABS.join(STAYS.with_columns(came=CAME), on="id").sort("came")
+    came = pl.col("came").dt.replace_time_zone("Europe/Berlin")
+    labs.with_columns(came.dt.to_string("%FT%R%:z")).write_parquet(path := tmp_path / "labs.parquet")
+    whole = build(str(path), None, subjects={"start": "came"})
+    monkeypatch.setattr("decursus.tables.read.PIECE_CELLS", 800)
+    assert build(str(path), None, subjects={"start": "came"}).fingerprint == whole.fingerprint

@@ -30,8 +30,8 @@ from decursus.tables.text import (
     trimmed,
     within_ranges,
 )
+from decursus.tables.values.result_words import says_no_result
 from decursus.tables.values.tally import Change, Tally, TallyLine
-from decursus.tables.values.words import says_no_result
 
 _IF_NO_VALUE = "Correct it, or list it under `missing` if it means no value."
 _FEWEST_TO_STOP = 10  # stray cells in new data

@@ -25,7 +25,7 @@ FindUnits = Callable[[Ints | None], Factorized | None]
 AreCodes = Callable[[pl.Series], bool]
 
 
-class Results(NamedTuple):
+class NumbersAndWords(NamedTuple):
     """The cells of a long table's column of values."""
 
     numbers: pl.Series
@@ -57,7 +57,7 @@ def amounts_of(column: ColumnCells, units: FindUnits) -> pl.Series:
     return _settled(column, _one_variable(column, units))
 
 
-def results_of(column: ColumnCells, variables: Factorized, units: FindUnits) -> Results:
+def results_of(column: ColumnCells, variables: Factorized, units: FindUnits) -> NumbersAndWords:
     """Each of `variables` is read by a format of its own."""
     names = {fold_name(name): name for name in variables.distinct.sort(descending=True)}
     index = {key: at for at, key in enumerate(names)}
@@ -73,7 +73,7 @@ def results_of(column: ColumnCells, variables: Factorized, units: FindUnits) -> 
     for change, rows in amounts.changes.items():
         column.count_by_variable(change, rows)
     faults = {key: column.error(amounts.faults[at]) for key, at in index.items() if at in amounts.faults}
-    return Results(amounts.numbers, amounts.words, faults)
+    return NumbersAndWords(amounts.numbers, amounts.words, faults)
 
 
 def _variable(column: ColumnCells, name: str, keeps_words: bool = False) -> Variable:

@@ -18,7 +18,7 @@ from decursus.tables.formats import Formats
 from decursus.tables.headings import Headings
 from decursus.tables.lengths import Lengths, read_lengths
 from decursus.tables.parsing.ids import read_ids
-from decursus.tables.predictors import AreCodes, Results, amounts_of, predictor_of, results_of
+from decursus.tables.predictors import AreCodes, NumbersAndWords, amounts_of, predictor_of, results_of
 from decursus.tables.sources.cells import Cells
 from decursus.tables.sources.codebook import Codebook, merged
 from decursus.tables.sources.stacking import stacked
@@ -168,7 +168,7 @@ class Rows(Headings):
         """Numbers, dates or categories. `are_codes` may rule that what looks like numbers is a category."""
         return predictor_of(self.column(column), categorical, are_codes, partial(self._units, column))
 
-    def results(self, column: str, variables: Factorized | None = None) -> Results:
+    def results(self, column: str, variables: Factorized | None = None) -> NumbersAndWords:
         """Numbers and words from a column that mixes `variables`."""
         cells = self.column(column)
         if variables is None:

@@ -12,7 +12,7 @@ from decursus.cohort.reading.records import Spool
 from decursus.cohort.vocabulary import Series
 from decursus.notices import notice, warn
 from decursus.tables.text import listed, shown
-from decursus.tables.values.words import says_no_result
+from decursus.tables.values.result_words import says_no_result
 
 MOST_INDICATORS = 6  # a variable with more common results is more like a list of events than a state
 MOST_NAMED = 200

@@ -78,7 +78,10 @@ class SubjectColumn:
         self.noted.append(groups.agg(pl.col("time").min()))
 
     def _seen(self) -> pl.DataFrame:
-        return pl.concat([part for part in self.noted if part.height] or self.noted[:1])
+        parts = [part for part in self.noted if part.height] or self.noted[:1]
+        if getattr(last := parts[-1]["value"].dtype, "time_zone", None):  # later pieces may refine the zone
+            parts = [part.cast({"value": last}) for part in parts]
+        return pl.concat(parts)
 
     def has_several_values(self) -> bool:
         return bool(self.noted) and self._seen().unique(["id", "value"])["id"].is_duplicated().any()

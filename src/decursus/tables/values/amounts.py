@@ -19,6 +19,7 @@ from decursus.tables.text import CellFault, blanks, folded
 from decursus.tables.values import none_codes
 from decursus.tables.values.annotations import annotations_of, is_unit
 from decursus.tables.values.flags import learn_yes_no, respellings
+from decursus.tables.values.result_words import NEGATIVE, TRACE
 from decursus.tables.values.tally import Change
 from decursus.tables.values.units import (
     PLAIN,
@@ -29,7 +30,6 @@ from decursus.tables.values.units import (
     unconfirmed,
     usual_unit,
 )
-from decursus.tables.values.words import NEGATIVE, TRACE
 from decursus.units.conversion import SAME
 from decursus.units.sizes import fold_unit
 
