@@ -28,7 +28,7 @@ PEER = {
     "feature_fraction": 0.15, "bagging_fraction": 0.8, "bagging_freq": 1, "lambda_l2": 10, "max_bin": 63,
     "verbose": -1, "num_threads": 1,
 }  # fmt: skip
-# The peer gets the best of these on the held-out rows themselves, which flatters it.
+# Small cohorts need fewer rounds, so the peer gets the best of these on the held-out rows, which flatters it.
 ROUNDS = (100, 200, 300, 500)
 
 

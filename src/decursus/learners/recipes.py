@@ -7,7 +7,7 @@ from decursus.study.schema import ModelSettings
 _SHARED = {"hidden": 32, "decorrelation": 1.0}
 _NETWORK = {
     "paper": _SHARED | {"members": 1, "epochs": 100, "batch_size": 256, "learning_rate": 1e-3},
-    "tuned": _SHARED | {"members": 4, "epochs": 12, "batch_size": 128, "learning_rate": 5e-3},
+    "tuned": _SHARED | {"members": 4, "epochs": 20, "batch_size": 128, "learning_rate": 5e-3},
 }
 
 

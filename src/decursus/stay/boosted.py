@@ -18,7 +18,8 @@ _SETTINGS = {
     "feature_fraction": 0.4,
     "bagging_fraction": 0.8,
     "bagging_freq": 1,
-    "max_bin": 63,
+    "num_leaves": 40,
+    "lambda_l2": 30,
     "learning_rate": 0.05,
 }
 

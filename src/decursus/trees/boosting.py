@@ -12,10 +12,10 @@ from decursus.trees.forest import Forest
 from decursus.trees.hazard_loss import HazardLoss
 
 _SETTINGS: dict[str, Any] = {
-    "learning_rate": 0.045,
-    "num_leaves": 40,
-    "lambda_l2": 30,
-    "max_bin": 31,
+    "learning_rate": 0.06,
+    "num_leaves": 16,
+    "lambda_l2": 100,
+    "max_bin": 63,
     "bin_construct_sample_cnt": 2000,
     "enable_bundle": False,
     "extra_trees": True,
