@@ -8,6 +8,7 @@ import decursus as dc
 EXAMPLES = sorted((Path(__file__).parents[1] / "examples").glob("*.toml"))
 SIZES = {
     "diabetes130": "101,766",
+    "eicu-demo": "9,176",
     "mimic4-demo": "275",
     "pbcseq": "1,945",
     "physionet2012": "8,000",

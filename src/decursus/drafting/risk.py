@@ -29,7 +29,7 @@ def draft_risk(draft: Draft, tables: list[ProfiledTable]) -> None:
     if len(tables) == 1 and _has_one_row_each(tables[0]):
         _draft_without_measurements(draft, tables[0])
         return
-    subjects = _find_subjects(tables)
+    subjects = find_subjects(tables)
     row_id = subjects.row_id if subjects else None
     patient = subjects.patient(row_id) if subjects else None
     found = [find_roles(table, row_id, patient) for table in tables if table is not subjects]
@@ -151,7 +151,7 @@ def _is_after_discharge(column: ProfiledColumn) -> bool:
     return reads_as_death(column.name) or column.says(f"{_READMISSION}|{_LAST_SEEN}")
 
 
-def _find_subjects(tables: list[ProfiledTable]) -> ProfiledTable | None:
+def find_subjects(tables: list[ProfiledTable]) -> ProfiledTable | None:
     """A table with one row for each id. Best if other tables refer to that id, and if it has an outcome."""
 
     def is_referred_to(table: ProfiledTable) -> bool:

@@ -24,7 +24,8 @@ _LENGTH = (
 _NOT_THIS_STAY = r"\b(pred\w*|expected|planned|estimated|prior|previous|prev)\b"
 
 
-def draft_stay(draft: Draft, table: ProfiledTable) -> None:
+def draft_stay(draft: Draft, table: ProfiledTable, timed_by: ProfiledColumn | None = None) -> None:
+    """`timed_by` holds the measurements' times, if there are any and they are plain numbers."""
     row_id = table.row_id
     patient = table.patient(row_id)
     admitted, discharged = _find_dates(table)
@@ -42,6 +43,10 @@ def draft_stay(draft: Draft, table: ProfiledTable) -> None:
         draft.propose("time_unit", length.unit, f"from the name `{length.name}`")
     elif offsets:
         draft.leave_open("time_unit", offsets[0].unit or "minutes", "the unit of `length`")
+    elif timed_by and timed_by.unit and not length:
+        draft.propose("time_unit", timed_by.unit, f"from the name `{timed_by.name}`")
+    elif timed_by:
+        draft.leave_open("time_unit", timed_by.unit or "days", f"one unit for `{timed_by.name}` and the stay")
     draft.section("[admissions]")
     table.introduce(draft)
     if repeated := _repeated_stay(predictors, admitted or length):

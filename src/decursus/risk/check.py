@@ -26,31 +26,44 @@ _SPREAD = ("with a value", "5%", "median", "95%")
 
 
 def describe(data: RiskData) -> list[CheckTable]:
-    vocabulary, sources = data.vocabulary, data.sources
-    distributions = iter(vocabulary.distributions)
-    variables = [(one.name, _KINDS[one.kind], *_spread(next(distributions))) for one in vocabulary.series]
-    baseline = [
-        (one.name, _KINDS[one.kind], *_spread(next(distributions)), listed(one.levels or (), 6))
-        for one in vocabulary.baseline
+    baseline_spreads = data.vocabulary.distributions[len(data.vocabulary.series) :]
+    baseline: list[Row] = [
+        (one.name, _KINDS[one.kind], *_spread(spread), listed(one.levels or (), 6))
+        for one, spread in zip(data.vocabulary.baseline, baseline_spreads, strict=True)
     ]
-    passed_over = (sources.codes.names.get(key) for key in vocabulary.passed_over)
-    unlisted = [name for name in passed_over if name and name not in data.left_out]
-    if len(unlisted) > _MOST_LISTED:
-        unlisted[_MOST_LISTED:] = [f"and {len(unlisted) - _MOST_LISTED:,} more"]
     flow: list[Row] = [(one.step, one.removed, one.remaining, one.unit) for one in data.flow]
     validation = describe_validation(data.study.validation, data.splits).description
+    tables, variables, *left_out = measurement_tables(data)
     return [
-        CheckTable("Tables", ("table", "holds", "rows", "times"), list(_tables(data))),
+        tables,
         CheckTable("Outcome", ("value", "meaning", "count"), [*map(astuple, data.outcome_values)]),
         CheckTable("Cohort", ("step", "left out", "remaining", ""), flow),
         CheckTable(
             f"Validation: {validation}", ("part", "patients", "predictions", "positive"), list(_parts(data))
         ),
-        CheckTable("Variables, among training subjects", ("name", "read as", *_SPREAD), variables),
+        variables,
         CheckTable("Baseline columns", ("name", "read as", *_SPREAD, "levels"), baseline),
+        *left_out,
+        *reading_tables(data.sources.tally),
+    ]
+
+
+def measurement_tables(data: RiskData) -> list[CheckTable]:
+    """The tables that were read, the variables, and what was left out."""
+    vocabulary = data.vocabulary
+    variables: list[Row] = [
+        (one.name, _KINDS[one.kind], *_spread(spread))
+        for one, spread in zip(vocabulary.series, vocabulary.distributions, strict=False)
+    ]
+    passed_over = (data.sources.codes.names.get(key) for key in vocabulary.passed_over)
+    unlisted = [name for name in passed_over if name and name not in data.left_out]
+    if len(unlisted) > _MOST_LISTED:
+        unlisted[_MOST_LISTED:] = [f"and {len(unlisted) - _MOST_LISTED:,} more"]
+    return [
+        CheckTable("Tables", ("table", "holds", "rows", "times"), list(_tables(data))),
+        CheckTable("Variables, among training subjects", ("name", "read as", *_SPREAD), variables),
         CheckTable("Left out", ("name", "reason"), list(data.left_out.items())),
         CheckTable("Codes left out and only counted above", (), [(name,) for name in unlisted]),
-        *reading_tables(sources.tally),
     ]
 
 

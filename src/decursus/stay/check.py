@@ -15,6 +15,10 @@ from decursus.stay.data.stays import PLACEHOLDER
 
 
 def describe(data: StayData) -> list[CheckTable]:
+    return admission_tables(data) + [one for one in reading_tables(data.admissions.table.tally) if one.rows]
+
+
+def admission_tables(data: StayData) -> list[CheckTable]:
     admissions, table = data.admissions, data.admissions.table
     flow = [(step.step, step.removed or "", step.remaining) for step in admissions.flow]
     predictors = [
@@ -34,7 +38,6 @@ def describe(data: StayData) -> list[CheckTable]:
         CheckTable(
             "Columns left out (`keep` overrides the leak checks)", ("Column", "Why"), [*data.left_out.items()]
         ),
-        *reading_tables(table.tally),
     ]
     return [section for section in sections if section.rows]
 

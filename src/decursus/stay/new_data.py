@@ -23,4 +23,4 @@ def _with_table_of(saved: StayStudy, source: StudySource) -> StayStudy:
     keys = overlaid(keys, other)
     if isinstance(admissions := keys.get("admissions"), dict) and "columns" not in admissions:
         keys["admissions"] = {"exclude": []} | admissions
-    return checked_as(StayStudy, keys, name_of(source))
+    return checked_as(type(saved), keys, name_of(source))

@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 import polars as pl
 
-from decursus.arrays import Floats
+from decursus.arrays import Floats, Ints
 from decursus.study.durations import as_name, hours_in
 
 _TINY = 1e-7  # days, so that a stay that ends exactly at a horizon has ended by it
@@ -25,8 +26,30 @@ class Remaining:
     death: Floats | None = None  # [row]: the chance that the stay ends in death, where deaths are named
     tails: tuple[float, float] = (0.1, 0.1)  # the chances of ending before and after the range
 
+    @classmethod
+    def joined(cls, parts: Sequence[Self]) -> Self:
+        """One after another. A curve with fewer knots repeats its last."""
+        knots = max(part.days.shape[1] for part in parts)
+
+        def stacked(curves: list[Floats]) -> Floats:
+            return np.vstack([np.pad(one, [(0, 0), (0, knots - one.shape[1])], "edge") for one in curves])
+
+        deaths = [part.death for part in parts if part.death is not None]
+        return cls(
+            np.concatenate([part.days_so_far for part in parts]),
+            stacked([np.broadcast_to(part.days, part.still_in.shape) for part in parts]),
+            stacked([part.still_in for part in parts]),
+            np.concatenate(deaths) if deaths else None,
+            parts[0].tails,
+        )
+
     def __len__(self) -> int:
         return len(self.days_so_far)
+
+    def take(self, rows: Ints) -> Self:
+        days = np.broadcast_to(self.days, self.still_in.shape)[rows]
+        death = None if self.death is None else self.death[rows]
+        return type(self)(self.days_so_far[rows], days, self.still_in[rows], death, self.tails)
 
     def still_in_after(self, days_ahead: Floats | float) -> Floats:
         """[row], this many days after each prediction."""

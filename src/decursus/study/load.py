@@ -13,7 +13,7 @@ from pydantic import ValidationError
 from decursus.errors import InputError, did_you_mean
 from decursus.limits import MAX_STUDY_BYTES
 from decursus.study.messages import explained
-from decursus.study.schema import RiskStudy, Section, StayStudy, Study, Table
+from decursus.study.schema import CourseStudy, RiskStudy, Section, StayStudy, Study, Table
 
 StudySource = str | os.PathLike[str] | Mapping[str, Any] | Study
 AnyStudy = TypeVar("AnyStudy", bound=Study)
@@ -72,6 +72,8 @@ def checked(keys: dict[str, Any], name: str) -> Study:
     if not isinstance(task, str) or task not in TASKS:
         found = "" if task is None else f", not `{task}`.{did_you_mean(str(task), TASKS)}"
         raise InputError(f'{name} must open with `task = "risk"` or `task = "stay"`{found or "."}')
+    if task == "stay" and keys.keys() & (CourseStudy.model_fields.keys() - StayStudy.model_fields.keys()):
+        return checked_as(CourseStudy, keys, name)
     return checked_as(TASKS[task], keys, name)
 
 

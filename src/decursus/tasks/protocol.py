@@ -17,6 +17,7 @@ from decursus.study.schema import Study
 if TYPE_CHECKING:  # `check` and `predict` need none of these, and start sooner without them
     from decursus.drafting.draft import Draft
     from decursus.report.comparison import Comparison
+    from decursus.report.course.explanation import CourseExplanation
     from decursus.report.risk.explanation import RiskExplanation
     from decursus.report.stay.explanation import StayExplanation
     from decursus.report.view import Report
@@ -73,7 +74,7 @@ class Task(Protocol[OwnStudy, Data, Predictor]):
 
     def explain(
         self, predictor: Predictor, results: "Results", study: OwnStudy, id: str, now: Now
-    ) -> "RiskExplanation | StayExplanation": ...
+    ) -> "RiskExplanation | StayExplanation | CourseExplanation": ...
 
     def validate(
         self, predictor: Predictor, study: OwnStudy, recalibrate: bool, runner: "Runner"

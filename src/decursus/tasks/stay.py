@@ -38,15 +38,14 @@ if TYPE_CHECKING:
 
 class StayTask(Task[StayStudy, StayData, "StayPredictor"]):
     def draft(self, draft: Draft, paths: Sequence[Path]) -> None:
+        from decursus.drafting.course import draft_course
         from decursus.drafting.profiling import profile
         from decursus.drafting.stay import draft_stay
 
         if len(paths) > 1:
-            raise InputError(
-                "A study of stays reads one table. Give files with the same columns as one glob, such as "
-                '"*.csv".'
-            )
-        draft_stay(draft, profile(paths[0]))
+            draft_course(draft, [profile(path) for path in paths])
+        else:
+            draft_stay(draft, profile(paths[0]))
 
     def prepare(self, study: StayStudy, models: Sequence[str] = ()) -> StayData:
         changes = {

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from decursus.errors import InputError
+from decursus.report.course.explanation import CourseExplanation
 from decursus.report.risk.explanation import RiskExplanation
 from decursus.report.stay.explanation import StayExplanation
 from decursus.results.common import Results
@@ -14,7 +15,7 @@ from decursus.tasks.catalogue import task_of
 
 def explain(
     predictor: object, results: Results, study: Study, id: str, now: Now, out: Destination | None, force: bool
-) -> RiskExplanation | StayExplanation:
+) -> RiskExplanation | StayExplanation | CourseExplanation:
     task = task_of(study)
     if out is None:
         return task.explain(predictor, results, study, id, now)

@@ -22,6 +22,7 @@ from decursus.workflows.predict import predict
 
 if TYPE_CHECKING:
     from decursus.report.charts.chart import Chart
+    from decursus.report.course.explanation import CourseExplanation
     from decursus.report.risk.explanation import RiskExplanation
     from decursus.report.stay.explanation import StayExplanation
     from decursus.report.view import Report
@@ -129,7 +130,7 @@ class Run:
 
     def explain(
         self, id: object, out: Destination | None = None, force: bool = False, now: Now = None, **data: Any
-    ) -> "RiskExplanation | StayExplanation":
+    ) -> "RiskExplanation | StayExplanation | CourseExplanation":
         """What drove one prediction, as frames and a page. `data` is as for `predict`."""
         from decursus.workflows.explain import explain
 

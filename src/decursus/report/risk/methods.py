@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from decursus.learners.catalogue import MODELS
+from decursus.learners.log import TrainingLog
 from decursus.report.risk import censoring
 from decursus.report.words.numbers import count, counted, listed
 from decursus.report.words.summary import software
@@ -54,7 +55,7 @@ def _sentences(results: RiskResults) -> Iterator[str]:
     tables = [results.study.subjects, *results.study.measurements]
     if cohort.patients == cohort.subjects and not any(table and table.patient for table in tables):
         yield f"Each {'id' if cohort.variables else 'row'} was taken to be a different patient."
-    yield _model(results)
+    yield model_used(results.study, results.training)
     if not results.tested:
         yield "No patients were held out, so performance was not measured."
     else:
@@ -97,9 +98,9 @@ def _censoring(results: RiskResults) -> Iterator[str]:
         yield from censoring.methods(later[0])
 
 
-def _model(results: RiskResults) -> str:
-    settings = results.study.model
-    assert settings is not None, "a risk study has a [model]"
+def model_used(study: SharedStudy, training: TrainingLog) -> str:
+    settings = study.model
+    assert settings is not None, "a study with measurements has a [model]"
     name = settings.name
     text = f"The model was {MODELS[name].phrase}"
     if MODELS[name].network is None:
@@ -109,7 +110,7 @@ def _model(results: RiskResults) -> str:
     text += f" ({', '.join([settings.recipe + ' recipe', *sizes])})."
     if settings.recipe == "tuned" and name.startswith("concare") and name != "concare-mc":
         text += " Unlike in the paper, each variable's vector also held the age and value of its last record."
-    if teachers := [TEACHERS[kind] for kind in results.training.weights if kind in TEACHERS]:
+    if teachers := [TEACHERS[kind] for kind in training.weights if kind in TEACHERS]:
         text += (
             f" Its networks also learned from the cross-fitted predictions of {listed(teachers)}, and were "
             "blended with those models. The blend was calibrated."

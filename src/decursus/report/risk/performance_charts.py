@@ -1,5 +1,6 @@
 """How well a risk model did."""
 
+from decursus.evaluation.results import CalibrationGroup, Estimates
 from decursus.report.charts.chart import BLUE, Chart
 from decursus.report.charts.marks import diagonal, guide, layered, lines, mark, number, tips
 from decursus.report.charts.shared import Named
@@ -58,17 +59,22 @@ def calibration(results: RiskResults) -> Named:
 
 
 def _calibration(title: str, results: RiskResults | HorizonScores) -> Chart:
+    return calibration_chart(title, results.calibration, results.metrics, bool(results.censoring))
+
+
+def calibration_chart(
+    title: str, groups: list[CalibrationGroup], metrics: Estimates, censored: bool
+) -> Chart:
+    observed = "Observed risk" if censored else "Observed share with the event"
     rows = [
         group.observed.to_json() | {"predicted": group.predicted, "patients": group.patients}
-        for group in results.calibration
+        for group in groups
     ]
     top = min(1.05 * max(max(row["high"], row["predicted"]) for row in rows), 1)
     crowded = rows[len(rows) // 2]["predicted"] < top / 10
     scale = {"domain": [0, top], "nice": False, "type": "sqrt" if crowded else "linear"}
     x = number("predicted", "Predicted risk", "~%", **scale)
-    y = number(
-        "value", "Observed risk" if results.censoring else "Observed share with the event", "~%", **scale
-    )
+    y = number("value", observed, "~%", **scale)
     if crowded:
         x["axis"]["values"] = y["axis"]["values"] = [0, 0.01, 0.05, 0.1, 0.2, 0.4, 0.6, 1]
     told = tips(predicted="Predicted|.1%", value="Observed|.1%", patients="Patients|,d")
@@ -77,12 +83,12 @@ def _calibration(title: str, results: RiskResults | HorizonScores) -> Chart:
         mark("rule", {"x": x, "y": y | {"field": "low"}, "y2": {"field": "high"}}, color=BLUE),
         mark("circle", {"x": x, "y": y, "tooltip": told}, color=BLUE, size=60, opacity=1),
     ]
-    slope, intercept = (interval(results.metrics[f"calibration_{n}"], fixed) for n in ("slope", "intercept"))
+    slope, intercept = (interval(metrics[f"calibration_{n}"], fixed) for n in ("slope", "intercept"))
     scales = ", on square-root scales" if crowded else ""
     caption = (
         f"By tenth of predicted risk{scales}; on the diagonal is ideal. Slope {slope}, intercept {intercept}."
     )
-    if results.censoring:
+    if censored:
         caption += (
             " Observed risks allow for censoring; a tenth that was not followed to the horizon has none."
         )

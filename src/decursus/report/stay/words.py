@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from decursus.course.results import CourseResults
 from decursus.report.words.numbers import count, counted, listed, percent, short, tenths
 from decursus.report.words.summary import (
     Summary,
@@ -22,7 +23,7 @@ CLAIM = "Given two stays {tested}, the model picks the longer one {often}."
 
 
 def summarise(results: StayResults) -> Summary:
-    parts = {"How good it is": list(_quality(results)), "For whom": list(_for_whom(results))}
+    parts = {"How good it is": list(_quality(results)), "For whom": list(for_whom(results))}
     if isinstance(results, External):
         parts["What has shifted"] = shifts(results)
     elif isinstance(results, StayFit):
@@ -55,7 +56,7 @@ def _quality(results: StayResults) -> Iterator[str]:
     )
 
 
-def _for_whom(results: StayResults) -> Iterator[str]:
+def for_whom(results: StayResults | CourseResults) -> Iterator[str]:
     cohort = results.cohort
     whose = f" of {counted(cohort.patients, 'patient')}" if cohort.patients < cohort.stays else ""
     median = "" if cohort.median_days is None else f", with a median of {short(cohort.median_days)} days"
@@ -73,7 +74,7 @@ def _for_whom(results: StayResults) -> Iterator[str]:
         yield from subgroup_range(results, "c_index")
 
 
-def _knows_deaths(results: StayResults) -> bool:
+def _knows_deaths(results: StayResults | CourseResults) -> bool:
     return bool(results.cohort.died or (results.study.outcome and results.study.outcome.died))
 
 

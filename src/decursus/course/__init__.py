@@ -1,0 +1,1 @@
+"""Stays that are under way: the days left and how they end, from everything recorded so far."""

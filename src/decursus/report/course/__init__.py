@@ -1,0 +1,1 @@
+"""Pages for a stay study with measurements."""
