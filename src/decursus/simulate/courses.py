@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from decursus.arrays import Floats, Ints
+from decursus.arrays import Array, Floats, Ints
 
 FIRST_DAY = datetime(2024, 1, 1)
 ROUNDS = 6  # hours between measurements
@@ -72,7 +72,7 @@ def courses(stays: int, seed: int = 0, days: int = 365) -> Courses:
         if not len(staying):
             break
 
-    def dated(minutes: Floats) -> pl.Series:
+    def dated(minutes: Array) -> pl.Series:
         return pl.Series(np.datetime64(FIRST_DAY, "ms") + minutes.astype("timedelta64[m]"))
 
     came = random.integers(0, days * 1440, stays)
