@@ -62,7 +62,7 @@ class CourseTask(Task[CourseStudy, CourseData, "CoursePredictor"]):
 
         return fit_course(data, runner)
 
-    def models(self) -> list[str]:
+    def models(self, study: CourseStudy) -> list[str]:
         return list(MODELS)
 
     def compare(

@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Any
 import polars as pl
 
 from decursus.arrays import State
-from decursus.errors import InputError
 from decursus.notices import collecting
 from decursus.results.check_table import CheckTable
 from decursus.stay.catalogue import MODELS

@@ -55,7 +55,7 @@ def _sentences(results: RiskResults) -> Iterator[str]:
     tables = [results.study.subjects, *results.study.measurements]
     if cohort.patients == cohort.subjects and not any(table and table.patient for table in tables):
         yield f"Each {'id' if cohort.variables else 'row'} was taken to be a different patient."
-    yield model_used(results.study, results.training)
+    yield model_used(results.study, results.training, cohort.variables > 0)
     if not results.tested:
         yield "No patients were held out, so performance was not measured."
     else:
@@ -98,13 +98,13 @@ def _censoring(results: RiskResults) -> Iterator[str]:
         yield from censoring.methods(later[0])
 
 
-def model_used(study: SharedStudy, training: TrainingLog) -> str:
+def model_used(study: SharedStudy, training: TrainingLog, has_variables: bool = True) -> str:
     settings = study.model
     assert settings is not None, "a study with measurements has a [model]"
     name = settings.name
     text = f"The model was {MODELS[name].phrase}"
     if MODELS[name].network is None:
-        return text + (" on summaries of each variable's records." if results.cohort.variables else ".")
+        return text + (" on summaries of each variable's records." if has_variables else ".")
     given = {"hidden": settings.hidden, "heads": settings.heads, "members": settings.members}
     sizes = [f"{key} = {size}" for key, size in given.items() if size]
     text += f" ({', '.join([settings.recipe + ' recipe', *sizes])})."
