@@ -27,6 +27,7 @@ from decursus.cohort.pace import pace_of
 from decursus.cohort.points import Points, Present, find_points
 from decursus.cohort.reading.clock import NUMBERS
 from decursus.cohort.reading.records import Spool
+from decursus.cohort.reading.roles import outcome_variables
 from decursus.cohort.reading.sources import Sources, SubjectValues
 from decursus.cohort.risk_data import RiskData
 from decursus.cohort.splitting import split_points
@@ -216,7 +217,7 @@ def _choose(
         needs_start=sources.kind != NUMBERS
         or sources.clock.starts.kind == NUMBERS
         or any(column.kind == "date" for column in columns),
-        formats=sources.formats.of_model(modelled),
+        formats=sources.formats.of_model(modelled | outcome_variables(sources.study)),
         distributions=(),
         had_rare_names=bool(codes.names.keys() - met),
     )

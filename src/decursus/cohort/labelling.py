@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from decursus.arrays import Flags, Floats, Ints
+from decursus.cohort.defined.follow_up import defined_follow_up, defined_values
 from decursus.cohort.points import Points
 from decursus.cohort.reading.clock import HOUR, span
 from decursus.cohort.reading.sources import Sources, SubjectValues
@@ -69,7 +70,9 @@ def label_points(sources: Sources, points: Points, flow: Flow) -> Labelled:
         "Name the column with the end of each subject's follow-up as `time` under [outcome]",
     )
     left_out = np.zeros(len(recorded), bool)
+    never_at_risk = sources.defined_ends.never_at_risk if sources.defined_ends else {}
     for reason, applies in {
+        **{reason: subjects[points.subjects] for reason, subjects in never_at_risk.items()},
         "No outcome recorded": cause == UNKNOWN,
         "Outcome at or before the prediction time": exits <= recorded.entry,
         "No outcome time": untimed_events | untimed_censored,
@@ -89,28 +92,41 @@ def _read(sources: Sources, points: Points) -> tuple[FollowUp, list[OutcomeValue
         assert table.visit_outcome is not None
         causes, values = _causes(outcome, table.visit_outcome, points.visit_outcomes, list(table.outcomes))
         return FollowUp(entries, exits, causes), values
+    if (ends := sources.defined_ends) is None:
+        by_subject, values = _from_columns(sources, outcome)
+    else:
+        # Any other end of the stay means no event, as it does with no `column`, so none need be listed.
+        lenient = outcome.model_copy(update={"within": None})
+        read, values = _from_columns(sources, lenient) if outcome.column else (None, [])
+        by_subject = defined_follow_up(sources, ends, read)
+        values = [*defined_values(outcome, ends), *values]
+    return FollowUp(entries, by_subject.exit[points.subjects], by_subject.cause[points.subjects]), values
+
+
+def _from_columns(sources: Sources, outcome: RiskOutcome) -> tuple[FollowUp, list[OutcomeValue]]:
+    """By subject."""
     column, time = sources.column("outcome"), sources.column("outcome time")
     assert column is not None
     causes, values = _causes(outcome, column.origin, *encoded(column.values))
+    exits = np.full(len(causes), np.nan)
     if time is None:
         if not (sources.schedule and sources.schedule.is_at_start):
             notice(
                 "The outcome has no `time`, so it cannot be told who had already left by the prediction time."
             )
     else:
-        exits = sources.clock.elapsed(time.as_times(), np.arange(len(causes)))[points.subjects] / HOUR
+        exits = sources.clock.elapsed(time.as_times(), np.arange(len(causes))) / HOUR
         if sources.schedule and sources.schedule.is_at_start and not sources.tables:
             exits = _after_the_start(exits, time)
-        undated = int((np.isnan(exits) & (causes[points.subjects] == EVENT)).sum())
-        if undated and not outcome.within:
-            notice(f"{undated:,} predictions have the event but not its time, which is taken to be later.")
-    return FollowUp(entries, exits, causes[points.subjects]), values
+        undated = int((np.isnan(exits) & (causes == EVENT)).sum())
+        if undated and not (outcome.within or outcome.is_defined):
+            notice(f"{undated:,} subjects have the event but not its time, which is taken to be later.")
+    return FollowUp(np.zeros(len(causes)), exits, causes), values
 
 
 def _after_the_start(exits: Floats, time: SubjectValues) -> Floats:
     """An end on the day of the start, written as 0 days or as a date alone, still comes after it."""
-    is_dated_by_day = time.as_times().dated and (time.values == time.values.dt.truncate("1d")).all()
-    same_day = (exits <= 0) & (exits > -24) if is_dated_by_day else exits == 0
+    same_day = (exits <= 0) & (exits > -24) if time.is_by_day else exits == 0
     return np.where(same_day, 1 / HOUR, exits)
 
 

@@ -15,7 +15,17 @@ def due_predictions(data: RiskData, now: Now) -> Flags:
     """For each row of new data. Without `now`, it is the latest date in the data."""
     due = _by_latest_record(data) if now is None else _by(data, now)
     require_whole_feed(data.sources, data.cohort, data.vocabulary, np.flatnonzero(due))
-    return due
+    if (over := due & no_longer_at_risk(data)).any():
+        notice(f"At {over.sum():,} predictions the patient is no longer at risk, so the risk is empty.")
+    return due & ~over
+
+
+def no_longer_at_risk(data: RiskData) -> Flags:
+    """For each row: whether the data shows that a defined outcome has happened by then, or no longer can."""
+    cohort, ends = data.cohort, data.sources.defined_ends
+    if ends is None:
+        return np.zeros(len(cohort), bool)
+    return ends.is_over(cohort.point_subjects, np.rint(cohort.point_times * HOUR))
 
 
 def _by(data: RiskData, now: Now) -> Flags:

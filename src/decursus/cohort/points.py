@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 
 from decursus.arrays import Floats, Ints
+from decursus.cohort.defined.reading import defined_ends
 from decursus.cohort.present import Now, elapsed_by, known_ends
 from decursus.cohort.reading.clock import HOUR, NUMBERS, times_of
 from decursus.cohort.reading.records import Records, joined
@@ -51,6 +52,7 @@ def find_points(
     flow.start("Read from the files", count, "subjects")
     needs_start = sources.kind != NUMBERS or starts.kind == NUMBERS
     unstarted = np.isnan(starts.values) & needs_start
+    sources.defined_ends = defined_ends(sources, labelled=present is None)
     if given is not None:
         points = _given(sources, given)
     elif sources.every_visit:
@@ -64,7 +66,7 @@ def find_points(
     too_brief = unpredicted & ~unstarted & bool(sources.schedule and sources.schedule.follows_stay)
     for reason, left_out in (
         ("No start time", named_start),
-        ("Not in at any time of the schedule", too_brief),
+        (f"Not {'at risk' if sources.defined_ends else 'in'} at any time of the schedule", too_brief),
         (
             "No dated measurement" if given is None else "No prediction time",
             unpredicted & ~named_start & ~too_brief,
@@ -86,6 +88,8 @@ def _scheduled(sources: Sources, subjects: Ints, present: Present | None) -> Poi
         last = last_labelled(sources, schedule)
     else:
         last = last_new(sources, schedule, present.now, present.usual_gap)
+    if sources.defined_ends and schedule.follows_stay:
+        last = np.minimum(last, sources.defined_ends.times - 1)
     return Points(*scheduled(sources, schedule, subjects, last))
 
 

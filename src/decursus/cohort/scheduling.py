@@ -34,8 +34,8 @@ def last_labelled(sources: Sources, schedule: Schedule) -> Floats:
         return recorded
     exits = sources.clock.elapsed(time.as_times(), np.arange(len(recorded))) - 1
     status = sources.column("outcome")
-    assert status is not None
-    is_over = status.values.is_not_null().to_numpy() & ~is_censored(sources)
+    is_over = ~np.isnan(exits) if status is None else status.values.is_not_null().to_numpy()
+    is_over = is_over & ~is_censored(sources)
     if np.isnan(exits[is_over]).sum() > _MOST_UNDATED * is_over.sum():
         if not schedule.recurs:
             return np.fmin(exits, np.inf)

@@ -49,6 +49,7 @@ class StudyFormats:
     varying: list[str] = field(default_factory=list)  # folded baseline columns that change within a subject
     named_start: bool = False  # whether time counts from a `start`, rather than from the first measurement
     start_precision: Precision | None = None
+    death_marks: list[str] | None = None  # for a readmission, the columns that say who died in the stay
 
     def for_tables(self, count: int) -> "StudyFormats":
         """A copy to read this many tables of measurements with. Another study may divide them differently."""

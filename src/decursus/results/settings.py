@@ -26,6 +26,11 @@ class SharedOutcome(_Settings):
     time: str | None = None
     within: str | list[str] | None = None
     died: list[str] = []
+    readmitted: str | None = None
+    died_on: str | None = None
+    or_death: bool = False
+    variable: str | None = None
+    when: str | None = None
 
 
 class SharedPrediction(_Settings):

@@ -114,12 +114,22 @@ class Layout(Section):
 
 class RiskOutcome(Section):
     name: str | None = None
-    column: str
+    column: str | None = None
     event: Values | None = None
     time: str | None = None
     within: Annotated[str | list[str], AfterValidator(_horizons)] | None = None
     censored: Values | None = None
     no_event: Values | None = None
+    readmitted: str | None = None
+    died_on: str | None = None
+    or_death: bool = False
+    variable: str | None = None
+    when: str | None = None
+    as_of: date | datetime | None = None
+
+    @property
+    def is_defined(self) -> bool:
+        return bool(self.readmitted or self.variable)
 
     @property
     def horizons(self) -> list[str]:
@@ -127,8 +137,27 @@ class RiskOutcome(Section):
 
     @model_validator(mode="after")
     def _horizon(self) -> Self:
-        if self.within is not None and self.time is None:
+        if self.within is not None and self.time is None and not self.is_defined:
             raise ValueError("`within` needs `time`: the column with when the event or follow-up ended")
+        return self
+
+    @model_validator(mode="after")
+    def _one_definition(self) -> Self:
+        if not (self.column or self.is_defined):
+            raise ValueError("give `column`, or define the outcome with `readmitted` or with `variable`")
+        if self.readmitted and self.variable:
+            raise ValueError("give `readmitted` or `variable`, not both")
+        needs = {"variable": "when", "when": "variable", "readmitted": "within", "died_on": "readmitted"}
+        needs |= {"or_death": "died_on", "event": "column", "censored": "column", "no_event": "column"}
+        if self.is_defined:
+            needs["column"] = "time"
+        if self.readmitted:
+            needs["time"] = "column"
+        for key, needed in needs.items():
+            if getattr(self, key) and not getattr(self, needed):
+                raise ValueError(f"`{key}` needs `{needed}`")
+        if self.as_of and not self.is_defined:
+            raise ValueError("`as_of` needs `readmitted` or `variable`; otherwise use `time` and `censored`")
         return self
 
 
@@ -208,10 +237,22 @@ class RiskStudy(Section):
 
     @model_validator(mode="before")
     @classmethod
-    def _at_the_start_without_measurements(cls, keys: Any) -> Any:
-        if keys.get("data") or keys.get("measurements") or keys.get("prediction"):
+    def _at_the_start_by_default(cls, keys: Any) -> Any:
+        is_readmission = isinstance(outcome := keys.get("outcome"), dict) and outcome.get("readmitted")
+        if keys.get("prediction") or ((keys.get("data") or keys.get("measurements")) and not is_readmission):
             return keys
         return keys | {"prediction": {"at": AT_THE_START}}
+
+    @model_validator(mode="after")
+    def _has_what_defines_the_outcome(self) -> Self:
+        if self.outcome and self.outcome.variable and not self.has_measurements:
+            raise ValueError("`variable` under [outcome] needs a [measurements] section")
+        if self.outcome and self.outcome.readmitted:
+            if not (self.data or (self.subjects and self.subjects.start)):
+                raise ValueError("`readmitted` needs `start` under [subjects]: the date of discharge")
+            if self.prediction and self.prediction.schedule.kind != "set times":
+                raise ValueError("a readmission is predicted at `start`, or at set times after it")
+        return self
 
     @property
     def has_measurements(self) -> bool:

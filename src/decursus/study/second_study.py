@@ -10,6 +10,7 @@ from decursus.study.schema import Study
 from decursus.study.unused import tell_unused
 
 _SPLITS = ("test", "folds", "after", "column", "held_out")
+_QUESTION = (("prediction", "at"), ("prediction", "until"), ("outcome", "within"), ("outcome", "when"))
 
 
 def require_same_question(saved: Study, source: StudySource) -> None:
@@ -41,7 +42,7 @@ def tell_of_splits(saved: Study, second: Study) -> None:
 def _other_questions(
     keys: Mapping[str, Any], other: Mapping[str, Any]
 ) -> Iterator[tuple[str, str, Any, Any]]:
-    for heading, key in (("prediction", "at"), ("prediction", "until"), ("outcome", "within")):
+    for heading, key in _QUESTION:
         if heading == "prediction" and heading not in keys:  # a layout listed the run's prediction times
             continue
         asked, own = _section(other, heading).get(key), _section(keys, heading).get(key)

@@ -93,7 +93,7 @@ def _outcomes(tables: dict[str, bytes], outcome: RiskOutcome) -> pl.DataFrame:
     """Only the columns that the outcome names: the others, such as the length of stay, must not be inputs."""
     table = stacked(tables, ["RecordID"])
     refuse(table, "RecordID", ~table["RecordID"].is_first_distinct(), "has an outcome already")
-    named = {fold_name(outcome.column), fold_name(outcome.time or "")}
+    named = {fold_name(outcome.column or ""), fold_name(outcome.time or "")}
     columns = [numbers(table, name) for name in table.columns[1:] if fold_name(name) in named]
     return pl.DataFrame([table["RecordID"], *(_in_hours(blanked(one, one == _UNKNOWN)) for one in columns)])
 
@@ -120,7 +120,7 @@ def read_physionet2019(layout: Layout, study: RiskStudy, request: Request) -> La
     hours = pl.concat(pieces, how="diagonal")
     if outcomes and study.outcome is None and "SepsisLabel" not in hours.columns:
         raise InputError(f"The files in {layout.path} have no column `SepsisLabel`, which fitting needs.")
-    if study.outcome is not None and fold_name(study.outcome.column) != "sepsislabel":
+    if study.outcome is not None and fold_name(study.outcome.column or "") != "sepsislabel":
         hours = hours.drop("SepsisLabel", strict=False)
     baseline = hours.group_by("id").agg(pl.col(_BASELINE_2019).first())
     subjects = subjects.drop(FILE).join(baseline, on="id", how="left", maintain_order="left")

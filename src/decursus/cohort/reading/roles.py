@@ -44,13 +44,22 @@ def id_names(study: RiskStudy) -> frozenset[str]:
 
 
 def outcome_names(study: RiskStudy) -> frozenset[str]:
-    names = [study.outcome.column, study.outcome.time] if study.outcome else []
+    names = [study.outcome.column, study.outcome.time, study.outcome.died_on] if study.outcome else []
     return frozenset(fold_name(one) for one in names if one)
+
+
+def outcome_variables(study: RiskStudy) -> set[str]:
+    """The folded name of any variable that defines the outcome. It is read even if it is not modelled."""
+    return {fold_name(study.outcome.variable)} if study.outcome and study.outcome.variable else set()
 
 
 def reserved_names(study: RiskStudy) -> frozenset[str]:
     """Columns that are predictors only if the baseline lists them, or never."""
-    others = (study.subjects and study.subjects.start, study.validation.column)
+    others = (
+        study.subjects and study.subjects.start,
+        study.validation.column,
+        study.outcome and study.outcome.readmitted,
+    )
     return id_names(study) | outcome_names(study) | {fold_name(one) for one in others if one}
 
 
@@ -69,9 +78,18 @@ def requested_columns(
         baseline = [column.name for column in fitted.baseline]
     yield from (ColumnRequest("baseline", column) for column in dict.fromkeys(baseline))
     if labelled and with_outcome and study.outcome is not None:
-        yield ColumnRequest("outcome", study.outcome.column)
+        if study.outcome.column:
+            yield ColumnRequest("outcome", study.outcome.column)
         if study.outcome.time:
             yield ColumnRequest("outcome time", study.outcome.time)
+    if study.outcome and study.outcome.readmitted:  # new data may have them, to show who is not at risk
+        if patient and not labelled:
+            yield ColumnRequest("patient", patient, required=False)
+        yield ColumnRequest("admitted", study.outcome.readmitted, labelled)
+        if study.outcome.died_on:
+            yield ColumnRequest("died on", study.outcome.died_on, labelled)
+        for mark in (fitted and fitted.formats.death_marks) or ():
+            yield ColumnRequest("death mark", mark, required=False)
     if labelled:
         yield from (
             ColumnRequest("subgroup", one, fitted is None) for one in dict.fromkeys(validation.subgroups)
@@ -84,5 +102,5 @@ def requested_ends(study: RiskStudy) -> Iterator[ColumnRequest]:
     """The columns that tell, if new data has them, whose course has already ended."""
     if study.outcome and study.outcome.time:
         yield ColumnRequest("outcome time", study.outcome.time, required=False)
-        if study.outcome.censored:
+        if study.outcome.column and study.outcome.censored:
             yield ColumnRequest("outcome", study.outcome.column, required=False)

@@ -6,12 +6,15 @@ import numpy as np
 import polars as pl
 
 from decursus.arrays import Floats, Ints
+from decursus.cohort.defined.deaths import may_mark_deaths
+from decursus.cohort.defined.ends import DefinedEnds
 from decursus.cohort.reading.clock import DAY, INSTANTS, NUMBERS, Clock, TimeKind, Times, moment, times_of
 from decursus.cohort.reading.codes import Codes
 from decursus.cohort.reading.measurements import MeasurementTable, SharedReading, check_patterns
 from decursus.cohort.reading.records import Records, Spool, translated
 from decursus.cohort.reading.roles import (
     outcome_names,
+    outcome_variables,
     patient_column,
     requested_columns,
     requested_ends,
@@ -39,6 +42,11 @@ class SubjectValues(NamedTuple):
 
     def as_times(self) -> Times:
         return times_of(self.values, self.origin.source)
+
+    @property
+    def is_by_day(self) -> bool:
+        """Whether it holds dates, and none has a time of day."""
+        return self.values.dtype.is_temporal() and (self.values == self.values.dt.truncate("1d")).all()
 
 
 class ReadSubjects(NamedTuple):
@@ -71,6 +79,7 @@ class Sources:
         self.subject_table: tuple[str, int] | None = None
         self.tally = Tally()
         self.strangers = self.unstarted = 0  # records of unknown subjects, and of those without a start
+        self.defined_ends: DefinedEnds | None = None  # set with the prediction times
         self._order: Ints | None = None
         self._seeks_patients = labelled and subjects is None and names_no_patient(study)
 
@@ -179,6 +188,10 @@ class Sources:
             self.codes.note_copies(rows, rows.matching(settings.exclude or ()), timed=False)
             if settings.exclude is not None and not settings.baseline:
                 self._subject_columns.request([ColumnRequest("baseline", column) for column in offered])
+            if self.study.outcome and self.study.outcome.readmitted:
+                self._subject_columns.request(
+                    [ColumnRequest("death mark", one) for one in may_mark_deaths(rows)]
+                )
         return self._claim_subjects(rows)
 
     def _take_subjects(self, read: ReadSubjects) -> list[str]:
@@ -198,7 +211,7 @@ class Sources:
         return ids.cast(pl.String).to_list()
 
     def _read_measurements(self, fitted: Vocabulary | None) -> list[MeasurementTable]:
-        study = self.study
+        study, outcome = self.study, self.study.outcome
         reading = SharedReading(
             self.codes,
             self._subject_columns,
@@ -206,8 +219,10 @@ class Sources:
             excluded=[] if self._has_table() else self.settings.exclude or [],
             never_variables=outcome_names(study),
             with_visits=self.every_visit,
-            labels_visits=self.every_visit and study.outcome is not None and study.outcome.time is None,
-            modelled={series.key for series in fitted.series} if fitted else None,
+            labels_visits=self.every_visit
+            and outcome is not None
+            and not (outcome.time or outcome.is_defined),
+            modelled={series.key for series in fitted.series} | outcome_variables(study) if fitted else None,
             time_unit=study.time_unit,
             by_patient=patient_column(study) is not None,
             seeks_patients=self._seeks_patients,

@@ -15,12 +15,17 @@ from decursus.study.schema import Predictors, Subjects
 from decursus.tables.rows import Rows
 from decursus.tables.text import fold_name, listed, shown
 
-Role = Literal["patient", "start", "outcome", "outcome time", "split", "split time", "baseline", "subgroup"]
+Role = Literal[
+    "patient", "start", "outcome", "outcome time", "admitted", "died on", "death mark", "split", "split time",
+    "baseline", "subgroup",
+]  # fmt: skip
 _SETTINGS: dict[Role, str] = {
     "patient": "`patient`",
     "start": "`start` under [subjects]",
     "outcome": "`column` under [outcome]",
     "outcome time": "`time` under [outcome]",
+    "admitted": "`readmitted` under [outcome]",
+    "died on": "`died_on` under [outcome]",
     "split": "`column` under [validation]",
     "split time": "`column` under [validation]",
     "baseline": "`baseline` under [subjects]",
@@ -63,11 +68,11 @@ class SubjectColumn:
         if self.role == "start":
             self.times_of_day.note(rows, self.name, starts := rows.times(self.name), owners)
             return starts
-        if self.role in ("outcome time", "split time"):
+        if self.role in ("outcome time", "admitted", "died on", "split time"):
             return rows.times(self.name)
         if self.role == "outcome":
             self.spellings |= rows.spellings(self.name)
-        if self.role in ("outcome", "split"):
+        if self.role in ("outcome", "death mark", "split"):
             return rows.categories(self.name)
         return read_predictor(rows, self.name, self.categorical)
 

@@ -8,7 +8,7 @@ from decursus.report.risk import censoring
 from decursus.report.words.numbers import count, counted, listed
 from decursus.report.words.summary import software
 from decursus.results.common import External
-from decursus.results.settings import SharedStudy
+from decursus.results.settings import SharedOutcome, SharedStudy
 from decursus.risk.results import RiskFit, RiskResults
 
 TEACHERS = {"trees": "gradient-boosted trees", "logistic": "logistic regression"}
@@ -24,13 +24,35 @@ def outcome_and_time(study: SharedStudy) -> str:
             if study.outcome_name
             else f"of the outcome that {layout}"
         )
-    values = " or ".join(f"“{value}”" for value in outcome.event)
-    event = f"that {outcome.column} is {values}" if values else f"of {outcome.column}"
-    if study.outcome_name:
-        event = f"of {study.outcome_name}"
+    event = f"of {study.outcome_name}" if study.outcome_name else " or ".join(_events(outcome))
     within = [outcome.within] if isinstance(outcome.within, str) else outcome.within
     horizon = f" within {listed(within)}" if within else ""
     return f"{event}{horizon}, predicted {prediction.schedule.words}"
+
+
+def _events(outcome: SharedOutcome) -> Iterator[str]:
+    if outcome.readmitted:
+        yield "of readmission or death" if outcome.or_death else "of readmission"
+    if outcome.variable:
+        yield f"that {outcome.variable} meets “{outcome.when}”"
+    if outcome.column:
+        values = " or ".join(f"“{value}”" for value in outcome.event)
+        yield f"that {outcome.column} is {values}" if values else f"of {outcome.column}"
+
+
+def _definition(outcome: SharedOutcome) -> Iterator[str]:
+    if outcome.readmitted:
+        yield (
+            "A readmission was the patient's next admission in the data. Stays that ended in death, or while "
+            "another went on, were left out."
+        )
+        if outcome.died_on and not outcome.or_death:
+            yield "Death was a competing event."
+    if outcome.variable:
+        yield (
+            f"The event was the first record of {outcome.variable} that met “{outcome.when}”. No prediction "
+            "was made at or after that record."
+        )
 
 
 def methods(results: RiskResults) -> str:
@@ -46,6 +68,8 @@ def _sentences(results: RiskResults) -> Iterator[str]:
         f"{'simulated ' if results.simulated else ''}patients ({count(cohort.predictions)} "
         f"predictions, {count(cohort.events)} with the event{censored})."
     )
+    if results.study.outcome:
+        yield from _definition(results.study.outcome)
     if cohort.censored:
         yield "Ends other than the event and censoring were treated as competing events."
     inputs = counted(cohort.baseline_columns, "baseline column")

@@ -143,7 +143,7 @@ def _own_cautions(results: RiskResults) -> Iterator[str]:
     schedule = prediction.schedule if prediction else None
     if (
         outcome
-        and not outcome.time
+        and not (outcome.time or outcome.readmitted or outcome.variable)
         and schedule
         and schedule.kind == "set times"
         and not schedule.is_at_start

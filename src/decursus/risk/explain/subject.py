@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from decursus.cohort.now import due_predictions
+from decursus.cohort.now import due_predictions, no_longer_at_risk
 from decursus.cohort.risk_data import RiskData
 from decursus.errors import InputError
 from decursus.learners.ensemble import RiskModel
@@ -31,6 +31,8 @@ def subject_frames(
     if not len(rows := np.flatnonzero(own & due_predictions(data, now))):
         later = f"its prediction time comes after {'the latest record' if now is None else now}"
         why = later if own.any() else "it has no start time, or was not there at any time that is predicted"
+        if own.any() and no_longer_at_risk(data)[own].all():
+            why = "it has had the event already, or cannot have it"
         raise InputError(f"`{id}` has no prediction to explain: {why}.")
     tables = explain_subject(model, cohort, rows)
     risks, variables, records = (
