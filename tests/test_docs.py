@@ -39,7 +39,7 @@ def in_miniature():
         for recipe in recipes._NETWORK.values():
             for key, value in {"hidden": 8, "members": 1, "epochs": 1}.items():
                 patch.setitem(recipe, key, value)
-        patch.setattr(RiskTask, "models", lambda _: ["concare", "trees", "logistic"])
+        patch.setattr(RiskTask, "models", lambda *_: ["concare", "trees", "logistic"])
         patch.setattr("decursus.workflows.demo.hospital", lambda _: measurements.hospital(200))
         patch.setattr(admissions, "hospital_admissions", lambda _=0, seed=0: stays(800, seed))
         yield
