@@ -1,6 +1,6 @@
 """The commands and their options."""
 
-from argparse import SUPPRESS, ArgumentParser, ArgumentTypeError
+from argparse import SUPPRESS, ArgumentParser, ArgumentTypeError, _ActionsContainer
 
 from decursus import __version__
 
@@ -27,12 +27,20 @@ def _add_accept_shift(to: ArgumentParser) -> None:
     to.add_argument("--accept-shift", action="append", metavar="NAME", help=does)
 
 
+def _add_linked(to: _ActionsContainer) -> None:
+    to.add_argument(
+        "--join", action="append", metavar="FILE", help="once for each `join`, in the study's order"
+    )
+    to.add_argument("--codes", action="append", metavar="FILE", help="once for each table of [[codes]]")
+
+
 def _add_new_data(to: ArgumentParser) -> None:
     to.add_argument("run", metavar="RUN", help="a folder that `fit` wrote")
     data = to.add_argument_group("new data, with the columns that the run was fitted on")
     data.add_argument("--measurements", action="append", metavar="FILE", help="once for each such table")
     data.add_argument("--subjects", metavar="FILE")
     data.add_argument("--admissions", metavar="FILE")
+    _add_linked(data)
     data.add_argument("--data", metavar="PATH", help="a folder in the run's standard layout")
     data.add_argument("--study", metavar="FILE", help="a study whose data tables replace the run's")
     _add_accept_shift(to)
@@ -82,6 +90,7 @@ def parser() -> ArgumentParser:
     validate.add_argument("run", metavar="RUN")
     validate.add_argument("study", metavar="STUDY")
     validate.add_argument("--recalibrate", metavar="DIR", help="also save a recalibrated copy of the run")
+    _add_linked(validate)
     _add_accept_shift(validate)
 
     compare = command("compare", "try every model on the same splits", ("DIR", "the folder to write"), True)

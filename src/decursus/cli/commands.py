@@ -14,7 +14,17 @@ def _only(options: Options, *names: str) -> Options:
 
 def _new_data(options: Options) -> Options:
     return _only(
-        options, "measurements", "subjects", "admissions", "data", "study", "accept_shift", "out", "force"
+        options,
+        "measurements",
+        "subjects",
+        "admissions",
+        "join",
+        "codes",
+        "data",
+        "study",
+        "accept_shift",
+        "out",
+        "force",
     )
 
 
@@ -61,7 +71,7 @@ def validate(options: Options) -> str:
     report = dc.validate(
         options["run"],
         options["study"],
-        **_only(options, "out", "recalibrate", "accept_shift", "force", "jobs"),
+        **_only(options, "out", "recalibrate", "join", "codes", "accept_shift", "force", "jobs"),
     )
     return _reported(report, options["out"])
 

@@ -23,6 +23,7 @@ from decursus.cohort.drift import (
 )
 from decursus.cohort.labelling import Labelled, label_points, unlabelled
 from decursus.cohort.layouts import expand
+from decursus.cohort.linking import added_columns, added_to_choose_from
 from decursus.cohort.pace import pace_of
 from decursus.cohort.points import Points, Present, find_points
 from decursus.cohort.reading.clock import NUMBERS
@@ -196,6 +197,7 @@ def _choose(
     modelled = {series.key for series in choice.series}
     for table in sources.tables:
         table.require_readable(modelled)
+    baseline = [*baseline, *added_to_choose_from(sources, training)]
     columns, left_out = choose_baseline(
         sources, baseline, training, truth, points.first(len(training)), covered.fewest
     )
@@ -272,6 +274,7 @@ def _series(sources: Sources, points: Points, vocabulary: Vocabulary, flow: Flow
 def _baseline(
     sources: Sources, points: Points, baseline: list[SubjectValues], vocabulary: Vocabulary
 ) -> dict[str, Any]:
+    baseline = [*baseline, *added_columns(sources, (column.name for column in vocabulary.baseline))]
     return {
         "baseline_names": tuple(column.name for column in vocabulary.baseline),
         "baseline_levels": tuple(column.levels for column in vocabulary.baseline),

@@ -5,8 +5,9 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from decursus.arrays import Floats, Ints
+from decursus.arrays import Flags, Floats, Ints
 from decursus.cohort.defined.reading import defined_ends
+from decursus.cohort.linking import included, link_subjects
 from decursus.cohort.present import Now, elapsed_by, known_ends
 from decursus.cohort.reading.clock import HOUR, NUMBERS, times_of
 from decursus.cohort.reading.records import Records, joined
@@ -29,6 +30,10 @@ class Points(NamedTuple):
         last = np.full(subjects, -np.inf)
         np.maximum.at(last, self.subjects[rows], self.times[rows])
         return last
+
+    def of(self, subjects: Flags) -> "Points":
+        kept = subjects[self.subjects]
+        return self if subjects.all() else Points._make(None if one is None else one[kept] for one in self)
 
     def first(self, subjects: int) -> Floats:
         first = np.full(subjects, np.inf)
@@ -60,9 +65,15 @@ def find_points(
     else:
         points = _scheduled(sources, np.flatnonzero(~unstarted), present)
     if present and present.at_now:
-        return _with_now(sources, points, present.now)
-    unpredicted = np.bincount(points.subjects, minlength=count) == 0
-    named_start = unstarted & (sources.settings.start is not None)
+        points = _with_now(sources, points, present.now)
+    link_subjects(sources, points.first(count))
+    points = points.of(is_included := included(sources))
+    if present and present.at_now:
+        return points
+    if sources.links:
+        sources.links.inclusion.count_in(flow)
+    unpredicted = (np.bincount(points.subjects, minlength=count) == 0) & is_included
+    named_start = unstarted & (sources.settings.start is not None) & is_included
     too_brief = unpredicted & ~unstarted & bool(sources.schedule and sources.schedule.follows_stay)
     for reason, left_out in (
         ("No start time", named_start),

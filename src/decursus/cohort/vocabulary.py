@@ -58,7 +58,9 @@ class StudyFormats:
             alike = {(one.precision and one.precision.by_day, one.only_days) for one in self.measurements}
             first = self.measurements[0] if len(alike) == 1 else MeasurementFormat()
             copy.measurements = [deepcopy(first) for _ in range(count)]
-        everywhere = {key: known for table in self.measurements for key, known in table.cells.items()}
+        everywhere = {
+            key: known for table in self.measurements for key, known in table.cells.items() if " " not in key
+        }
         for table in copy.measurements:
             table.cells = everywhere | table.cells
         return copy

@@ -33,9 +33,9 @@ class Flow:
     def start(self, step: str, count: int, unit: str) -> None:
         self.steps.append(FlowStep(step, None, int(count), unit))
 
-    def remove(self, reason: str, removed: int | Flags) -> None:
-        """A reason that removes nothing gets no step."""
-        if count := _count(removed):
+    def remove(self, reason: str, removed: int | Flags, even_if_none: bool = False) -> None:
+        """By default, a reason that removes nothing gets no step."""
+        if (count := _count(removed)) or even_if_none:
             last = self.steps[-1]
             self.steps.append(FlowStep(reason, count, last.remaining - count, last.unit))
 

@@ -26,6 +26,9 @@ ADMITTED = (
     r"admi|\b(adm|start|arriv\w*|in ?time|entry|entrada|inter|internacao|ingreso|enrol\w*|aufnahme\w*)\b"
 )
 DISCHARGED = r"disch|\b(dis|end|out ?time|left|exit|depart(ed|ure)|saida|alta|egreso|entlass\w*)\b"
+# Unlike those two, these leave no doubt, and so need no user to confirm them.
+STARTS_STAY = r"^(hosp\w* )?(date (of )?)?(admit(ted)?|admission) ?(date|time|datetime|dt|at|on)?$"
+ENDS_STAY = r"^(hosp\w* )?(date (of )?)?disch(arged?)? ?(date|time|datetime|dt|at|on)?$"
 
 _UNITS = {
     "minutes": r"min(ute)?s?",

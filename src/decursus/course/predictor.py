@@ -10,6 +10,7 @@ from decursus.arrays import Flags, Floats, Ints, State
 from decursus.cohort.build import data_for_model
 from decursus.cohort.completeness import tell_of_unmeasured
 from decursus.cohort.labelling import unlabelled
+from decursus.cohort.linking import with_ruled_out
 from decursus.cohort.now import due_predictions
 from decursus.cohort.points import Present, find_points
 from decursus.cohort.present import Now, known_ends
@@ -25,11 +26,13 @@ from decursus.running.jobs import Runner
 from decursus.stay.data.admissions import read_predictors
 from decursus.stay.data.calendar import DatePart, source_columns, with_date_parts
 from decursus.stay.data.lengths import days_between, read_lengths
+from decursus.stay.data.links import link_admissions, of_the_table
 from decursus.stay.data.repeats import one_row_each
 from decursus.stay.data.stays import frame_of
 from decursus.stay.remaining import Remaining
 from decursus.study.schema import CourseStudy
 from decursus.tables.factorizing import encoded
+from decursus.tables.formats import of_links
 from decursus.tables.read import read_table
 from decursus.tables.rows import Rows
 from decursus.tables.text import fold_name
@@ -65,11 +68,14 @@ class CoursePredictor:
         names, key = [column.name for column in vocabulary.baseline], str(study.admissions.id)
         read = source_columns(names, self._date_parts)
         formats = vocabulary.formats.subjects
-        table = read_table(study.admissions, [key, *read], "admissions", formats, time_unit=study.time_unit)
+        needs = [key, *of_the_table(read, study)]
+        table = read_table(study.admissions, needs, "admissions", formats, time_unit=study.time_unit)
         table = one_row_each(table, [key])
-        columns = with_date_parts(read_predictors(table, read), self._date_parts)
+        links = link_admissions(table, study, is_fitted=True)
+        columns = with_date_parts(read_predictors(table, read, links.added), self._date_parts)
         baseline = frame_of([columns[name] for name in names], table.height)
         sources = read_sources(study, table, baseline, self._ends(table, study), vocabulary, labelled=False)
+        sources.links = links
         present, flow = Present(now, at_now, vocabulary.pace.usual_gap if vocabulary.pace else 0), Flow()
         points = find_points(sources, None, flow, present)
         return data_for_model(
@@ -96,7 +102,8 @@ class CoursePredictor:
             data.cohort, due, self.days_so_far(data, due), study.outcome.horizons, self._runner
         )
         places = pl.Series([None] * len(data.cohort), dtype=pl.Int64).scatter(due, np.arange(len(due)))
-        return identified(data, np.arange(len(data.cohort)), table.select(pl.all().gather(places)))
+        predictions = identified(data, np.arange(len(data.cohort)), table.select(pl.all().gather(places)))
+        return with_ruled_out(predictions, data.sources)
 
     def present(self, study: CourseStudy, now: Now = None) -> InNow:
         """A model that was fitted for other times than now is asked at the latest of those.
@@ -162,6 +169,7 @@ def state_of(model: CourseModel, data: CourseData) -> State:
     roles = (study.admissions.id, study.admissions.patient, study.outcome.admitted, study.outcome.discharged)
     read_again = {fold_name(name) for name in (*source_columns(names, parts), *roles) if name}
     subjects = {name: known for name, known in vocabulary.formats.subjects.items() if name in read_again}
+    subjects |= of_links(vocabulary.formats.subjects)
     vocabulary = replace(vocabulary, formats=replace(vocabulary.formats, subjects=subjects))
     saved, arrays = model.state()
     return {"vocabulary": vocabulary.saved(), "model": saved, "date_parts": list(map(asdict, parts))}, arrays

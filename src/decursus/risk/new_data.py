@@ -64,10 +64,10 @@ def _has_source(table: Table) -> bool:
 
 def _is_needed(subjects: Subjects, study: RiskStudy) -> bool:
     has_baseline = subjects.baseline or subjects.columns or subjects.exclude is not None
+    is_linked = subjects.history or subjects.include or subjects.join or study.codes
     tied_to_patients = subjects.patient and any(table.id is None for table in study.measurements)
-    return bool(
-        not study.has_measurements or has_baseline or subjects.start or subjects.query or tied_to_patients
-    )
+    needs = (has_baseline, is_linked, subjects.start, subjects.query, tied_to_patients)
+    return any(needs) or not study.has_measurements
 
 
 def _with_tables_of(saved: RiskStudy, source: StudySource) -> RiskStudy:

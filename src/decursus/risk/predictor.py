@@ -6,6 +6,7 @@ import polars as pl
 from decursus.arrays import State
 from decursus.cohort.build import read_for_model
 from decursus.cohort.completeness import tell_of_unmeasured
+from decursus.cohort.linking import with_ruled_out
 from decursus.cohort.now import due_predictions
 from decursus.cohort.risk_data import RiskData
 from decursus.cohort.vocabulary import Vocabulary
@@ -44,11 +45,9 @@ class RiskPredictor:
         risks = np.full((len(rows), len(self.model.intervals.horizons)), np.nan)
         risks[due] = self.model.risks(data.cohort, due, self._runner)
         table = data.table(rows, risks)
-        return (
-            table.with_columns(label=pl.Series(data.cohort.labels, nan_to_null=True))
-            if with_labels
-            else table
-        )
+        if with_labels:
+            table = table.with_columns(label=pl.Series(data.cohort.labels, nan_to_null=True))
+        return with_ruled_out(table, data.sources)
 
 
 def state_of(model: RiskModel, vocabulary: Vocabulary) -> State:

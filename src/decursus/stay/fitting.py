@@ -20,6 +20,7 @@ from decursus.notices import notice, warn
 from decursus.results.common import Fitted
 from decursus.running.jobs import Runner, seed_for
 from decursus.stay.data.calendar import DatePart, source_columns
+from decursus.stay.data.links import of_the_table
 from decursus.stay.data.preparation import StayData
 from decursus.stay.evaluate import (
     FoldModel,
@@ -35,7 +36,7 @@ from decursus.stay.hazards.model import StayModel
 from decursus.stay.results import StayFitFindings, StaySplit
 from decursus.stay.selection.findings import selection_findings
 from decursus.stay.selection.recipes import Selected, select
-from decursus.tables.formats import ColumnFormat, saved_formats
+from decursus.tables.formats import ColumnFormat, of_links, saved_formats
 from decursus.tables.text import fold_name
 
 _TOO_GOOD = 0.9
@@ -169,7 +170,9 @@ def _precisions(data: StayData, model: StayModel, parts: list[DatePart]) -> dict
     """Of the dates whose time of day the model reads."""
     by_day = {part.name for part in parts if part.part in ("weekday", "month")}
     names = source_columns([name for name in model.columns if name not in by_day], parts)
-    found = {name: times_of_day(data.admissions.table, name).precision for name in names}
+    found = {
+        name: times_of_day(data.admissions.table, name).precision for name in of_the_table(names, data.study)
+    }
     return {name: asdict(precision) for name, precision in found.items() if precision}
 
 
@@ -192,6 +195,7 @@ def _state(data: StayData, model: StayModel) -> State:
         "date_formats": saved_formats(date_formats),
         "formats": saved_formats(
             {name: known for name, known in data.admissions.table.formats.items() if name in read_again}
+            | of_links(data.admissions.table.formats)
         ),
         "distributions": {
             name: trained_distribution(training.columns[name], training.patients) for name in model.kinds

@@ -1,23 +1,37 @@
 """A saved stay model, applied to new admissions."""
 
 from dataclasses import replace
+from typing import NamedTuple
 
+import numpy as np
 import polars as pl
 
-from decursus.arrays import State
+from decursus.arrays import Flags, Ints, State
 from decursus.columns.drift import check_columns, restored_distributions
 from decursus.columns.precision import Precision, times_of_day
+from decursus.linked.links import Links
 from decursus.notices import notice
 from decursus.stay.data.admissions import Admissions, read_admissions, read_ids, read_predictors
 from decursus.stay.data.calendar import DatePart, source_columns, with_date_parts
+from decursus.stay.data.links import link_admissions, of_the_table
 from decursus.stay.data.repeats import one_row_each
-from decursus.stay.data.spelling import Spelling
 from decursus.stay.data.stays import Stays
 from decursus.stay.hazards.model import StayModel
 from decursus.study.schema import StayStudy
 from decursus.tables.formats import restored_formats
 from decursus.tables.read import read_table
 from decursus.tables.rows import Rows
+
+
+class NewAdmissions(NamedTuple):
+    table: Rows
+    ids: pl.Series
+    links: Links
+
+
+def with_empty_rows(predictions: pl.DataFrame, is_predicted: Flags) -> pl.DataFrame:
+    places = pl.Series(np.cumsum(is_predicted) - 1).set(pl.Series(~is_predicted), None)
+    return predictions.select(pl.all().gather(places))
 
 
 class StayPredictor:
@@ -32,36 +46,37 @@ class StayPredictor:
         self.usual: list[float] = self._saved["usual"]  # the training stays' range and median
         self.distributions = restored_distributions(self._saved["distributions"])
 
-    def read(self, study: StayStudy, with_dates: bool = False) -> tuple[Rows, pl.Series]:
-        """The table and its ids. `with_dates`, it must also say when stays began."""
+    def read(self, study: StayStudy, with_dates: bool = False) -> NewAdmissions:
+        """`with_dates`, the table must also say when stays began."""
         settings, formats = study.admissions, self._formats
-        needs: list[str | None] = [*source_columns(self.model.columns, self._date_parts)] or [settings.id]
+        read = of_the_table(source_columns(self.model.columns, self._date_parts), study)
+        needs: list[str | None] = [*read] or [settings.id]
         if with_dates:
             needs.append(study.outcome.admitted)
+        if with_dates or settings.history or study.codes:
             formats = restored_formats(self._saved.get("date_formats", {})) | formats
         table = read_table(settings, needs, "admissions", formats, time_unit=study.time_unit)
         named = settings.id if settings.id is not None and table.has(settings.id) else None
         if named != settings.id:
             notice(f"{table.name} has no column `{settings.id}`, so `id` is the row number.")
         table = table if named is None else one_row_each(table, [named])
-        return table, read_ids(table, named)
+        return NewAdmissions(table, read_ids(table, named), link_admissions(table, study, is_fitted=True))
 
-    def columns(self, table: Rows, study: StayStudy) -> pl.DataFrame:
-        """The model's columns, in the table's order."""
-        self._require_times(table)
-        read = read_predictors(table, source_columns(self.model.columns, self._date_parts))
+    def columns(self, new: NewAdmissions, rows: Ints, study: StayStudy) -> pl.DataFrame:
+        """The model's columns, for these rows of the table."""
+        self._require_times(new.table.take(pl.Series(rows)))
+        names = source_columns(self.model.columns, self._date_parts)
+        read = read_predictors(new.table, names, new.links.added, rows)
         columns = self.model.encoding.respelt(with_date_parts(read, self._date_parts))
         check_columns(columns, self.distributions, study.accept_shift)
         return columns
 
-    def inputs(self, study: StayStudy) -> tuple[pl.Series, pl.DataFrame, Spelling]:
-        """The ids and the model's columns, and how the table writes their levels."""
-        table, ids = self.read(study)
-        return ids, self.columns(table, study), Spelling(table)
-
     def predict(self, study: StayStudy) -> pl.DataFrame:
-        ids, columns, _ = self.inputs(study)
-        return self.model.predict(columns).insert_column(0, ids)
+        new = self.read(study)
+        included = new.links.inclusion.included
+        new.links.inclusion.tell()
+        predictions = self.model.predict(self.columns(new, np.flatnonzero(included), study))
+        return with_empty_rows(predictions, included).insert_column(0, new.ids)
 
     def with_outcomes(self, study: StayStudy) -> tuple[Admissions, Stays]:
         """Another cohort, and its stays with their levels spelt as in training."""

@@ -10,7 +10,7 @@ from decursus.arrays import Floats, Ints
 from decursus.notices import notice
 from decursus.stay.data.census import take_census
 from decursus.stay.hazards.onward import Onward, counts_whole_days
-from decursus.stay.predictor import StayPredictor
+from decursus.stay.predictor import StayPredictor, with_empty_rows
 from decursus.stay.remaining import Remaining
 from decursus.study.durations import hours_in
 from decursus.study.now import Now
@@ -22,11 +22,14 @@ _CURVES_AT_ONCE = 2_000
 class UnderWay:
     def __init__(self, predictor: StayPredictor, study: StayStudy, now: Now) -> None:
         self.predictor, self.study = predictor, study
-        self.table, self.all_ids = predictor.read(study, with_dates=True)
+        new = predictor.read(study, with_dates=True)
+        self.table, self.all_ids, self.inclusion = new.table, new.ids, new.links.inclusion
         self.census = take_census(self.table, study, now, counts_whole_days(predictor.model))
-        self.rows = np.flatnonzero(self.census.is_in)
+        self.is_predicted = self.census.is_in & self.inclusion.included
+        self.rows = np.flatnonzero(self.is_predicted)
+        self.inclusion.tell()
         self.ids, self.days_so_far = self.all_ids.gather(self.rows), self.census.days_so_far[self.rows]
-        self.columns = predictor.columns(self.table.take(pl.Series(self.rows)), study)
+        self.columns = predictor.columns(new, self.rows, study)
         predictor.model.tell_of_unseen(self.columns)
 
     @cached_property
@@ -50,12 +53,13 @@ class UnderWay:
         """For each stay that has begun. One that has ended is left empty."""
         census, within = self.census, self.study.outcome.horizons
         begun = np.flatnonzero(census.has_begun)
-        if ended := len(begun) - len(self.rows):
+        if ended := len(begun) - census.is_in.sum():
             notice(f"{ended:,} of {len(begun):,} stays had ended by now, so their predictions are empty.")
         table = pl.concat(self.remaining(rows).table(within) for rows in _batches(len(self.rows)))
-        places = pl.Series(np.cumsum(census.is_in)[begun] - 1).set(pl.Series(~census.is_in[begun]), None)
         time = pl.Series("time", [census.now]).new_from_index(0, len(begun))
-        return pl.DataFrame([self.all_ids.gather(begun), time, *table.select(pl.all().gather(places))])
+        return pl.DataFrame(
+            [self.all_ids.gather(begun), time, *with_empty_rows(table, self.is_predicted[begun])]
+        )
 
 
 def _batches(rows: int) -> Iterator[slice]:

@@ -24,10 +24,10 @@ def study_text(study: Study) -> str:
 
 
 def shareable(study: Study) -> SharedStudy:
-    """For a report. Paths and queries stay out, since either may name people."""
+    """For a report. Paths, queries and conditions stay out, since any may name people."""
     keys = keys_of(study)
     for table in data_tables(keys):
-        for key in ("path", "labels", "url", "query"):
+        for key in ("path", "labels", "url", "query", "include"):
             table.pop(key, None)
     for section in keys.values():
         if isinstance(section, dict):

@@ -18,7 +18,7 @@ from decursus.study.schema import CourseStudy, RiskStudy, Section, StayStudy, St
 StudySource = str | os.PathLike[str] | Mapping[str, Any] | Study
 AnyStudy = TypeVar("AnyStudy", bound=Study)
 TASKS: dict[str, type[Study]] = {"risk": RiskStudy, "stay": StayStudy}
-DATA_SECTIONS = ("data", "measurements", "subjects", "admissions")
+DATA_SECTIONS = ("data", "measurements", "subjects", "admissions", "codes")
 
 
 def load_study(source: StudySource) -> Study:
@@ -42,7 +42,21 @@ def read_keys(source: StudySource) -> dict[str, Any]:
         keys, folder = _read_toml(Path(source)), Path(source).absolute().parent
     else:
         raise InputError(f"A study is the path of a TOML file, or a dict, not a {type(source).__name__}.")
-    return {key: _located(value, folder) if key in DATA_SECTIONS else value for key, value in keys.items()}
+    keys = {key: _located(value, folder) if key in DATA_SECTIONS else value for key, value in keys.items()}
+    _number_joins(keys)
+    return keys
+
+
+def _number_joins(keys: dict[str, Any]) -> None:
+    """`--join` follows the order as written, and a saved study has its sections in another."""
+    tables = [one for key in keys if key in DATA_SECTIONS for one in _dicts(keys[key])]
+    joins = [join for table in tables for join in _dicts(table.get("join"))]
+    for order, join in enumerate(joins if len(joins) > 1 else [], 1):
+        join.setdefault("order", order)
+
+
+def _dicts(value: Any) -> list[dict[str, Any]]:
+    return [one for one in (value if isinstance(value, list) else [value]) if isinstance(one, dict)]
 
 
 def keys_of(study: Study) -> dict[str, Any]:
@@ -64,7 +78,8 @@ def keys_of(study: Study) -> dict[str, Any]:
 def data_tables(keys: dict[str, Any]) -> Iterator[dict[str, Any]]:
     for section in DATA_SECTIONS:
         found = keys.get(section, [])
-        yield from found if isinstance(found, list) else [found]
+        for table in found if isinstance(found, list) else [found]:
+            yield from (table, *table.get("join", ()))
 
 
 def checked(keys: dict[str, Any], name: str) -> Study:
@@ -112,6 +127,8 @@ def _located(table: Any, folder: Path) -> Any:
     for key in ("path", "labels"):
         if isinstance(table.get(key), str | os.PathLike):
             table[key] = absolute(table[key], folder)
+    if "join" in table:
+        table["join"] = _located(table["join"], folder)
     url = table.get("url")
     if isinstance(url, str) and (found := re.fullmatch(r"(sqlite[+\w]*:///)(?!:memory:|file:)(.+)", url)):
         table["url"] = f"{found[1]}{folder / found[2]}"

@@ -62,7 +62,60 @@ class Table(Section):
     missing: Values = []
 
 
+class Join(Table):
+    on: Names | dict[str, str]
+    order: int | None = None  # its place among the study's joins, as they were written
+
+    @property
+    def keys(self) -> dict[str, str]:
+        """For each column of the key, its name in the joined table."""
+        return self.on if isinstance(self.on, dict) else {name: name for name in self.on}
+
+    @model_validator(mode="after")
+    def _has_key(self) -> Self:
+        if not self.on:
+            raise ValueError("name the column that both tables share as `on`")
+        return self
+
+
+class CodeTable(Table):
+    id: str | None = None
+    patient: str | None = None
+    code: str
+    known: Literal["at admission", "at discharge"] | None = None
+    time: str | None = None
+    name: str | None = None  # filled in by the study
+    version: str | None = None
+    prefix: int | None = Field(default=None, ge=1)
+    charlson: bool | None = None  # left out, it is whether the codes look like diagnoses in ICD
+    max_flags: int = Field(default=100, ge=0, le=1_000)
+
+    @model_validator(mode="after")
+    def _complete(self) -> Self:
+        if (self.known is None) == (self.time is None):
+            raise ValueError(
+                'say when the codes are known: `known = "at admission"` or `"at discharge"`, or else `time`'
+            )
+        if self.id is None and (self.patient is None or self.time is None):
+            raise ValueError("give `id`, or `patient` and `time` where codes are not tied to a stay")
+        return self
+
+
+def _named_apart(tables: list[CodeTable]) -> list[CodeTable]:
+    named: dict[str, CodeTable] = {}
+    for number, table in enumerate(tables, 1):
+        name = table.name or (f"{table.code} {number}" if table.code in named else table.code)
+        if name in named:
+            raise ValueError("give each table of codes a `name` of its own")
+        named[name] = table.model_copy(update={"name": name})
+    return list(named.values())
+
+
+CodeTables = Annotated[list[CodeTable], BeforeValidator(_listed), AfterValidator(_named_apart)]
+
+
 class Predictors(Table):
+    join: Annotated[list[Join], BeforeValidator(_listed)] = []
     columns: Names | None = None
     exclude: Names | None = None
     categorical: Names = []
@@ -98,10 +151,19 @@ class Measurements(Predictors):
         return self
 
 
-class Subjects(Predictors):
+class LinkedStays(Predictors):
+    """A table with one row a stay."""
+
     id: str | None = None
     patient: str | None = None
+    history: bool = False
+    include: dict[str, str] = {}
+
+
+class Subjects(LinkedStays):
     start: str | None = None
+    admitted: str | None = None
+    discharged: str | None = None
     baseline: Names = []
 
 
@@ -220,6 +282,7 @@ class RiskStudy(Section):
     data: Layout | None = None
     measurements: Annotated[list[Measurements], BeforeValidator(_listed)] = []
     subjects: Subjects | None = None
+    codes: CodeTables = []
     outcome: RiskOutcome | None = None
     prediction: Prediction | None = None
     validation: Validation = Validation()
@@ -275,9 +338,7 @@ class RiskStudy(Section):
         return self
 
 
-class Admissions(Predictors):
-    id: str | None = None
-    patient: str | None = None
+class Admissions(LinkedStays):
     export: ExportKind | None = None  # left out, the dates show it
     trend: bool = False
 
@@ -333,6 +394,7 @@ class StayStudy(Section):
     accept_shift: Names = []
     time_unit: TimeUnit = "days"
     admissions: Admissions
+    codes: CodeTables = []
     outcome: StayOutcome
     selection: Selection = Selection()
     validation: Validation = Validation()

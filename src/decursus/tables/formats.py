@@ -6,6 +6,8 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field, TypeAdapter
 
+from decursus.tables.text import PAIR_ENDINGS, fold_name
+
 ValueKind = Literal["number", "category", "date"]
 
 
@@ -47,8 +49,17 @@ class ColumnFormat:
     missing_ranges: list[tuple[float, float]] = field(default_factory=list)
     missing_words: list[str] = field(default_factory=list)
 
+    label: str | None = None  # of a dictionary's code: the name of its variable
+    mostly_matched: bool = False  # of a join: whether most rows found theirs
+    marks: str | None = None  # the key, `admitted` or `discharged`, that it was found to stand for
+    returning: float = 0  # of a table of stays: the share that follow an earlier one
+    prefix: int | None = None  # of a table of codes: how many of their characters count
+    are_diagnoses: bool = False  # in ICD-9 or ICD-10
+    has_icd9: bool = False
 
-Formats = dict[str, ColumnFormat]  # by folded name
+
+# By folded name. A key with a space is no column's: it is of something linked to the table.
+Formats = dict[str, ColumnFormat]
 _AS_JSON = TypeAdapter(Formats)
 
 
@@ -58,7 +69,27 @@ def as_fitted(formats: Formats) -> Formats:
 
 def only_modelled(formats: Formats, keys: Collection[str]) -> Formats:
     """Without the other variables of a long table, since a rare name may point to a patient."""
-    return {key: known for key, known in formats.items() if key in keys or not known.is_variable}
+    sources = {*keys, *(key.removesuffix(fold_name(ending)) for key in keys for ending in PAIR_ENDINGS)}
+    return {
+        key: known
+        for key, known in formats.items()
+        if (fold_name(known.label) in sources if known.label else key in keys or not known.is_variable)
+    }
+
+
+def of_links(formats: Formats) -> Formats:
+    return {key: known for key, known in formats.items() if " " in key}
+
+
+def formats_under(formats: Formats, part: str) -> Formats:
+    """Those that `keep_under` put among a table's own."""
+    return {
+        key.removeprefix(f"{part} / "): one for key, one in formats.items() if key.startswith(f"{part} / ")
+    }
+
+
+def keep_under(formats: Formats, part: str, others: Formats) -> None:
+    formats.update({f"{part} / {key}": known for key, known in others.items()})
 
 
 def saved_formats(formats: Formats) -> dict[str, Any]:

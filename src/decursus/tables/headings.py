@@ -1,5 +1,6 @@
 """Finding a table's columns by the names and globs of a study."""
 
+import re
 from collections.abc import Iterable, Sequence
 from fnmatch import fnmatchcase
 
@@ -69,9 +70,19 @@ class Headings:
         return list(chosen.values())
 
 
+def labelled_code(label: str, code: str) -> str:
+    return f"{label} (code {code})"
+
+
 def is_named(name: str, patterns: Iterable[str]) -> bool:
-    """Whether a name or glob of the study stands for this variable, or for the pair that it is half of."""
-    keys = fold_name(name), fold_name(pair_source(name))
+    """Whether a name or glob of the study stands for this variable, or for the pair that it is half of.
+
+    >>> [is_named(labelled_code("Lactate", "50813"), [one]) for one in ("lactate", "50813", "508")]
+    [True, True, False]
+    """
+    keys = [fold_name(name), fold_name(pair_source(name))]
+    if labelled := re.fullmatch(r"(.+) \(code (.+)\)", pair_source(name)):
+        keys += map(fold_name, labelled.groups())
     return any(fold_name(one) in keys or _fits(name, _spaced(one)) for one in patterns)
 
 

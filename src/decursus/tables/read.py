@@ -7,8 +7,9 @@ from pathlib import Path
 
 from decursus.errors import InputError
 from decursus.notices import notice
-from decursus.study.schema import Table
+from decursus.study.schema import Join, Table
 from decursus.tables.formats import Formats, as_fitted
+from decursus.tables.joining import Joiner
 from decursus.tables.query import run_query
 from decursus.tables.rows import Rows
 from decursus.tables.sources.catalogue import comes_in_pieces, read_file
@@ -31,7 +32,8 @@ def read_table(
     time_unit: str | None = None,
 ) -> Rows:
     """`needs` are the columns that must be there, and `formats` those of a fitted model."""
-    return next(_read(table, needs, name, formats, may_be_empty, time_unit, piece_cells=None))
+    [rows] = _read(table, needs, name, formats, may_be_empty, time_unit, piece_cells=None)
+    return rows
 
 
 def read_pieces(
@@ -58,9 +60,17 @@ def _read(
     names = [need for need in needs if need is not None]
     found = as_fitted(formats or {})
     has_query = table.query is not None and table.url is None
+    joins: list[Join] = getattr(table, "join", [])
+    others = [
+        read_table(join, join.keys.values(), f"the table joined to {name}", may_be_empty=bool(formats))
+        for join in joins
+    ]
+    joiners = [Joiner(table, join, other, bool(formats)) for join, other in zip(joins, others, strict=True)]
+    wanted = [*names, *(key for join in joins for key in join.keys)]
+    own = [one for one in names if not any(other.has(pair_source(one)) for other in others)]
     height = 0
     for title, parts in _pieces(
-        table, [*names, *map(pair_source, names)], name, None if has_query else piece_cells
+        table, [*wanted, *map(pair_source, wanted)], name, None if has_query else piece_cells
     ):
         source = None
         if has_query:
@@ -68,14 +78,19 @@ def _read(
             parts = [replace(run_query(source, table), doubt_points=source.doubt_points)]
             title = parts[0].name
         for part in parts:
-            require(part, names)
-        rows = with_pairs_split(Rows(title, parts, table, found, time_unit), table, names)
+            require(part, own)
+        rows = Rows(title, parts, table, found, time_unit)
+        for joiner in joiners:
+            rows = joiner.joined(rows, wanted)
+        rows = with_pairs_split(rows, table, wanted)
         if source is not None:
             rows.tally.include(source.tally)
         height += rows.height
         if not (height or may_be_empty):
             raise InputError(f"{title} has column names but no rows.")
         yield rows
+    for joiner in joiners:
+        joiner.require_matches(found)
     if table.url is not None and piece_cells:
         notice(f"The query for {name} gave {height:,} rows.")
 

@@ -46,6 +46,8 @@ class Rows(Headings):
         self.doubt_points = any(file.doubt_points for file in files)
         self._lines = [(file.name, file.lines) for file in files]
         self._kept: pl.Series | None = None  # after `filter`, each row's position among all
+        # By column: the table that it is from, and there the row of each of all these rows.
+        self._joined: dict[str, tuple[Rows, pl.Series]] = {}
 
     @property
     def height(self) -> int:
@@ -64,11 +66,21 @@ class Rows(Headings):
         typed = (
             None if self._typed_numbers is None else self._typed_numbers.get_column(raw.name, default=None)
         )
-        codebook = self.codebooks.get(fold_name(raw.name), _NO_CODEBOOK)
+        source, settings, place = self, self._table, self.place
+        if raw.name in self._joined:
+            source, place = self._joined[raw.name][0], partial(self._joined_place, raw.name)
+            own = {key: getattr(source._table, key) for key in ("decimal", "date_format", "missing")}
+            settings = settings.model_copy(update=own)
+        codebook = source.codebooks.get(fold_name(raw.name), _NO_CODEBOOK)
         if codebook.label:
             note_label(raw.name, codebook.label)
-        table = self.name, self._table, self.doubt_points, self.place, self.formats, self.tally
+        table = source.name, settings, source.doubt_points, place, self.formats, self.tally
         return ColumnCells(raw, typed, *table, codebook)
+
+    def _joined_place(self, column: str, row: int) -> str:
+        other, places = self._joined[column]
+        place = places[int(row) if self._kept is None else self._kept[int(row)]]
+        return self.place(row) if place is None else other.place(place)
 
     def number_cells(self, column: str) -> pl.Series | None:
         """For a column of text, the exact value of each cell that the source holds as a number."""
@@ -108,6 +120,24 @@ class Rows(Headings):
         part._frame = pl.DataFrame([one for old in self._frame for one in replacements.get(old.name, [old])])
         Headings.__init__(part, self.name, part._frame.columns, self._repeated)
         return part
+
+    def joined(self, other: "Rows", places: pl.Series, columns: Sequence[str]) -> Self:
+        """With these columns of `other`, from its row at each place. They are still read by its settings."""
+        part = copy(self)
+        part._frame = self._frame.hstack([other.raw(name).gather(places) for name in columns])
+        Headings.__init__(part, self.name, part._frame.columns, self._repeated | other._repeated)
+        part._joined = self._joined | dict.fromkeys(columns, (other, places))
+        typed = [cells.gather(places) for cells in map(other.number_cells, columns) if cells is not None]
+        if typed:
+            part._typed_numbers = pl.DataFrame(
+                [*(() if self._typed_numbers is None else self._typed_numbers), *typed]
+            )
+        self.tally.include(other.tally)
+        return part
+
+    @property
+    def joined_columns(self) -> list[str]:
+        return [name for name in self.columns if name in self._joined]
 
     def text(self, column: str) -> pl.Series:
         """The cells without padding, null where they say that there is no value."""

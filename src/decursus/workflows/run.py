@@ -14,6 +14,7 @@ from decursus.store.folder import Destination, whole_folder
 from decursus.store.model_files import MISSING_PART, damaged, load_model, save_model
 from decursus.store.results_file import load_results, save_results
 from decursus.store.study_text import study_text
+from decursus.study.linked_tables import with_linked_tables
 from decursus.study.load import StudySource
 from decursus.study.now import Now
 from decursus.study.schema import Study
@@ -103,11 +104,14 @@ class Run:
         data: Destination | None = None,
         study: StudySource | None = None,
         accept_shift: str | Sequence[str] = (),
+        join: Any = None,
+        codes: Any = None,
     ) -> Study:
         """The run's study with these paths or frames, or another `study`'s tables, in place of its own."""
         given = {"measurements": measurements, "subjects": subjects, "admissions": admissions, "data": data}
         given = {section: source for section, source in given.items() if source is not None}
         new = self._task.with_new_data(self.study, study, given)
+        new = with_linked_tables(self.study, new, join, codes, own=study is not None)
         names = [accept_shift] if isinstance(accept_shift, str) else accept_shift
         return new.model_copy(update={"accept_shift": [*new.accept_shift, *names]}) if names else new
 
@@ -117,6 +121,8 @@ class Run:
         subjects: Any = None,
         *,
         admissions: Any = None,
+        join: Any = None,
+        codes: Any = None,
         data: Destination | None = None,
         study: StudySource | None = None,
         accept_shift: str | Sequence[str] = (),
@@ -125,7 +131,7 @@ class Run:
         force: bool = False,
     ) -> pl.DataFrame:
         """Scores new data, given as paths or frames. With `out`, also writes it as CSV or Parquet."""
-        new = self.study_for(measurements, subjects, admissions, data, study, accept_shift)
+        new = self.study_for(measurements, subjects, admissions, data, study, accept_shift, join, codes)
         return predict(self.predictor, new, now, out, force)
 
     def explain(

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import polars as pl
 
@@ -25,6 +26,8 @@ def validate(
     out: Destination | None = None,
     *,
     recalibrate: Destination | None = None,
+    join: Any = None,
+    codes: Any = None,
     accept_shift: str | Sequence[str] = (),
     force: bool = False,
     jobs: int | None = None,
@@ -46,7 +49,7 @@ def validate(
     task, developed, runner = task_of(run.study), run.record, Runner.of(jobs)
     with whole_folder(out, force) as folder, whole_folder(recalibrate, force) as copy:
         with collecting() as said:
-            other = run.study_for(study=study, accept_shift=accept_shift)
+            other = run.study_for(study=study, accept_shift=accept_shift, join=join, codes=codes)
             tell_of_splits(run.study, other)
             validated = task.validate(run.predictor, other, recalibrate is not None, runner)
             development = beside_development(developed, validated.findings)

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from decursus.cohort.reading.subject_columns import ColumnRequest
 from decursus.cohort.vocabulary import Vocabulary
 from decursus.errors import InputError
+from decursus.linked.added_columns import is_added
 from decursus.study.schema import Measurements, RiskStudy, Subjects
 from decursus.tables.text import fold_name, shown
 
@@ -75,7 +76,7 @@ def requested_columns(
     if fitted is None:
         baseline = [*subjects.baseline, *(subjects.columns or ())]
     else:
-        baseline = [column.name for column in fitted.baseline]
+        baseline = [one.name for one in fitted.baseline if not is_added(one.name, subjects, study.codes)]
     yield from (ColumnRequest("baseline", column) for column in dict.fromkeys(baseline))
     if labelled and with_outcome and study.outcome is not None:
         if study.outcome.column:

@@ -24,9 +24,11 @@ from decursus.cohort.reading.roles import (
 from decursus.cohort.reading.subject_columns import ColumnRequest, Role, SubjectColumn, SubjectColumns
 from decursus.cohort.reading.time_unit import time_unit
 from decursus.cohort.vocabulary import StudyFormats, Vocabulary
+from decursus.columns.leaks.joined import deaths_in_joins
 from decursus.columns.patients import look_for_patients, names_no_patient
 from decursus.columns.precision import TIMED, as_trained
 from decursus.errors import InputError
+from decursus.linked.links import Links
 from decursus.notices import notice, warn
 from decursus.study.schema import RiskStudy, Subjects
 from decursus.tables.read import read_table
@@ -77,6 +79,9 @@ class Sources:
         self.predicts_once = self.schedule is not None and self.schedule.is_once
         self.formats = (fitted.formats if fitted else StudyFormats()).for_tables(len(study.measurements))
         self.subject_table: tuple[str, int] | None = None
+        self.subject_rows: Rows | None = None
+        self.links: Links | None = None  # set once the prediction times are known
+        self.is_fitted = fitted is not None
         self.tally = Tally()
         self.strangers = self.unstarted = 0  # records of unknown subjects, and of those without a start
         self.defined_ends: DefinedEnds | None = None  # set with the prediction times
@@ -90,6 +95,8 @@ class Sources:
         if subjects is not None:
             requests = [one for one in requests if one.role in ("patient", "start")]
         self._subject_columns = SubjectColumns(requests, self.settings)
+        if self.settings.join and not self._has_table():
+            raise InputError("A `join` under [subjects] needs that section's own `path`.")
         ids = self._read_subjects(fitted) if self._has_table() else None
         self.tables = self._read_measurements(fitted)
         self._subject_columns.require_all()
@@ -186,6 +193,7 @@ class Sources:
         if fitted is None:
             offered = rows.predictors(settings, reserved_names(self.study))
             self.codes.note_copies(rows, rows.matching(settings.exclude or ()), timed=False)
+            self.codes.copies |= {fold_name(name): why for name, why in deaths_in_joins(rows).items()}
             if settings.exclude is not None and not settings.baseline:
                 self._subject_columns.request([ColumnRequest("baseline", column) for column in offered])
             if self.study.outcome and self.study.outcome.readmitted:
@@ -207,6 +215,7 @@ class Sources:
         for column in self._subject_columns.claim(rows, self.settings):
             column.column_of_subjects = column.read(rows)
         self.formats.subjects, self.subject_table = rows.formats, (rows.name, rows.height)
+        self.subject_rows = rows
         self.tally.include(rows.tally)
         return ids.cast(pl.String).to_list()
 

@@ -13,6 +13,10 @@ class Cause(Enum):
     COPY = auto()  # of a column that cannot be used
     NO_INFORMATION = auto()
 
+    @classmethod
+    def known_later(cls) -> set["Cause"]:
+        return {cls.OUTCOME, cls.DURATION, cls.LATE}
+
 
 @dataclass(frozen=True)
 class Finding:

@@ -27,6 +27,8 @@ def subject_frames(
     cohort = data.cohort
     if not len(subjects := np.flatnonzero(cohort.ids == id)):
         raise unknown_id(id, cohort.ids[:1].tolist())
+    if links := data.sources.links:
+        links.inclusion.require(data.sources.table_rows[subjects[0]], id)
     own = cohort.point_subjects == subjects[0]
     if not len(rows := np.flatnonzero(own & due_predictions(data, now))):
         later = f"its prediction time comes after {'the latest record' if now is None else now}"

@@ -13,14 +13,18 @@ from decursus.columns.flow import Flow, FlowStep
 from decursus.columns.kinds import read_predictor
 from decursus.columns.leaks.copies import copies_of_excluded
 from decursus.columns.leaks.dates import admission_dates
+from decursus.columns.leaks.joined import deaths_in_joins
 from decursus.columns.outcomes import OutcomeValue
 from decursus.columns.patients import look_for_patients, naming_patients
 from decursus.errors import InputError
+from decursus.linked.added_columns import AddedColumns
+from decursus.linked.inclusion import Inclusion
 from decursus.notices import notice
 from decursus.stay.data.calendar import Calendar, DatePart, read_calendar, source_columns, with_date_parts
 from decursus.stay.data.export import Export
 from decursus.stay.data.export_dates import find_export, start_days
 from decursus.stay.data.lengths import days_per_unit
+from decursus.stay.data.links import link_admissions, of_the_table, require_conditions_at_admission
 from decursus.stay.data.outcomes import Outcomes, read_outcomes
 from decursus.stay.data.repeats import without_copies
 from decursus.stay.data.row_order import Hashes, row_hashes, stay_order
@@ -50,6 +54,7 @@ class Admissions:
     left_out: dict[str, str]  # columns that the study itself rules out
     statuses: list[OutcomeValue]
     study: StayStudy  # with any `patient` that was found
+    added: AddedColumns  # which of these a fit uses depends on its training stays
 
     @cached_property
     def spelling(self) -> Spelling:
@@ -57,14 +62,14 @@ class Admissions:
 
     def find(self, name: str) -> str:
         """The table's own spelling of a column's name. A part of a date has only one."""
-        return name if name in self.stays.columns else self.table.find(name)
+        return name if name in self.stays.columns or name in self.added else self.table.find(name)
 
     def column(self, name: str) -> pl.Series:
         """Any column of the table, predictor or not, for these stays."""
         name = self.find(name)
         if name in self.stays.columns:
             return self.stays.columns[name]
-        return read_predictor(self.table, name).gather(self.places)
+        return read_predictors(self.table, [name], self.added)[name].gather(self.places)
 
 
 @naming_patients
@@ -85,19 +90,21 @@ def read_admissions(
     }
     reserved = [name for name in roles if name is not None]
     read = source_columns(columns or (), date_parts)
-    needs = [*reserved, outcome.admitted, *read]
+    needs = [*reserved, outcome.admitted, *of_the_table(read, study)]
     whole = read_table(settings, needs, "admissions", formats, time_unit=study.time_unit)
     table = without_copies(whole, study)
     if settings.patient is None:
         look_for_patients(table, settings.id, settings)
     ids, outcomes = read_ids(table, settings.id), read_outcomes(table, study)
+    links = link_admissions(table, study, is_fitted=columns is not None)
     if columns is None:
+        require_conditions_at_admission(links, study, outcomes)
         predictors, left_out = _study_predictors(table, study, reserved)
         left_out |= {table.find(name): roles[name] for name in reserved}
     else:
-        predictors, left_out = read_predictors(table, read), {}
+        predictors, left_out = read_predictors(table, read, links.added), {}
 
-    usable, flow = _usable(whole, outcomes)
+    usable, flow = _usable(whole, outcomes, links.inclusion)
     owners = [ids] if settings.id else []
     if settings.patient:  # a stay whose patient is unknown is one of its own
         owners.insert(0, table.ids(settings.patient, may_be_blank=True).fill_null("\0" + ids.cast(pl.String)))
@@ -127,7 +134,7 @@ def read_admissions(
         calendar = read_calendar(stays, [admitted, dates], starts, export, settings.trend, keep)
     stays = replace(stays, columns=with_date_parts(stays.columns, calendar.parts))
     by_stay = stays, ids.gather(places), places, hashes[places], admitted, starts
-    return Admissions(*by_stay, export, calendar, table, flow, left_out, outcomes.values, study)
+    return Admissions(*by_stay, export, calendar, table, flow, left_out, outcomes.values, study, links.added)
 
 
 def read_ids(table: Rows, column: str | None) -> pl.Series:
@@ -136,9 +143,13 @@ def read_ids(table: Rows, column: str | None) -> pl.Series:
     return ids.alias("id")
 
 
-def read_predictors(table: Rows, names: Sequence[str]) -> pl.DataFrame:
+def read_predictors(
+    table: Rows, names: Sequence[str], added: AddedColumns, rows: Ints | None = None
+) -> pl.DataFrame:
     """A saved model's columns, under its names for them, each of the kind that the table's formats recall."""
-    return frame_of([read_predictor(table, name).alias(name) for name in names], table.height)
+    table, at = (table, slice(None)) if rows is None else (table.take(pl.Series(rows)), rows)
+    columns = (added.column(name)[at] if name in added else read_predictor(table, name) for name in names)
+    return frame_of(list(map(pl.Series.alias, columns, names)), table.height)
 
 
 def _study_predictors(
@@ -152,6 +163,7 @@ def _study_predictors(
         name for name in table.matching(settings.exclude or ()) if name not in table.matching(reserved)
     ]
     copies = copies_of_excluded(table, excluded, sorted(names - kept), timed=False)
+    copies |= {name: finding for name, finding in deaths_in_joins(table).items() if name in names - kept}
     for name, finding in copies.items():
         left_out[name] = finding.reason
         notice(f"`{name}` is left out, unless listed under `keep`: {finding.clause}.")
@@ -167,12 +179,14 @@ def _study_predictors(
     return frame_of(columns, table.height), left_out
 
 
-def _usable(whole: Rows, outcomes: Outcomes) -> tuple[Flags, list[FlowStep]]:
+def _usable(whole: Rows, outcomes: Outcomes, inclusion: Inclusion) -> tuple[Flags, list[FlowStep]]:
     kept, flow = np.ones(len(outcomes.days), bool), Flow()
     flow.start("Read from the table", whole.height, "admissions")
     flow.remove("Exact copies of another row of the same stay", copies := whole.height - len(kept))
     if copies:
         notice(f"{copies:,} rows are exact copies of another row of the same stay, which counts once.")
+    inclusion.count_in(flow)
+    kept &= inclusion.included
     for reason, rows in outcomes.unusable.items():
         flow.remove_and_tell(reason, rows & kept)
         kept &= ~rows

@@ -51,7 +51,9 @@ class StayData:
     def fingerprint(self) -> str:
         stays = self.admissions.stays
         outcome = map(pl.Series, "dxcp", (stays.days, stays.died, stays.discharged, stays.patients))
-        return sha256((self.admissions.hashes + row_hashes([*outcome, *self.targets])).tobytes()).hexdigest()
+        added = [column for column in stays.columns if column.name in self.admissions.added]
+        hashes = self.admissions.hashes + row_hashes([*outcome, *self.targets, *added])
+        return sha256(hashes.tobytes()).hexdigest()
 
     @cached_property
     def final(self) -> Training:
@@ -82,7 +84,10 @@ class StayData:
         keep = {*self.admissions.table.matching(study.admissions.keep), *study.selection.force}
         admitted = None if admitted is None else admitted.gather(rows)
         calendar = self.admissions.calendar
-        as_read = stays.columns.drop(part.name for part in calendar.parts)
+        added = self.admissions.added
+        chosen = {*added.chosen(self.admissions.places[rows]), *study.selection.force}
+        unchosen = [name for name in stays.columns.columns if name in added and name not in chosen]
+        as_read = stays.columns.drop(*unchosen, *(part.name for part in calendar.parts))
         screening = screen_columns(as_read, stays.days, stays.discharged, stays.died, admitted, keep)
         names = [name for name in as_read.columns if name not in screening.left_out | calendar.left_out]
         usable = stays.select(
@@ -115,6 +120,8 @@ def prepare(study: StayStudy) -> StayData:
         if export.kind is not None:
             require_long_follow_up(known.select([]).take(splits.final), admissions.starts[splits.final])
 
+    admissions = _with_added_columns(admissions, splits)
+    known = replace(known, columns=admissions.stays.columns)
     length = _name_of_length(study, admissions)
     selection = _spelt_as_in_table(study.selection, admissions, length)
     targets = pl.DataFrame([admissions.column(name) for name in selection.targets if name != length])
@@ -124,6 +131,15 @@ def prepare(study: StayStudy) -> StayData:
         if reason := (admissions.calendar.left_out | data.final.screening.left_out).get(name):
             raise InputError(f"`force` lists `{name}`, which cannot be used in the training rows. {reason}")
     return data
+
+
+def _with_added_columns(admissions: Admissions, splits: Splits) -> Admissions:
+    """Every column of the history or the codes that the saved model, or a fold's, may use."""
+    stays, added, places = admissions.stays, admissions.added, admissions.places
+    parts = [splits.final, *map(splits.train, range(splits.count))]
+    names = dict.fromkeys(name for rows in parts for name in added.chosen(places[rows]))
+    columns = stays.columns.with_columns(added.column(name).gather(places) for name in names)
+    return replace(admissions, stays=replace(stays, columns=columns))
 
 
 def _split_by_discharge(admissions: Admissions) -> tuple[Admissions, Splits, Export]:
@@ -180,6 +196,8 @@ def _spelt_as_in_table(selection: Selection, admissions: Admissions, length: str
     def predictors(names: list[str], key: str) -> list[str]:
         found = list(dict.fromkeys(map(admissions.find, names)))
         for name in found:
+            if name in admissions.added and name not in admissions.stays.columns:
+                raise InputError(f"`{key}` lists `{name}`, which `history` and [[codes]] do not give.")
             if name in admissions.left_out:
                 raise InputError(
                     f"`{key}` lists `{name}`, which is not a predictor. {admissions.left_out[name]}"

@@ -2,10 +2,12 @@
 
 from typing import NamedTuple
 
+import numpy as np
 import polars as pl
 
 from decursus.errors import InputError
 from decursus.results.explaining import unknown_id
+from decursus.stay.data.spelling import Spelling
 from decursus.stay.explain.effects import explain, explain_under_way
 from decursus.stay.predictor import StayPredictor
 from decursus.stay.under_way import UnderWay
@@ -22,10 +24,14 @@ class AdmissionFrames(NamedTuple):
 def admission_frames(predictor: StayPredictor, study: StayStudy, id: str, now: Now = None) -> AdmissionFrames:
     """With `now`, the stay and the typical one have both lasted until then."""
     if now is None:
-        ids, columns, spelling = predictor.inputs(study)
-        found = explain(predictor.model, columns[_row_of(id, ids)], spelling)
+        new = predictor.read(study)
+        new.links.inclusion.require(row := _row_of(id, new.ids), id)
+        included = np.flatnonzero(new.links.inclusion.included)
+        columns = predictor.columns(new, included, study)
+        found = explain(predictor.model, columns[int(included.searchsorted(row))], Spelling(new.table))
     else:
         stays = UnderWay(predictor, study, now)
+        stays.inclusion.require(_row_of(id, stays.all_ids), id)
         if not stays.census.is_in[_row_of(id, stays.all_ids)]:
             raise InputError(f"`{id}` is not in at {now}. Without --now, it is explained as at admission.")
         found = explain_under_way(stays, _row_of(id, stays.ids))

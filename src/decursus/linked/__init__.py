@@ -1,0 +1,1 @@
+"""What other rows and tables say of a stay: earlier stays, codes, and whether the study includes it."""

@@ -1,0 +1,54 @@
+"""A patient's earlier stays: those that had ended when this one began."""
+
+import numpy as np
+
+from decursus.arrays import Floats
+from decursus.errors import InputError
+from decursus.linked.timeline import DAY, Timeline, latest_before
+from decursus.notices import warn
+from decursus.tables.formats import ColumnFormat
+
+COUNT, GAP, LENGTH = HISTORY = ("earlier stays", "days since last stay", "days of last stay")
+_BY_CHANCE = 0.001
+
+
+def history_of(stays: Timeline) -> dict[str, Floats]:
+    """Where no column says when stays ended, the days count from the last admission, and it has no length."""
+    counts, last = _earlier(stays)
+    ended = stays.admitted if stays.discharged is None else stays.discharged
+
+    def of_last(milliseconds: Floats) -> Floats:
+        return np.append(milliseconds, np.nan)[last] / DAY
+
+    history = {COUNT: counts, GAP: (stays.admitted / DAY - of_last(ended)).round(6)}
+    if stays.discharged is not None and stays.columns.admitted != stays.columns.discharged:
+        history[LENGTH] = of_last(np.maximum(ended - stays.admitted, 0)).round(6)
+    return history
+
+
+def check_earlier_stays(stays: Timeline, is_fitted: bool) -> None:
+    """New data must bring its patients' earlier stays along, or everyone looks like a newcomer."""
+    known = stays.rows.formats.setdefault("of earlier stays", ColumnFormat())
+    returning = float((_earlier(stays)[0] > 0).mean())
+    if not is_fitted:
+        known.returning = round(returning, 2)
+    elif not returning and (1 - known.returning) ** stays.rows.height < _BY_CHANCE:
+        warn(
+            f"No stay in {stays.rows.name} has an earlier one, though {known.returning:.0%} had in training. "
+            "Unless these are all first stays, add their patients' earlier stays to the table."
+        )
+
+
+def require_order(stays: Timeline, setting: str) -> None:
+    """That each patient's stays can be put in order."""
+    columns = stays.columns
+    if columns.patient is None:
+        raise InputError(f"{setting} needs `patient` under [{columns.section}], to find the earlier stays.")
+    if columns.start is None:
+        where = "`start` under [subjects]" if columns.section == "subjects" else "`admitted` under [outcome]"
+        raise InputError(f"{setting} needs {where}, to put a patient's stays in order.")
+
+
+def _earlier(stays: Timeline) -> tuple[Floats, np.ndarray]:
+    counts, last = latest_before(stays.patients, stays.over, stays.patients, stays.admitted, stays.admitted)
+    return np.where(np.isnan(stays.admitted), np.nan, counts), last
