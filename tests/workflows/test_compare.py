@@ -13,8 +13,9 @@ from decursus.results.comparison import ComparisonResults
 from decursus.risk import compare as compare_risk
 from decursus.simulate.admissions import planted_stays
 from decursus.simulate.measurements import hospital
-from decursus.stay.boosted import boosted_guesses, ranks_of
+from decursus.stay.boosted import boosted_guesses
 from decursus.stay.data.stays import Stays
+from decursus.stay.hazards.timeline import ranks_of
 from decursus.study.load import load_study
 from decursus.study.schema import ModelSettings
 from decursus.tasks.catalogue import task_named

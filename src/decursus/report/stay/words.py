@@ -155,8 +155,9 @@ def _selection(results: StayFit) -> Iterator[str]:
         yield (
             "Candidate sets of columns came from FS-OPA's phylograms (Kharrat et al., PLoS ONE 2020; with a "
             "distance from joint counts in place of gzip), forward selection and an OPA search. Model size "
-            "was chosen by cross-validation within the training data, with the search repeated in each fold; "
-            "splines and interactions were considered."
+            "was chosen by cross-validation within the training data, with the search repeated in each fold. "
+            "Further columns were added where their Bayes factors passed a false discovery rate of 5%. "
+            "Splines and interactions were considered, and effects could change during the stay."
         )
     if results.validation.kind == "folds":
         yield "Selection was repeated in every fold, and the final model was fitted again on all admissions."
