@@ -55,7 +55,7 @@ def fit_course(data: CourseData, runner: Runner) -> Fitted:
             patients_who_left(data, splits.held_out) if tested else None,
         ),
     )
-    return Fitted(findings, _with_outcomes(data, predicted), state_of(final, data))
+    return Fitted(findings, with_outcomes(data, predicted), state_of(final, data))
 
 
 def tell_of_columns(data: CourseData) -> None:
@@ -98,7 +98,7 @@ def _held_out(data: CourseData, models: Sequence[CourseModel], runner: Runner) -
     return [pl.concat(tables)[np.argsort(np.concatenate(tests))] for tables in zip(*parts, strict=True)]
 
 
-def _with_outcomes(data: CourseData, predicted: pl.DataFrame) -> pl.DataFrame:
+def with_outcomes(data: CourseData, predicted: pl.DataFrame) -> pl.DataFrame:
     rows = data.splits.held_out
     stays = data.stays.select([]).take(data.stay_of_row[rows])
     outcomes = pl.Series(["censored", "discharged", "died"]).gather(stays.discharged + 2 * stays.died)

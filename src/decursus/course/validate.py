@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from decursus.course.evaluate import described, patients_who_left, performance
+from decursus.course.fitting import with_outcomes
 from decursus.course.model import CourseModel
 from decursus.course.predictor import CoursePredictor
 from decursus.course.results import CourseValidationFindings
@@ -36,9 +37,10 @@ def validate_course(
         events=enough_events(None, 0, patients_who_left(data, rows)),
         recalibration=recalibrate,
     )
+    predictions = with_outcomes(data, predicted)
     if not recalibrate:
-        return Validated(findings, data.fingerprint, None)
+        return Validated(findings, predictions, data.fingerprint, None)
     warn_if_few(findings.events)
     copy = CourseModel(study.model).restore(model.state())
     copy.recalibrate_to(data.training())
-    return Validated(findings, data.fingerprint, predictor.state_with(copy))
+    return Validated(findings, predictions, data.fingerprint, predictor.state_with(copy))

@@ -101,5 +101,6 @@ class Fitted:
 @dataclass(frozen=True)
 class Validated:
     findings: Findings
+    predictions: pl.DataFrame
     fingerprint: str  # of the data
     recalibrated: State | None

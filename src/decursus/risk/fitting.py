@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 
-from decursus.arrays import Ints, State
+from decursus.arrays import Floats, Ints, State
 from decursus.cohort.cohort import Cohort
 from decursus.cohort.risk_data import RiskData
 from decursus.follow_up import CENSORED, COMPETING, EVENT
@@ -28,12 +28,17 @@ def fit_risk(data: RiskData, runner: Runner) -> Fitted:
 
 
 def _held_out(data: RiskData, tested: list[FoldRisks]) -> pl.DataFrame:
-    """`outcome` is the label at the first horizon. Where that is not all, the end is given too."""
     rows, cohort = data.splits.held_out, data.cohort
     risks = np.full((len(cohort), len(cohort.horizons)), np.nan)
     for fold in tested:
         risks[fold.test] = fold.risks
-    table = data.table(rows, risks[rows]).with_columns(
+    return with_outcomes(data, risks[rows])
+
+
+def with_outcomes(data: RiskData, risks: Floats) -> pl.DataFrame:
+    """`outcome` is a held-out row's label at the first horizon. Where that is not all, `end` is given."""
+    rows, cohort = data.splits.held_out, data.cohort
+    table = data.table(rows, risks).with_columns(
         outcome=pl.Series(cohort.labels[rows], nan_to_null=True).cast(pl.Int64),
         fold=data.splits.fold[rows] + 1,
     )

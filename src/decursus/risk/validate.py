@@ -12,6 +12,7 @@ from decursus.learners.ensemble import log_odds
 from decursus.learners.log import TrainingLog
 from decursus.results.common import APPLIED_UNCHANGED, Validated
 from decursus.results.recalibrating import warn_if_few
+from decursus.risk.fitting import with_outcomes
 from decursus.risk.performance import Judge, judges_of, performance
 from decursus.risk.population import describe, input_names, period, whole_cohort
 from decursus.risk.predictor import RiskPredictor
@@ -46,13 +47,14 @@ def validate_risk(predictor: RiskPredictor, study: RiskStudy, recalibrate: bool,
         drift=[replace(line, name=name) for line, name in zip(data.drift, input_names(cohort), strict=True)],
         recalibration=change,
     )
+    predictions = with_outcomes(data, risks)
     if change is None:
-        return Validated(findings, data.fingerprint, None)
+        return Validated(findings, predictions, data.fingerprint, None)
     warn_if_few(findings.events)
     copy = RiskPredictor(study, predictor.state())
     lines = change.horizons.values() or [change]
     copy.model.recalibrate(*np.array([(line.slope, line.intercept) for line in lines]).T)
-    return Validated(findings, data.fingerprint, copy.state())
+    return Validated(findings, predictions, data.fingerprint, copy.state())
 
 
 def _recalibration(judges: list[Judge], risks: Floats, names: list[str]) -> RiskRecalibration:

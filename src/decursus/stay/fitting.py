@@ -19,9 +19,11 @@ from decursus.evaluation.splits import DROPPED
 from decursus.notices import notice, warn
 from decursus.results.common import Fitted
 from decursus.running.jobs import Runner, seed_for
+from decursus.stay.data.admissions import Admissions
 from decursus.stay.data.calendar import DatePart, source_columns
 from decursus.stay.data.links import of_the_table
 from decursus.stay.data.preparation import StayData
+from decursus.stay.data.stays import Stays
 from decursus.stay.evaluate import (
     FoldModel,
     describe_cohort,
@@ -76,7 +78,9 @@ def fit_stays(data: StayData, runner: Runner) -> Fitted:
     )
     if findings.metrics:
         _tell_of_ranking(findings.metrics["c_index"])
-    return Fitted(findings, _with_outcomes(data, predictions), _state(data, model))
+    return Fitted(
+        findings, with_outcomes(data.admissions, data.admissions.stays, predictions), _state(data, model)
+    )
 
 
 def tested_models(data: StayData, runner: Runner, final: StayModel | None = None) -> list[FoldModel]:
@@ -152,9 +156,9 @@ def _validation(data: StayData) -> StaySplit:
     )
 
 
-def _with_outcomes(data: StayData, predictions: pl.DataFrame) -> pl.DataFrame:
+def with_outcomes(admissions: Admissions, stays: Stays, predictions: pl.DataFrame) -> pl.DataFrame:
     """In the table's order."""
-    admissions, stays, rows = data.admissions, data.admissions.stays, predictions["row"].to_numpy()
+    rows = predictions["row"].to_numpy()
     outcomes = pl.Series(["censored", "discharged", "died"]).gather((stays.discharged + 2 * stays.died)[rows])
     table = predictions.select(
         admissions.ids.gather(rows),

@@ -21,6 +21,7 @@ from decursus.stay.evaluate import (
     period,
     usual_stay,
 )
+from decursus.stay.fitting import with_outcomes
 from decursus.stay.hazards.recalibration import recalibrated
 from decursus.stay.predictor import StayPredictor
 from decursus.stay.results import StayRecalibration, StayValidationFindings
@@ -32,9 +33,11 @@ def validate_stays(predictor: StayPredictor, study: StayStudy, recalibrate: bool
     tested = [FoldModel(model, np.arange(len(stays)), predictor.usual)]
     drift = check_columns(stays.columns, predictor.distributions, study.accept_shift)
     clustered, subgroups = admissions.study.admissions.patient is not None, subgroups_of(study, admissions)
+    predicted = held_out_predictions(stays, tested)
+    predictions = with_outcomes(admissions, stays, predicted)
     findings = StayValidationFindings.extending(
         describe_cohort(stays.select(model.columns), model.columns, clustered, admissions.spelling),
-        evaluate(stays, tested, held_out_predictions(stays, tested), subgroups, study.validation.seed),
+        evaluate(stays, tested, predicted, subgroups, study.validation.seed),
         validation=APPLIED_UNCHANGED,
         flow=admissions.flow,
         period=period(admissions, np.arange(len(stays))),
@@ -49,8 +52,8 @@ def validate_stays(predictor: StayPredictor, study: StayStudy, recalibrate: bool
     )
     fingerprint = sha256(row_hashes([*stays.columns, pl.Series("days", stays.days)]).tobytes()).hexdigest()
     if not recalibrate:
-        return Validated(findings, fingerprint, None)
+        return Validated(findings, predictions, fingerprint, None)
     warn_if_few(findings.events)
     copy, slopes = recalibrated(model, stays)
     findings = StayValidationFindings.extending(findings, recalibration=StayRecalibration(slopes=slopes))
-    return Validated(findings, fingerprint, predictor.state_with(copy, usual_stay(stays)))
+    return Validated(findings, predictions, fingerprint, predictor.state_with(copy, usual_stay(stays)))

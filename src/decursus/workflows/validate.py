@@ -34,6 +34,7 @@ def validate(
 ) -> Report:
     """Scores every row of `study` at the run's own prediction time and horizon.
 
+    `out` also gets each row's prediction and outcome.
     `recalibrate` names a folder for a copy of the run whose predictions are adjusted to this cohort.
 
     >>> import decursus as dc
@@ -59,6 +60,7 @@ def validate(
         if out is not None:
             save_results(folder.draft, results)
             (folder.draft / "report.html").write_text(report.html, encoding="utf-8")
+            task.write_held_out(other, validated.predictions.drop("fold"), folder.draft)
         if validated.recalibrated is not None:
             # Nothing was held out from the recalibration, so the copy has no predictions of its own.
             Run(run.study, validated.recalibrated, results, pl.DataFrame(schema={"id": pl.String})).write(
