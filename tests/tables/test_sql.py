@@ -1,17 +1,12 @@
-import os
-import shutil
-import socket
 import sqlite3
-import subprocess
-import tempfile
 import traceback
 from contextlib import closing
 from datetime import UTC, datetime
-from pathlib import Path
 from urllib.parse import quote
 
 import polars as pl
 import pytest
+from postgres_server import PASSWORD, running_postgres
 
 import decursus as dc
 from decursus.errors import InputError
@@ -19,8 +14,6 @@ from decursus.study.schema import Table
 from decursus.tables import read
 from decursus.tables.read import read_pieces, read_table
 from decursus.tables.sources import sql
-
-PASSWORD = "s3cret/w@rd"
 
 
 @pytest.fixture
@@ -35,37 +28,16 @@ def sqlite(tmp_path):
 
 @pytest.fixture(scope="module")
 def postgres(need):
-    """The URL, without its password, of a real server on loopback."""
-    programs = sorted(Path("/usr/lib/postgresql").glob("*/bin/initdb")) or [shutil.which("initdb")]
-    need(programs[-1], "PostgreSQL's server")
-    import psycopg
+    with running_postgres(need) as url:
+        import psycopg
 
-    user = "postgres" if os.geteuid() == 0 else None  # the server refuses to run as root
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
-    with tempfile.TemporaryDirectory() as folder:
-        Path(folder, "password").write_text(PASSWORD)
-        if user:
-            for path in (folder, Path(folder, "password")):
-                shutil.chown(path, user)
-
-        def run(program, *arguments):
-            command = [Path(programs[-1]).with_name(program), "-D", f"{folder}/data", *arguments]
-            subprocess.run(command, user=user, cwd=folder, check=True, stdout=subprocess.DEVNULL)
-
-        run("initdb", "-U", "analyst", "-A", "scram-sha-256", "--pwfile=password", "--no-sync", "-E", "UTF8")
-        run("pg_ctl", "start", "-w", "-l", "log", "-o", f"-h 127.0.0.1 -p {port} -k {folder}")
-        try:
-            url = f"postgresql://analyst@127.0.0.1:{port}/postgres"
-            with psycopg.connect(url, password=PASSWORD) as database:
-                database.execute(
-                    "CREATE TABLE labs AS SELECT (10000000000000000000 + n)::numeric(20) AS id, "
-                    "timestamptz '2021-03-04 10:00+02' AS charted, (n / 8.0)::numeric(6, 3) AS result, "
-                    "'50% dextrose' AS test FROM generate_series(1, 5) AS n; CREATE SEQUENCE counter"
-                )
-            yield url
-        finally:
-            run("pg_ctl", "stop", "-m", "immediate")
+        with psycopg.connect(url, password=PASSWORD) as database:
+            database.execute(
+                "CREATE TABLE labs AS SELECT (10000000000000000000 + n)::numeric(20) AS id, "
+                "timestamptz '2021-03-04 10:00+02' AS charted, (n / 8.0)::numeric(6, 3) AS result, "
+                "'50% dextrose' AS test FROM generate_series(1, 5) AS n; CREATE SEQUENCE counter"
+            )
+        yield url
 
 
 def test_sqlite_with_several_types_in_one_column(sqlite):

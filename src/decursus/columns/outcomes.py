@@ -157,8 +157,9 @@ def _listed_under(
     """For each of the study's lists, which of `values` it holds."""
     found = [among(values, wanted or ()) for wanted in lists.values()]
     for (key, wanted), matched in zip(lists.items(), found, strict=True):
-        # An export may well have nobody who is still in.
-        if wanted and not matched.any() and not all(map(reads_as_still_in, wanted)):
+        # An export may well have nobody who is still in, or no death.
+        may_lack = all(map(reads_as_still_in, wanted or ())) or (key == "died" and _all_live(values))
+        if wanted and not matched.any() and not may_lack:
             raise InputError(
                 f"`{key}` lists {listed(wanted)}, which no row has. {source} holds {listed(sorted(values))}."
             )
@@ -167,6 +168,10 @@ def _listed_under(
     if (twice := np.sum(found, axis=0) > 1).any():
         raise InputError(f"{_shown(values, twice)} must be under only one of {listed(list(lists))}.")
     return found
+
+
+def _all_live(values: Sequence[str]) -> bool:
+    return all(says(value, r"^(discharged |left )?alive$") or reads_as_still_in(value) for value in values)
 
 
 def among(values: Sequence[str], wanted: Sequence[str]) -> Flags:

@@ -5,6 +5,7 @@ from typing import Any, TypeVar
 
 from decursus.errors import InputError
 from decursus.study.new_data import moved
+from decursus.study.omop import is_view
 from decursus.study.schema import CodeTable, Join, LinkedStays, Predictors, Study, Subjects
 
 Linked = TypeVar("Linked", Join, CodeTable)
@@ -39,8 +40,10 @@ def with_linked_tables(saved: Study, new: Study, joins: Any, codes: Any, own: bo
 
 
 def _codes(saved: Study, new: Study, sources: list[Any], own: bool) -> list[CodeTable]:
+    if own and not new.codes and any(map(is_view, saved.codes)):
+        raise InputError("The run reads OMOP's conditions. Give the study their [[codes]] table.")
     if not (own and new.codes):
-        return _placed(saved.codes, sources, "codes", own=False)
+        return _placed(saved.codes if own else new.codes, sources, "codes", own=False)
     if len(new.codes) != len(saved.codes):
         raise InputError(
             f"The run was fitted with {len(saved.codes)} [[codes]] tables, and the study has "
@@ -59,6 +62,9 @@ def _codes(saved: Study, new: Study, sources: list[Any], own: bool) -> list[Code
 
 
 def _placed(tables: Sequence[Linked], sources: list[Any], option: str, own: bool) -> list[Linked]:
+    if any(map(is_view, tables)):  # those come with the CDM
+        others = iter(_placed([table for table in tables if not is_view(table)], sources, option, own))
+        return [table if is_view(table) else next(others) for table in tables]
     if len(sources) != len(tables) and (sources or not own):
         what = [
             f"on `{'`, `'.join(one.keys)}`" if isinstance(one, Join) else f"`{one.name}`" for one in tables

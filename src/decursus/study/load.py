@@ -13,7 +13,8 @@ from pydantic import ValidationError
 from decursus.errors import InputError, did_you_mean
 from decursus.limits import MAX_STUDY_BYTES
 from decursus.study.messages import explained
-from decursus.study.schema import CourseStudy, RiskStudy, Section, StayStudy, Study, Table
+from decursus.study.omop import OnlyData, is_omop, with_omop_defaults
+from decursus.study.schema import CourseStudy, OmopView, RiskStudy, Section, StayStudy, Study, Table
 
 StudySource = str | os.PathLike[str] | Mapping[str, Any] | Study
 AnyStudy = TypeVar("AnyStudy", bound=Study)
@@ -70,7 +71,8 @@ def keys_of(study: Study) -> dict[str, Any]:
         if not isinstance(part, Section):
             return part
         wanted = part.model_fields_set if has_layout and isinstance(part, Table) else type(part).model_fields
-        return {key: plain(value) for key, value in part if value is not None and key in wanted}
+        given = {key: value for key, value in part if value is not None and not isinstance(value, OmopView)}
+        return {key: plain(value) for key, value in given.items() if key in wanted}
 
     return plain(study)
 
@@ -94,9 +96,11 @@ def checked(keys: dict[str, Any], name: str) -> Study:
 
 def checked_as(kind: type[AnyStudy], keys: dict[str, Any], name: str) -> AnyStudy:
     try:
+        keys = with_omop_defaults(kind, keys) if is_omop(keys) else keys
         return cast(AnyStudy, kind.model_validate(keys))
     except ValidationError as error:
-        raise InputError(explained(error, kind, name)) from None
+        schema = OnlyData if error.title == OnlyData.__name__ else kind
+        raise InputError(explained(error, schema, name)) from None
 
 
 def _read_toml(path: Path) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 """Every key of the study file, with its default."""
 
+from dataclasses import dataclass
 from datetime import date, datetime
 from typing import Annotated, Any, Literal, Self
 
@@ -36,6 +37,17 @@ def _prediction_times(at: str | list[str]) -> str | list[str]:
     return EVERY_VISIT if schedule_of(at).kind == "visits" else at
 
 
+# OMOP's concepts. 262 is an emergency visit that goes on as an inpatient's.
+_VISITS = {"inpatient": [9201, 262, 8717], "outpatient": [9202], "emergency": [9203]}
+
+
+def _visit_kinds(kinds: list[str]) -> list[str]:
+    if not kinds or not all(kind in _VISITS or kind.isdecimal() for kind in kinds):
+        raise ValueError(f"list the ids of concepts, or some of {', '.join(_VISITS)}")
+    return kinds
+
+
+SqlName = Annotated[str, Field(pattern=r"^\w+(\.\w+)?$")]
 Names = Annotated[list[str], BeforeValidator(_listed)]
 Values = Annotated[list[Annotated[str, BeforeValidator(_as_text)]], BeforeValidator(_listed)]
 Duration = Annotated[str, AfterValidator(_duration)]
@@ -172,6 +184,35 @@ class Layout(Section):
     path: str
     labels: str | None = None
     outcome_name: str | None = None  # [outcome] `name`, where the layout defines the outcome
+
+
+class Omop(Layout):
+    """The OMOP Common Data Model, in files or a database. `study/omop.py` fills in the other sections."""
+
+    format: Literal["omop"] = "omop"
+    path: str | None = None  # type: ignore[assignment]
+    url: str | None = Field(default=None, repr=False)
+    cdm_schema: SqlName | None = None
+    vocabulary_schema: SqlName | None = None
+    visits: Annotated[Values, AfterValidator(_visit_kinds)] = ["inpatient"]
+
+    @property
+    def visit_concepts(self) -> list[int]:
+        return [one for kind in self.visits for one in _VISITS.get(kind) or [int(kind)]]
+
+    @model_validator(mode="after")
+    def _one_place(self) -> Self:
+        if (self.path is None) == (self.url is None):
+            raise ValueError("give either a `path` or a `url`")
+        return self
+
+
+@dataclass(frozen=True)
+class OmopView:
+    """The `path` of a table that is read from a CDM."""
+
+    layout: Omop
+    name: str
 
 
 class RiskOutcome(Section):
@@ -319,7 +360,7 @@ class RiskStudy(Section):
 
     @property
     def has_measurements(self) -> bool:
-        return bool(self.data or self.measurements)
+        return bool(self.measurements or (self.data and not isinstance(self.data, Omop)))
 
     @model_validator(mode="after")
     def _complete(self) -> Self:
@@ -393,6 +434,7 @@ class StayStudy(Section):
     simulated: bool = False
     accept_shift: Names = []
     time_unit: TimeUnit = "days"
+    data: Omop | None = None
     admissions: Admissions
     codes: CodeTables = []
     outcome: StayOutcome

@@ -12,6 +12,7 @@ from decursus.tables.formats import ColumnFormat, Formats
 from decursus.tables.parsing.ids import read_ids
 from decursus.tables.rows import Rows
 from decursus.tables.text import first_true, fold_name, listed, shown
+from decursus.tables.value_labels import id_cells
 
 _FEWEST_TO_JUDGE = 20  # new rows; fewer may all be strangers by chance
 
@@ -102,7 +103,9 @@ def keys_in(rows: Rows, columns: Sequence[str]) -> pl.Series:
     parts = []
     for cells in map(rows.column, columns):
         with cells.naming_faults(), silenced():
-            parts.append(read_ids(cells.typed, may_be_merged=False, may_be_blank=True, known=ColumnFormat()))
+            parts.append(
+                read_ids(id_cells(cells), may_be_merged=False, may_be_blank=True, known=ColumnFormat())
+            )
     return parts[0] if len(parts) == 1 else pl.select(pl.concat_str(parts, separator=", ")).to_series()
 
 

@@ -7,9 +7,10 @@ from pathlib import Path
 
 from decursus.errors import InputError
 from decursus.notices import notice
-from decursus.study.schema import Join, Table
+from decursus.study.schema import Join, OmopView, Table
 from decursus.tables.formats import Formats, as_fitted
 from decursus.tables.joining import Joiner
+from decursus.tables.omop.views import read_view
 from decursus.tables.query import run_query
 from decursus.tables.rows import Rows
 from decursus.tables.sources.catalogue import comes_in_pieces, read_file
@@ -70,7 +71,7 @@ def _read(
     own = [one for one in names if not any(other.has(pair_source(one)) for other in others)]
     height = 0
     for title, parts in _pieces(
-        table, [*wanted, *map(pair_source, wanted)], name, None if has_query else piece_cells
+        table, [*wanted, *map(pair_source, wanted)], name, None if has_query else piece_cells, found
     ):
         source = None
         if has_query:
@@ -96,7 +97,7 @@ def _read(
 
 
 def _pieces(
-    table: Table, needs: Sequence[str], name: str, piece_cells: int | None
+    table: Table, needs: Sequence[str], name: str, piece_cells: int | None, formats: Formats
 ) -> Iterator[tuple[str, list[Cells]]]:
     if (table.url is None) == (table.path is None):
         raise InputError(f"Give {name} either a `path` or a `url` with a `query`.")
@@ -105,6 +106,9 @@ def _pieces(
             if not piece_cells:
                 notice(f"The query for {name} gave {part.frame.height:,} rows.")
             yield name, [part]
+    elif isinstance(table.path, OmopView):
+        parts = read_view(table.path, table, formats)
+        yield from ((table.path.name, group) for group in _grouped(parts, piece_cells))
     elif not isinstance(table.path, str | PathLike):
         yield name, [read_frame(name, table.path)]
     else:

@@ -21,6 +21,7 @@ from decursus.study.load import StudySource
 from decursus.study.new_data import Given
 from decursus.study.schema import CourseStudy, Selection
 from decursus.study.unused import used_validation, without
+from decursus.tables.omop.views import without_absent_conditions
 from decursus.tables.unused import used_settings
 from decursus.tables.write import write_table
 from decursus.tasks.protocol import Now, Task
@@ -44,6 +45,7 @@ class CourseTask(Task[CourseStudy, CourseData, "CoursePredictor"]):
         draft_course(draft, [profile(path) for path in paths])
 
     def prepare(self, study: CourseStudy, models: Sequence[str] = ()) -> CourseData:
+        study = without_absent_conditions(study)
         why = "with measurements, [model] decides how columns are used"
         changes = {
             "admissions": used_settings(study.admissions, "admissions"),

@@ -23,6 +23,7 @@ from decursus.study.new_data import Given
 from decursus.study.now import Now
 from decursus.study.schema import RiskStudy
 from decursus.study.unused import used_validation
+from decursus.tables.omop.views import without_absent_conditions
 from decursus.tables.write import write_meds, write_table
 from decursus.tasks.protocol import Task
 
@@ -49,6 +50,7 @@ class RiskTask(Task[RiskStudy, RiskData, "RiskPredictor"]):
             draft_risk(draft, [profile(path) for path in paths])
 
     def prepare(self, study: RiskStudy, models: Sequence[str] = ()) -> RiskData:
+        study = without_absent_conditions(study)
         model = suited_model(study)
         model = filled(used_model_settings(model, models or [model.name]))
         changes = {"model": model, "validation": used_validation(study.validation)}

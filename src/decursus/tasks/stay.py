@@ -20,6 +20,7 @@ from decursus.study.new_data import Given
 from decursus.study.now import Now
 from decursus.study.schema import StayStudy
 from decursus.study.unused import used_validation
+from decursus.tables.omop.views import without_absent_conditions
 from decursus.tables.unused import used_settings
 from decursus.tables.write import write_table
 from decursus.tasks.protocol import Task
@@ -47,6 +48,7 @@ class StayTask(Task[StayStudy, StayData, "StayPredictor"]):
             draft_stay(draft, profile(paths[0]))
 
     def prepare(self, study: StayStudy, models: Sequence[str] = ()) -> StayData:
+        study = without_absent_conditions(study)
         changes = {
             "admissions": used_settings(study.admissions, "admissions"),
             "validation": used_validation(study.validation),

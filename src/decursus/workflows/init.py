@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from decursus.drafting.draft import Draft
+from decursus.drafting.omop import draft_omop, holds_cdm
 from decursus.errors import InputError
 from decursus.store.folder import whole_file
 from decursus.tasks.catalogue import task_named
@@ -29,6 +30,9 @@ def init(files: File | Sequence[File], task: str, out: File, force: bool = False
         raise InputError(f"{out} is one of the files to read. Give the study another name.")
     draft = Draft(Path(out).resolve().parent, task)
     with whole_file(out, force) as file:
-        chosen.draft(draft, paths)
+        if len(paths) == 1 and holds_cdm(paths[0]):
+            draft_omop(draft, paths[0], task)
+        else:
+            chosen.draft(draft, paths)
         file.write_text(draft.text(), encoding="utf-8")
     return Path(out)

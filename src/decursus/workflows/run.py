@@ -17,6 +17,7 @@ from decursus.store.study_text import study_text
 from decursus.study.linked_tables import with_linked_tables
 from decursus.study.load import StudySource
 from decursus.study.now import Now
+from decursus.study.omop_new_data import reads_another_cdm, with_new_cdm
 from decursus.study.schema import Study
 from decursus.tasks.catalogue import task_of
 from decursus.workflows.predict import predict
@@ -110,7 +111,8 @@ class Run:
         """The run's study with these paths or frames, or another `study`'s tables, in place of its own."""
         given = {"measurements": measurements, "subjects": subjects, "admissions": admissions, "data": data}
         given = {section: source for section, source in given.items() if source is not None}
-        new = self._task.with_new_data(self.study, study, given)
+        place = with_new_cdm if reads_another_cdm(self.study, study) else self._task.with_new_data
+        new = place(self.study, study, given)
         new = with_linked_tables(self.study, new, join, codes, own=study is not None)
         names = [accept_shift] if isinstance(accept_shift, str) else accept_shift
         return new.model_copy(update={"accept_shift": [*new.accept_shift, *names]}) if names else new

@@ -13,7 +13,7 @@ from decursus.cohort.layouts.mimic3 import read_mimic3
 from decursus.cohort.layouts.physionet import read_physionet2012, read_physionet2019
 from decursus.cohort.layouts.small_files import members
 from decursus.errors import InputError
-from decursus.study.schema import Layout, Predictors, RiskStudy
+from decursus.study.schema import Layout, Omop, Predictors, RiskStudy
 from decursus.tables.text import listed
 
 # By `format`, in the order in which `init` looks for their signs. A new layout needs only a line here.
@@ -42,10 +42,10 @@ def expand(study: RiskStudy, outcomes: bool = True, baseline: Sequence[str] | No
 
     `baseline` names the columns that a fitted model reads.
     """
-    if study.data is None:
+    if study.data is None or isinstance(study.data, Omop):  # whose sections are filled in as it is loaded
         return Expanded(study)
     if (layout := LAYOUTS.get(study.data.format)) is None:
-        raise InputError(f"`format` under [data] must be one of {listed(list(LAYOUTS))}.")
+        raise InputError(f"`format` under [data] must be one of {listed([*LAYOUTS, 'omop'])}.")
     parts = layout.read(study.data, study, Request(outcomes, baseline))
     if parts.points is not None and (study.outcome is None) != (study.prediction is None):
         raise InputError(

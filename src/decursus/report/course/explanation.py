@@ -51,7 +51,7 @@ class CourseExplanation(Explanation):
             drawing = lines(left, x, number("y", "Days left", domainMin=0), width=WIDE)
             charts["course"] = Chart("The days left, as the stay went on", "With their 80% range.", drawing)
         effects = {
-            f"{n['name']} ({n['value']})": n["effect"] for n in self.variables.to_dicts() if n["effect"]
+            f"{n['name']} ({n['value']})": n["effect"] for n in self.shown.variables.to_dicts() if n["effect"]
         }
         if effects:
             drawing = pushes(effects, "Effect on the days left", ["Lengthens the stay", "Shortens the stay"])
@@ -69,11 +69,13 @@ class CourseExplanation(Explanation):
             for name, chance in self.days.items()
             if name.startswith("left_") or name == "death"
         }
-        return render("course/templates/patient.html", self.charts, page=self, r=self.run, chances=chances)
+        return render(
+            "course/templates/patient.html", self.charts, page=self.shown, r=self.shown.run, chances=chances
+        )
 
     def __repr__(self) -> str:
         days = self.days
         text = f"After {short(days['days_so_far'])} days, {tenths(days['remaining_days'])} more are expected."
-        moving = self.variables.head(3).filter(pl.col("effect") != 0).to_dicts()
+        moving = self.shown.variables.head(3).filter(pl.col("effect") != 0).to_dicts()
         largest = [f"{line['name']} ({signed(line['effect'], 1)})" for line in moving]
         return f"{text} The largest effects, in days: {listed(largest)}." if largest else text

@@ -15,15 +15,15 @@ CHARTS = (charts.by_day, charts.calibration, charts.importance, shared.drift)
 
 
 class CourseReport(Report):
-    record: CourseResults
+    shown: CourseResults
 
     @cached_property
     def summary(self) -> Summary:
-        return summarise(self.record)
+        return summarise(self.shown)
 
     @cached_property
     def charts(self) -> dict[str, Chart]:
-        return dict(chain(*(draw(self.record) for draw in CHARTS), shared.subgroups(self.record, "c_index")))
+        return dict(chain(*(draw(self.shown) for draw in CHARTS), shared.subgroups(self.shown, "c_index")))
 
     @cached_property
     def html(self) -> str:
