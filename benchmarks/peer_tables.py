@@ -50,3 +50,19 @@ def history_so_far(cohort):
     return np.column_stack(
         [table.reshape(len(cohort), -1), cohort.baseline[cohort.point_subjects], cohort.point_times]
     )
+
+
+def recent_and_so_far(cohort):
+    """Each variable's last value, mean, extremes, count and age, and a 12-hour mean, count and SD."""
+    points = pl.DataFrame({"subject": cohort.point_subjects, "now": cohort.point_times}).with_row_index("row")
+    width, series, now = len(cohort.variables), pl.col("series"), pl.col("now")
+    records = _records(cohort).with_columns(subject=series // width, variable=series % width)
+    recent = VALUE.filter(HOUR > now - 12)  # noqa: SIM300
+    statistics = [VALUE.last(), VALUE.mean(), VALUE.min(), VALUE.max(), VALUE.count(), (now - HOUR).min()]
+    statistics += [recent.mean(), recent.count(), recent.std()]
+    seen = records.join(points, on="subject", maintain_order="left").filter(now >= HOUR)
+    summary = seen.group_by("row", "variable").agg(each.alias(str(n)) for n, each in enumerate(statistics))
+    table = np.full((len(cohort), width, len(statistics)), np.nan)
+    table[summary["row"], summary["variable"]] = summary.drop("row", "variable").to_numpy()
+    baseline = cohort.baseline[cohort.point_subjects]
+    return np.column_stack([table.reshape(len(cohort), -1), cohort.point_times, baseline])

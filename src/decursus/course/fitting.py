@@ -33,7 +33,7 @@ def fit_course(data: CourseData, runner: Runner) -> Fitted:
         notice(why_training_stopped)
     if final.knows_deaths and final.intervals.causes == 1:
         notice("Too few training patients died to learn who does, so `death` is the same for everyone.")
-    predicted, usual = _held_out(data, tested or [final], runner)
+    predicted, usual = held_out(data, tested or [final], runner)
     # Effects are pooled by input, so the saved model stands in for a fold that chose other inputs.
     asked = [
         (model if data.measured.fold_cohorts[fold] is cohort else final, splits.test(fold))
@@ -84,7 +84,7 @@ def _fit_part(parts: dict[str, Training], key: str, settings: ModelSettings, run
     return CourseModel(settings).learn(parts[key], runner).state()
 
 
-def _held_out(data: CourseData, models: Sequence[CourseModel], runner: Runner) -> list[pl.DataFrame]:
+def held_out(data: CourseData, models: Sequence[CourseModel], runner: Runner) -> list[pl.DataFrame]:
     """The models' predictions, and those from the days so far alone."""
     within, cohorts = data.study.outcome.horizons, data.measured.fold_cohorts or [data.cohort]
     tests = [data.splits.test(fold) for fold in range(len(models))]

@@ -24,6 +24,8 @@ from decursus.stay.remaining import Remaining
 from decursus.study.durations import hours_in
 from decursus.study.schema import ModelSettings
 
+_SOON = 1 / 3  # the share of exits that count as coming soon
+_SHARES = {"trees": 0.55, "logistic": 0.1, "network": 0.35}  # of a blend: trees tell best who leaves soon
 _ROWS_AT_ONCE = 10_000  # whose curves are in memory together
 
 
@@ -43,10 +45,11 @@ class CourseModel(RiskModel):
         self.usual = Rates.usual(data.stays, self.whole_days)
         horizons = [hours_in(one) / 24 for one in data.outcome.horizons]
         ends = (24 * cuts(follow_up.duration / 24, patients, horizons, self.whole_days)).round(9)
+        soon = int(np.searchsorted(ends, np.quantile(follow_up.duration, _SOON))) + 1
         if count_patients(patients[follow_up.cause == EVENT]) >= MIN_PATIENTS:
-            self.intervals = Intervals(np.append(ends, np.inf), np.array([np.inf]), 2)
+            self.intervals = Intervals(np.append(ends, np.inf), np.array([np.inf]), 2, soon)
         else:  # too few deaths to learn who dies, so any end is the event
-            self.intervals = Intervals(ends, ends[[(len(ends) - 1) // 2]], 1)
+            self.intervals = Intervals(ends, ends[[(len(ends) - 1) // 2]], 1, soon)
         self._weights = data.weights
         return self.fit(self._as_learnt(cohort), rows, data.seed, runner)
 
@@ -55,8 +58,13 @@ class CourseModel(RiskModel):
             return cohort
         return replace(with_any_end(cohort), horizons=tuple(self.intervals.horizons))
 
+    def _share(self, kind: str) -> float:
+        return _SHARES[kind]
+
     def _lesson(self, cohort: Cohort, rows: Ints, cores: int) -> Lesson:
-        return Lesson(rows, rows, self.intervals, self.settings, 0, cores, weights=self._weights)
+        return Lesson(
+            rows, rows, self.intervals, self.settings, 0, cores, weights=self._weights, competing_weight=1
+        )
 
     def recalibrate_to(self, data: Training) -> None:
         """Moves each interval's rates of discharge and death to those of other data."""

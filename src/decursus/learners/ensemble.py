@@ -69,7 +69,7 @@ class RiskModel:
             np.outer([0.0, 1.0], np.ones(len(cohort.horizons))),
         )
         self._assemble({f"{n}/{key}": part for n, own in states.items() for key, part in split(own).items()})
-        shares = [learner.share for learner in learners.values()]
+        shares = [self._share(kind) for kind in self.kinds]
         if self.settings.recipe == "tuned":
             stopped, logits = _mean_by_row([stop for _, stop in splits], unseen)
             trials, patients = lesson.trials(cohort, stopped), cohort.patients_of(stopped)
@@ -80,6 +80,9 @@ class RiskModel:
             logits, trials = self._learners_logits(cohort, sample), lesson.trials(cohort, sample)
             self.blend = Blend.usual(self.intervals, shares).centred(logits, trials)
         return self
+
+    def _share(self, kind: str) -> float:
+        return learner_of(kind).share
 
     def _lesson(self, cohort: Cohort, rows: Ints, cores: int) -> Lesson:
         """What the members share. The paper's recipe learns from labels, weighted for censoring."""
@@ -144,7 +147,7 @@ class RiskModel:
 
     def risks(self, cohort: Cohort, rows: Ints, runner: Runner | None = None) -> Floats:
         """[row, horizon]. They never fall as the horizon grows."""
-        ends, horizons, _ = self.intervals
+        ends, horizons = self.intervals.ends, self.intervals.horizons
         risks = self.curves(cohort, rows, runner)[:, np.searchsorted(ends, horizons), 0]
         risks, order = (
             expit(self._correction[0] + self._correction[1] * log_odds(risks)),
@@ -185,6 +188,7 @@ class RiskModel:
         own = {
             "ends": self.intervals.ends,
             "horizons": self.intervals.horizons,
+            "soon": self.intervals.ends[: self.intervals.soon],
             "correction": self._correction,
         }
         return plain, arrays | own | {f"blend.{name}": array for name, array in self.blend._asdict().items()}
@@ -192,7 +196,8 @@ class RiskModel:
     def restore(self, state: State) -> Self:
         arrays = state[1]
         self.blend, self._correction = Blend(**under("blend.", arrays)), arrays["correction"]
-        self.intervals = Intervals(arrays["ends"], arrays["horizons"], self.blend.intercepts.shape[1])
+        causes, soon = self.blend.intercepts.shape[1], len(arrays.get("soon", ()))
+        self.intervals = Intervals(arrays["ends"], arrays["horizons"], causes, soon)
         self._assemble(split(state))
         return self
 

@@ -17,12 +17,14 @@ from decursus.follow_up import COMPETING, EVENT, FollowUp
 # Time is cut at these shares of exits. The last is high, as an open interval has no use for the censored.
 # Cuts are rounded, so that none is a patient's own time.
 _CUTS = (0.12, 0.25, 0.38, 0.52, 0.66, 0.8, 0.93)
+_SHARED = 0.3  # how much the intervals that come soon, and the later ones, borrow from each other
 
 
 class Intervals(NamedTuple):
     ends: Floats  # hours from the prediction. Each horizon is one, so the last may be infinite.
     horizons: Floats  # in the study's order
     causes: int  # 2 where competing ends have a hazard of their own; otherwise they count as no event
+    soon: int = 0  # how many of the first intervals have a further score for the last cause
 
     @classmethod
     def at_horizons(cls, horizons: tuple[float, ...]) -> Self:
@@ -44,6 +46,28 @@ class Intervals(NamedTuple):
     def trend(self) -> Floats:
         """[interval]: from -1/2 to 1/2, for effects that grow or fade."""
         return np.linspace(-0.5, 0.5, len(self.ends)) if len(self.ends) > 1 else np.zeros(1)
+
+    def by_score(self, trials: Trials) -> list[Trials]:
+        """What each score of a learner is to learn: one for each cause, and perhaps one for what comes soon.
+
+        Who leaves tomorrow shows in other things than who leaves within a month, and one score blurs the two.
+        """
+        scores = trials.by_cause()
+        if not self.soon:
+            return scores
+        is_soon = np.arange(len(self.ends)) < self.soon
+        weights = np.where(is_soon, [[_SHARED], [1]], [[1], [_SHARED / 3]]).astype(np.float32)
+        return [*scores[:-1], *(Trials(*(part * own for part in scores[-1])) for own in weights)]
+
+    def of_scores(self, logits: Floats) -> Floats:
+        """[row, interval, score] to [row, interval, cause]."""
+        if self.soon:
+            logits[:, : self.soon, -2] += (1 - _SHARED) * np.diff(logits[:, : self.soon, -2:])[..., 0]
+        return logits[..., : self.causes]
+
+    @property
+    def scores(self) -> int:
+        return self.causes + bool(self.soon)
 
     def trials(self, follow_up: FollowUp) -> Trials:
         """Someone censored inside an interval counts for the share of it that they were seen."""

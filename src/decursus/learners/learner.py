@@ -25,6 +25,9 @@ class Lesson(NamedTuple):
     taught: Floats | None = None  # a teacher's log odds for each training row
     label_weights: Floats | None = None  # [cohort's row, interval], to learn from labels and not from hazards
     weights: Floats | None = None  # [cohort's row], where some stand for others that the data could not hold
+    competing_weight: float = (
+        0.4  # in a network's loss: such ends are often many, and would crowd out the event
+    )
 
     def trials(self, cohort: Cohort, rows: Ints) -> Trials:
         follow_up = cohort.follow_up.take(rows)

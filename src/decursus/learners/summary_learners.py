@@ -13,6 +13,7 @@ from decursus.cohort.cohort import Cohort
 from decursus.evaluation.logistic import Regression, Trials, fit_logistic
 from decursus.learners.intervals import Intervals
 from decursus.learners.learner import Lesson, Teacher
+from decursus.learners.recent import RECENT_WIDTH, summarise_recent
 from decursus.learners.sampling import pieces
 from decursus.learners.scaling import BaselineScaler, summary_scales
 from decursus.learners.summaries import STATISTICS, freshness, summarise
@@ -36,68 +37,84 @@ def _affordable(lesson: Lesson, folds: Sequence[Flags], width: int) -> tuple[Int
     return lesson.train[train], lesson.stop[stop], [fold[train] for fold in folds]
 
 
-def _by_cause(parts: Sequence[dict[str, Any]]) -> dict[str, Any]:
-    return {f"{cause}.{name}": array for cause, own in enumerate(parts) for name, array in own.items()}
+def _by_score(parts: Sequence[dict[str, Any]]) -> dict[str, Any]:
+    return {f"{score}.{name}": array for score, own in enumerate(parts) for name, array in own.items()}
 
 
 class Trees(Teacher):
     share = 0.35
 
     @staticmethod
-    def _table(cohort: Cohort, rows: Ints) -> Floats:
-        summaries, baseline = summarise(cohort, rows), cohort.baseline[cohort.point_subjects[rows]]
-        parts = (
-            summaries.reshape(len(rows), -1),
-            baseline,
+    def _tables(cohort: Cohort, rows: Ints, intervals: Intervals) -> list[Floats]:
+        """One for the causes' scores and, if there is a score for what comes soon, one for that."""
+        summaries = summarise(cohort, rows)
+        others = (
+            cohort.baseline[cohort.point_subjects[rows]],
             cohort.point_times[rows, None],
             freshness(summaries),
         )
-        return np.concatenate(parts, 1, dtype=np.float32)
+        by_variable = [summaries]
+        if intervals.soon:
+            by_variable.append(summarise_recent(cohort, rows, float(intervals.ends[intervals.soon - 1])))
+        return [
+            np.concatenate([own.reshape(len(rows), -1), *others], 1, dtype=np.float32) for own in by_variable
+        ]
 
     @classmethod
     def cross_fit(cls, cohort: Cohort, lesson: Lesson, folds: Sequence[Flags]) -> list[State]:
         from decursus.trees.boosting import TrainingTable  # LightGBM is slow to load
 
-        width = len(cohort.variables) * len(STATISTICS)
-        train, stop, folds = _affordable(lesson, folds, width)
-        categorical = [width + at for at, levels in enumerate(cohort.baseline_levels) if levels is not None]
-        table = TrainingTable(cls._table(cohort, train), np.zeros(len(train)), categorical)
-        stopping = cls._table(cohort, stop)
-        # Trees that only teach are as good when they are made in a third of the time.
-        quick = {
-            "learning_rate": 0.07,
-            "num_leaves": 16,
-            "feature_fraction": min(1, max(0.04, 16 / max(width, 1))),
-        }
+        intervals, widths = (
+            lesson.intervals,
+            len(cohort.variables) * np.array([len(STATISTICS), RECENT_WIDTH]),
+        )
+        train, stop, folds = _affordable(lesson, folds, widths[0])
+        levelled = [at for at, levels in enumerate(cohort.baseline_levels) if levels is not None]
+        tables = [
+            TrainingTable(own, np.zeros(len(train)), [int(width + at) for at in levelled])
+            for own, width in zip(cls._tables(cohort, train, intervals), widths, strict=False)
+        ]
+        stopping = cls._tables(cohort, stop, intervals)
 
-        def fits(trials: Trials, stop_trials: Trials) -> list[dict[str, Any]]:
+        def fits(score: int, trials: Trials, stop_trials: Trials) -> list[dict[str, Any]]:
+            read = score // intervals.causes
+            # Trees that only teach are as good when they are made in a third of the time.
+            quick = {
+                "learning_rate": 0.07,
+                "num_leaves": 16,
+                "feature_fraction": min(1, max(0.04, 16 / max(widths[read], 1))),
+            }
             losses = [
                 HazardLoss(trials, stop_trials),
                 *(HazardLoss(trials.take(~f), trials.take(f)) for f in folds),
             ]
-            forests = [table.stopped_on(stopping, losses[0], lesson.seed)]
+            forests = [tables[read].stopped_on(stopping[read], losses[0], lesson.seed)]
             for number, (fold, loss) in enumerate(zip(folds, losses[1:], strict=True)):
-                forests.append(table.without(fold, seed_for(lesson.seed, number), loss, **quick))
+                forests.append(tables[read].without(fold, seed_for(lesson.seed, number), loss, **quick))
             return [
                 one._asdict() | {"intercepts": loss.intercepts}
                 for one, loss in zip(forests, losses, strict=True)
             ]
 
-        by_cause = map(fits, *(lesson.trials(cohort, rows).by_cause() for rows in (train, stop)))
-        return [({}, _by_cause(own)) for own in zip(*by_cause, strict=True)]
+        to_learn = (intervals.by_score(lesson.trials(cohort, rows)) for rows in (train, stop))
+        return [
+            ({}, _by_score(own)) for own in zip(*map(fits, range(intervals.scores), *to_learn), strict=True)
+        ]
 
     def __init__(self, settings: ModelSettings, intervals: Intervals, state: State) -> None:
-        by_cause = [under(f"{cause}.", state[1]) for cause in range(intervals.causes)]
-        self._intercepts = np.transpose([own.pop("intercepts") for own in by_cause])
-        self._forests = [Forest(**own) for own in by_cause]
+        by_score = [under(f"{score}.", state[1]) for score in range(intervals.scores)]
+        self._intercepts = np.transpose([own.pop("intercepts") for own in by_score])
+        self._forests, self._intervals = [Forest(**own) for own in by_score], intervals
 
-    def _logits(self, table: Floats) -> Floats:
-        return np.transpose([forest.predict(table) for forest in self._forests])[:, None] + self._intercepts
+    def _logits(self, tables: list[Floats]) -> Floats:
+        causes = self._intervals.causes
+        scores = [forest.predict(tables[score // causes]) for score, forest in enumerate(self._forests)]
+        return self._intervals.of_scores(np.transpose(scores)[:, None] + self._intercepts)
 
     @staticmethod
     def logits(members: list["Trees"], cohort: Cohort, rows: Ints) -> Floats:
-        tables = (Trees._table(cohort, piece) for piece in pieces(cohort, rows, _PIECE))
-        return np.concatenate([np.mean([one._logits(table) for one in members], 0) for table in tables])
+        read = (Trees._tables(cohort, piece, members[0]._intervals) for piece in pieces(cohort, rows, _PIECE))
+        return np.concatenate([np.mean([one._logits(tables) for one in members], 0) for tables in read])
 
 
 class Logistic(Teacher):
@@ -145,8 +162,8 @@ class Logistic(Teacher):
         stopping = cls._design(arrays, cls._summaries(cohort, stop, statistics), cohort, stop)
 
         def fit(design: Floats, trials: Trials, stopping: Floats, stop_trials: Trials) -> State:
-            pairs = zip(trials.by_cause(), stop_trials.by_cause(), strict=True)
-            return {}, arrays | _by_cause(
+            pairs = zip(*map(lesson.intervals.by_score, (trials, stop_trials)), strict=True)
+            return {}, arrays | _by_score(
                 [_ridge_path(design, own, stopping, other)._asdict() for own, other in pairs]
             )
 
@@ -156,12 +173,12 @@ class Logistic(Teacher):
         ]
 
     def __init__(self, settings: ModelSettings, intervals: Intervals, state: State) -> None:
-        self._arrays = state[1]
-        self._lines = [Regression(**under(f"{cause}.", state[1])) for cause in range(intervals.causes)]
+        self._arrays, self._intervals = state[1], intervals
+        self._lines = [Regression(**under(f"{score}.", state[1])) for score in range(intervals.scores)]
 
     def _logits(self, summaries: Floats, cohort: Cohort, rows: Ints) -> Floats:
         design = self._design(self._arrays, summaries, cohort, rows).astype(np.float64)
-        return np.stack([line.logits(design) for line in self._lines], -1)
+        return self._intervals.of_scores(np.stack([line.logits(design) for line in self._lines], -1))
 
     @classmethod
     def logits(cls, members: list[Self], cohort: Cohort, rows: Ints) -> Floats:

@@ -18,9 +18,6 @@ from decursus.running.jobs import stop_if_cancelled
 _PIECE = 100_000
 _VARIABLE_DROPOUT = 0.06
 _TEACHER_SHARE = 0.5
-_CAUSE_WEIGHTS = np.array(
-    [1, 0.4], np.float32
-)  # competing ends are often many, and would crowd out the event
 _CUT_CHANCE, _DEEPEST_CUT = 0.5, 0.6
 _FORECAST_WEIGHTS = 1.0, 0.3  # of a variable's coming mean, and of how many records will come
 
@@ -37,6 +34,7 @@ class Objective:
         self.rng = np.random.default_rng(lesson.seed)
         self.dropout = _VARIABLE_DROPOUT if lesson.settings.recipe == "tuned" else 0.0
         self.lesson, self.weights, self.forecaster = lesson, list(network.parameters()), None
+        self.cause_weights = np.array([1, lesson.competing_weight], np.float32)[: lesson.intervals.causes]
         predicted_once = np.diff(cohort.point_subjects[self.rows]).all()
         if lesson.taught is not None and isinstance(network.body, ConCareNetwork) and predicted_once:
             variables, _, hidden = network.body.marks.shape
@@ -53,7 +51,7 @@ class Objective:
             stop_if_cancelled()
             own = slice(done, done := done + len(piece))
             logits, penalty = self._outputs(piece)
-            trials = self._trials(chosen[own]) * shares[own, None, None] * _CAUSE_WEIGHTS[: logits.shape[2]]
+            trials = self._trials(chosen[own]) * shares[own, None, None] * self.cause_weights
             at_risk, events = torch.from_numpy(trials).to(logits)
             entropy = (at_risk * functional.softplus(logits) - events * logits).sum()
             (entropy + penalty * (len(piece) / len(chosen))).backward()
