@@ -9,7 +9,10 @@ EXAMPLES = sorted((Path(__file__).parents[1] / "examples").glob("*.toml"))
 SIZES = {
     "diabetes130": "101,766",
     "eicu-demo": "9,176",
+    "mimic4-creatinine": "107,727",
     "mimic4-demo": "275",
+    "mimic4-readmission": "275",
+    "mimic4-stay": "275",
     "pbcseq": "1,945",
     "physionet2012": "8,000",
     "physionet2019": "38,809",

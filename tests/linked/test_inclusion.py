@@ -88,6 +88,12 @@ def test_an_excluded_column_can_be_declared_known(hospital, task):
     assert len(flow_of(hospital.study(task, **keys))) == 1
 
 
+def test_a_flag_is_a_condition(hospital):
+    stays = hospital.tables.admissions.with_columns(urgent=pl.col("admission_type") == "URGENT")
+    [row] = flow_of(hospital.study("stay", path=stays, include={"urgent": "urgent"}))
+    assert str(row[2]).replace(",", "") == str(stays["urgent"].sum())
+
+
 @BOTH
 def test_a_condition_that_nobody_meets_stops(hospital, task):
     with pytest.raises(InputError, match="is left after `urgent`"):

@@ -35,9 +35,11 @@ def test_keys_that_hardly_match_stop_a_fit(hospital, task):
     people = tables.patients.with_columns(subject_id=renumbered.otherwise(pl.col("subject_id").cast(str)))
     with pytest.raises(InputError, match="only 70 of the latter's 700 keys match"):
         dc.check(hospital.study(task, join=[{"path": people, "on": "subject_id"}]))
-    codes = {"path": tables.diagnoses_icd, "id": "subject_id", "code": "icd_code", "known": "at discharge"}
-    with pytest.raises(InputError, match=r"Only 0 of the \d+ ids in the codes match"):
-        dc.check(hospital.study(task, [codes]))
+    codes = {"path": tables.diagnoses_icd, "code": "icd_code", "known": "at discharge"}
+    with pytest.raises(InputError, match="Only 0 of the 6 ids in the codes match"):
+        dc.check(hospital.study(task, [codes | {"id": "seq_num"}]))
+    with pytest.raises(InputError, match="the stays' own is `hadm_id`"):
+        dc.check(hospital.study(task, [codes | {"id": "subject_id"}]))
 
 
 @BOTH
@@ -71,6 +73,18 @@ def test_a_dictionary_only_labels(hospital):
     assert variables("itemid", exclude=["glucose", "51006"]) == {"Creatinine (code 50912)"}
     partial = {"path": hospital.tables.d_labitems.tail(3), "on": "itemid"}
     assert variables(join=partial, exclude=["Glucose"]) == {"50912", "Urea Nitrogen"}
+
+
+def test_sodium_is_a_code_and_a_label_names_the_outcome(hospital):
+    tables, code = hospital.tables, pl.col("itemid").cast(str).replace("50912", "NA")
+    items = {"path": tables.d_labitems.with_columns(code), "on": "itemid"}
+    study = with_labs(hospital, "itemid", path=tables.labevents.with_columns(code), join=items)
+    study["outcome"] = {"variable": "creatinine", "when": "value >= 2 * first", "time": "dischtime"}
+    cohort = build_cohort(load_study(study)).cohort
+    assert "Creatinine (code NA)" in cohort.variables and (cohort.labels == 1).sum() > 50
+    study["outcome"]["variable"] = "glucose"
+    with pytest.raises(InputError, match=r"could mean `Glucose \(code 50931"):
+        dc.check(study)
 
 
 def test_the_commands_take_joins_and_codes_in_the_studys_order(hospital, tmp_path, monkeypatch):

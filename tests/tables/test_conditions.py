@@ -26,6 +26,7 @@ ROWS = pl.DataFrame(
         ("\"Ward Name\" LIKE 'I%' OR value IS NULL", [True, False, True]),
         ("year(seen) BETWEEN 2020 AND 2022", [False, True, False]),
         ("seen + INTERVAL 2 DAY < '2020-01-01'", [True, False, False]),
+        ("year(age(TIMESTAMP '2022-06-01', seen)) > 2", [True, False, False]),
         ("coalesce(nullif(value, 1), 0) < greatest(first, 0.5)", [True, False, True]),
     ],
 )
@@ -44,6 +45,7 @@ def test_a_condition_holds_row_by_row(sql, expected):
         ("value > avg(value)", "`avg`"),
         ("random() < value", "`random`"),
         ("seen < now()", "`now`"),
+        ("age(seen) > INTERVAL 1 YEAR", "counts to today"),
         ("value >", "not a valid"),
         ("value + 1", "true or false"),
         ("valeu > 1", "Did you mean"),

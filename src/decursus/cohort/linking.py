@@ -48,6 +48,11 @@ def included(sources: Sources) -> Flags:
     return sources.links.inclusion.included[sources.table_rows]
 
 
+def require_included(sources: Sources, id: str) -> None:
+    if sources.links is not None:
+        sources.links.inclusion.require(sources.table_rows[sources.index[id]], id)
+
+
 def added_to_choose_from(sources: Sources, training: Flags) -> list[SubjectValues]:
     if sources.links is None or sources.already_read:
         return []

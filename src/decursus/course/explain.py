@@ -8,6 +8,7 @@ import polars as pl
 
 from decursus.arrays import Ints
 from decursus.cohort.cohort import Cohort
+from decursus.cohort.linking import require_included
 from decursus.cohort.present import Now
 from decursus.course.model import CourseModel
 from decursus.course.predictor import CoursePredictor, identified
@@ -60,6 +61,7 @@ def course_frames(predictor: CoursePredictor, study: CourseStudy, id: str, now: 
     cohort = data.cohort
     if id not in data.sources.index:
         raise unknown_id(id, cohort.ids[:1].tolist())
+    require_included(data.sources, id)
     rows = np.flatnonzero((cohort.point_subjects == data.sources.index[id]) & predictor.due(data, now))
     if not len(rows):
         raise InputError(f"`{id}` has no prediction to explain: it was not in at any time that is predicted.")

@@ -2,6 +2,8 @@
 
 import os
 import textwrap
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -16,8 +18,9 @@ _WIDTH = 108
 
 
 class Draft:
-    def __init__(self, folder: Path, task: str) -> None:
-        self._folder = folder
+    def __init__(self, folder: Path, task: str, of_folder: bool = False) -> None:
+        """`folder` is the study's. `of_folder` says that the user named a folder, and not each file."""
+        self._folder, self.of_folder = folder, of_folder
         self._lines: list[str] = []
         self._open: list[str] = []
         self.comment(
@@ -30,6 +33,16 @@ class Draft:
         if self._open:
             notice(f"The files do not tell {', '.join(self._open)}. See the lines marked TO DO.")
         return "\n".join(self._lines) + "\n"
+
+    @contextmanager
+    def switched_off(self, use: str) -> Iterator[None]:
+        """Whatever is drafted meanwhile becomes a comment."""
+        self._lines.append("")
+        self.comment(use)
+        first, questions = len(self._lines), list(self._open)
+        yield
+        self._lines[first:] = [f"# {line}".replace("TO DO: ", "") for line in self._lines[first:] if line]
+        self._open = questions
 
     def section(self, heading: str, reason: str = "") -> None:
         self._lines += ["", heading + _remark(reason)]
@@ -73,6 +86,9 @@ class Draft:
 def _toml(value: Any) -> str:
     if isinstance(value, list):
         return f"[{', '.join(map(_toml, value))}]"
+    if isinstance(value, dict):
+        pairs = (tomli_w.dumps({key: one}).rstrip("\n") for key, one in value.items())
+        return f"{{ {', '.join(pairs)} }}"
     return tomli_w.dumps({"v": value}).removeprefix("v = ").rstrip("\n")
 
 

@@ -10,6 +10,7 @@ from decursus.columns.names import BIRTH, ID, STAY, names_patient
 from decursus.columns.outcomes import reads_as_death
 from decursus.drafting.draft import Draft
 from decursus.drafting.late import worded_late
+from decursus.drafting.links import draft_join
 from decursus.drafting.profiling import ProfiledColumn, ProfiledTable, first_saying, most_exact
 from decursus.errors import InputError
 from decursus.tables.text import fold_name, listed
@@ -104,9 +105,15 @@ def draft_measurements(
     else:
         draft.propose("time", roles.time.name, "it changes between the rows of one subject")
     if roles.variable:
-        draft.propose("variable", roles.variable.name, f"holds {listed(roles.variable.levels(), 3)}")
+        dictionary = next((join for join in roles.table.joins if join.own == roles.variable.name), None)
+        if dictionary and dictionary.label and not roles.table.rows.has(dictionary.label):
+            draft.propose("variable", dictionary.label, f"the dictionary's name for each `{dictionary.own}`")
+        else:
+            draft.propose("variable", roles.variable.name, f"holds {listed(roles.variable.levels(), 3)}")
         if roles.value:
             draft.propose("value", roles.value.name, "it seems to hold the results")
+        if dictionary:
+            draft_join(draft, "measurements", dictionary, "a dictionary")
         return
     if not roles.has_visits:
         draft.leave_open("variable", "test", "many rows share a time; if each is one value, what names it")

@@ -1,9 +1,10 @@
 """What `init` can tell about a table's columns, from their values and from the words in their names."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
+from typing import NamedTuple
 
 import polars as pl
 
@@ -108,7 +109,9 @@ class ProfiledColumn:
 class ProfiledTable:
     path: Path
     rows: Rows
-    columns: list[ProfiledColumn]
+    columns: list[ProfiledColumn]  # with those that are joined to stays
+    joins: list["FoundJoin"] = field(default_factory=list)
+    codes: list["FoundCodes"] = field(default_factory=list)
 
     @cached_property
     def row_id(self) -> ProfiledColumn | None:
@@ -135,9 +138,26 @@ class ProfiledTable:
         draft.path(self.path)
         if self.rows.height == _MOST_ROWS:
             draft.comment(f"Only the first {_MOST_ROWS:,} rows were looked at.")
+        own = [column for column in self.columns if column.name not in self.rows.joined_columns]
         for key, example in (("date_format", "%d/%m/%Y"), ("decimal", ",")):
-            if unclear := [column.name for column in self.columns if column.needed_setting == key]:
+            if unclear := [column.name for column in own if column.needed_setting == key]:
                 draft.leave_open(key, example, f"{listed(unclear)} can be read in more than one way")
+
+
+class FoundJoin(NamedTuple):
+    table: ProfiledTable
+    own: str  # the key's name in the table that it is joined to
+    theirs: str
+    label: str | None = None  # a dictionary's column of names
+
+
+class FoundCodes(NamedTuple):
+    table: ProfiledTable
+    name: str
+    stay: ProfiledColumn | None
+    patient: ProfiledColumn | None
+    code: ProfiledColumn
+    time: ProfiledColumn | None
 
 
 def profile(path: Path) -> ProfiledTable:

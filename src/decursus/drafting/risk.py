@@ -1,10 +1,11 @@
 """Drafting a risk study from tables of measurements, one of subjects, or both."""
 
 from decursus.columns.kinds import holds_codes, is_identifier
-from decursus.columns.names import ADMITTED, BIRTH, STAY, names_patient
+from decursus.columns.names import ADMITTED, BIRTH, ENDS_STAY, STAY, names_patient
 from decursus.columns.outcomes import reads_as_death, reads_as_still_in, reads_as_unknown
 from decursus.drafting.draft import Draft
 from decursus.drafting.late import tell_outcome, with_copies, worded_late
+from decursus.drafting.links import draft_links
 from decursus.drafting.measurements import draft_measurements, find_roles, repeated_id, shared_id
 from decursus.drafting.profiling import (
     FOLLOW_UP,
@@ -14,6 +15,7 @@ from decursus.drafting.profiling import (
     most_exact,
     propose_codes,
 )
+from decursus.drafting.relations import related
 from decursus.drafting.status import find_status, possible_outcomes
 
 _READMISSION = "readmi"
@@ -26,7 +28,8 @@ _MOST_BASELINE_LEVELS = 200
 
 
 def draft_risk(draft: Draft, tables: list[ProfiledTable]) -> None:
-    if len(tables) == 1 and _has_one_row_each(tables[0]):
+    named, tables = tables, related(draft, tables, find_subjects) if len(tables) > 1 else tables
+    if len(tables) == 1 and (len(named) > 1 or _has_one_row_each(tables[0])):
         _draft_without_measurements(draft, tables[0])
         return
     subjects = find_subjects(tables)
@@ -80,9 +83,16 @@ def draft_risk(draft: Draft, tables: list[ProfiledTable]) -> None:
         for name, reason in unused.items():
             draft.comment(f"Not in `baseline`: `{name}`, since {reason}.")
     propose_codes(draft, baseline)
+    if subjects:
+        draft_links(draft, "subjects", subjects, patient, start)
 
     draft.section("[outcome]")
     _draft_outcome(draft, outcome, end)
+    _offer_readmission(draft, facts, patient, start, end)
+    if first.value:
+        draft.comment("Or predict that a result crosses a line: `within`, and these for `column`.")
+        draft.offer("variable", "creatinine", "one of the measurements")
+        draft.offer("when", "value >= 2 * first", "SQL over `value`, `first`, `previous` and `lowest`")
     draft.section("[prediction]")
     if first.has_visits:
         draft.propose(
@@ -143,8 +153,27 @@ def _draft_without_measurements(draft: Draft, table: ProfiledTable) -> None:
     draft.comment("CONFIRM: these look known only later. Add any others: the model would lean on them.")
     draft.propose_each("exclude", late)
     propose_codes(draft, (column for column in rest if column.name not in late))
+    draft_links(draft, "subjects", table, patient, start)
     draft.section("[outcome]")
     _draft_outcome(draft, outcome, end, is_survival=is_last_contact)
+    _offer_readmission(draft, facts, patient, start, end)
+
+
+def _offer_readmission(
+    draft: Draft,
+    facts: list[ProfiledColumn],
+    patient: ProfiledColumn | None,
+    start: ProfiledColumn | None,
+    end: ProfiledColumn | None,
+) -> None:
+    if not (patient and start and end and end.says(ENDS_STAY) and patient.distinct < patient.text.count()):
+        return
+    draft.comment(
+        f'Or predict readmission: `start = "{end.name}"`, `within`, and these for `column` and `time`.'
+    )
+    draft.offer("readmitted", start.name, 'and any `at` under [prediction] is "at the start"')
+    if deaths := [column for column in facts if column.is_date and reads_as_death(column.name)]:
+        draft.offer("died_on", max(deaths, key=lambda one: one.text.count()).name, "death as a competing end")
 
 
 def _is_after_discharge(column: ProfiledColumn) -> bool:

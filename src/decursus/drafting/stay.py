@@ -12,6 +12,7 @@ from decursus.columns.names import ADMITTED, BIRTH, DISCHARGED, STAY_ID
 from decursus.columns.outcomes import reads_as_still_in
 from decursus.drafting.draft import Draft
 from decursus.drafting.late import tell_outcome, with_copies, worded_late
+from decursus.drafting.links import draft_links
 from decursus.drafting.profiling import ProfiledColumn, ProfiledTable, first_saying, most_exact, propose_codes
 from decursus.drafting.status import find_status
 from decursus.study.durations import HOURS_PER
@@ -70,6 +71,7 @@ def draft_stay(draft: Draft, table: ProfiledTable, timed_by: ProfiledColumn | No
     )
     draft.propose_each("exclude", late)
     propose_codes(draft, (column for column in predictors if column.name not in late))
+    draft_links(draft, "admissions", table, patient, admitted)
 
     draft.section("[outcome]")
     if admitted and discharged:

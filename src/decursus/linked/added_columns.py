@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 
-import numpy as np
 import polars as pl
 
 from decursus.arrays import Floats, Ints
@@ -13,6 +12,7 @@ from decursus.linked.timeline import Timeline
 from decursus.study.schema import CodeTable, LinkedStays
 from decursus.tables.formats import formats_under, keep_under
 from decursus.tables.read import read_table
+from decursus.tables.rows import Rows
 from decursus.tables.text import fold_name, shown
 
 
@@ -30,7 +30,7 @@ class AddedColumns:
         settings: LinkedStays,
         codes: Sequence[CodeTable],
         is_fitted: bool,
-        lead: Floats | None = None,
+        lead: Floats | float = 0,
     ) -> None:
         """`lead` is the milliseconds from each stay's start to its first prediction."""
         rows, self._settings, self._tables = stays.rows, settings, codes
@@ -38,19 +38,14 @@ class AddedColumns:
         if settings.history:
             require_order(stays, "`history`")
             self._history = history_of(stays)
-            for name in (
-                () if is_fitted else set(rows.matching(HISTORY)) - set(rows.matching(settings.exclude or ()))
-            ):
-                raise InputError(
-                    f"`history` adds {shown(name)}, which {rows.name} has. Exclude or rename that."
-                )
+            if not is_fitted:
+                _require_own_names(rows, settings)
         self._codes: dict[str, StayCodes] = {}
         for table in codes:
             part = f"codes {table.name}"
             needs = [table.id, table.patient, table.code, table.time, table.version]
             known = formats_under(rows.formats, part)
             read = read_table(table, needs, "the codes", known, is_fitted, stays.columns.time_unit)
-            lead = np.zeros(rows.height) if lead is None else lead
             self._codes[f"{table.name}: "] = StayCodes(read, table, stays, lead, is_fitted)
             keep_under(rows.formats, part, read.formats)
         if (settings.history or codes) and stays.columns.patient and stays.columns.start:
@@ -72,3 +67,10 @@ class AddedColumns:
             if fold_name(own) == fold_name(name):
                 return pl.Series(name, values, nan_to_null=True)
         raise InputError(f"{shown(name)} needs both the admission and the discharge of each stay. Name them.")
+
+
+def _require_own_names(rows: Rows, settings: LinkedStays) -> None:
+    excluded = rows.matching(settings.exclude or ())
+    for name in rows.matching(HISTORY):
+        if name not in excluded:
+            raise InputError(f"`history` adds {shown(name)}, which {rows.name} has. Exclude or rename that.")

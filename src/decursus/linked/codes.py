@@ -26,7 +26,9 @@ _FEWEST_TO_JUDGE = 20  # new stays and their codes; fewer may miss each other by
 class StayCodes:
     """Codes are kept as a list, and a column is made only when it is asked for."""
 
-    def __init__(self, rows: Rows, table: CodeTable, stays: Timeline, lead: Floats, is_fitted: bool) -> None:
+    def __init__(
+        self, rows: Rows, table: CodeTable, stays: Timeline, lead: Floats | float, is_fitted: bool
+    ) -> None:
         """`lead` is the time from each stay's start to its first prediction."""
         self._table, self._stays = table, stays
         places, groups = group_codes(rows, table)
@@ -129,12 +131,22 @@ def _recorded(rows: Rows, column: str, stays: Timeline, stay: Ints) -> Floats:
     return values + is_date * (DAY - 1)
 
 
+def _stay_ids(stays: Timeline, table: CodeTable, column: str) -> pl.Series:
+    """Stays and patients are often both numbered from 1, so a wrong tie would go unnoticed."""
+    ids = stays.rows.ids(stays.columns.id or column, unique=True)
+    if stays.rows.has(column) and not keys_in(stays.rows, [column]).equals(ids):
+        raise InputError(
+            f"The `id` of {shown(table.name)} is {shown(column)}, but the stays' own is "
+            f"{shown(stays.columns.id)}. Name the codes' column with that, or give `patient` and `time`."
+        )
+    return ids
+
+
 def _owners(rows: Rows, table: CodeTable, stays: Timeline, is_fitted: bool) -> tuple[Ints, Ints]:
     """Each code's stay, or -1, and its patient's number, or 0."""
     stay, patient = np.full(rows.height, -1), np.zeros(rows.height, np.int64)
     if table.id is not None:
-        theirs = keys_in(rows, [table.id])
-        ours = keys_in(stays.rows, [stays.columns.id or table.id])
+        theirs, ours = keys_in(rows, [table.id]), _stay_ids(stays, table, table.id)
         stay = places_of(theirs, ours).cast(pl.Int64).fill_null(-1).to_numpy()
         patient = np.append(stays.patients, 0)[stay]
     if table.patient is not None and table.time is not None:

@@ -2,13 +2,14 @@
 
 import numpy as np
 
-from decursus.arrays import Floats
+from decursus.arrays import Floats, Ints
 from decursus.errors import InputError
 from decursus.linked.timeline import DAY, Timeline, latest_before
 from decursus.notices import warn
 from decursus.tables.formats import ColumnFormat
 
-COUNT, GAP, LENGTH = HISTORY = ("earlier stays", "days since last stay", "days of last stay")
+HISTORY = ("earlier stays", "days since last stay", "days of last stay", "days of this stay")
+COUNT, GAP, LENGTH, OWN_LENGTH = HISTORY
 _BY_CHANCE = 0.001
 
 
@@ -22,7 +23,10 @@ def history_of(stays: Timeline) -> dict[str, Floats]:
 
     history = {COUNT: counts, GAP: (stays.admitted / DAY - of_last(ended)).round(6)}
     if stays.discharged is not None and stays.columns.admitted != stays.columns.discharged:
-        history[LENGTH] = of_last(np.maximum(ended - stays.admitted, 0)).round(6)
+        lengths = np.maximum(ended - stays.admitted, 0)
+        history[LENGTH] = of_last(lengths).round(6)
+        if stays.columns.starts_at_discharge:
+            history[OWN_LENGTH] = (lengths / DAY).round(6)
     return history
 
 
@@ -49,6 +53,6 @@ def require_order(stays: Timeline, setting: str) -> None:
         raise InputError(f"{setting} needs {where}, to put a patient's stays in order.")
 
 
-def _earlier(stays: Timeline) -> tuple[Floats, np.ndarray]:
+def _earlier(stays: Timeline) -> tuple[Floats, Ints]:
     counts, last = latest_before(stays.patients, stays.over, stays.patients, stays.admitted, stays.admitted)
     return np.where(np.isnan(stays.admitted), np.nan, counts), last

@@ -113,7 +113,11 @@ class Inclusion:
                 known.kind = "category"
             values = rows.text(column) if known.kind == "category" else rows.predictor(column)
         keep_under(self._rows.formats, "include", rows.formats)
-        return (rows.text(column) if values.dtype == pl.String else values).alias(column)
+        if values.dtype != pl.String:
+            return values.alias(column)
+        if known.yes_no == ("true", "false"):
+            return values.replace_strict({"true": True, "false": False}, default=None).alias(column)
+        return rows.text(column).alias(column)
 
     def _aside(self) -> Rows:
         return self._rows.aside(pl.int_range(self._rows.height, eager=True, dtype=pl.UInt32))

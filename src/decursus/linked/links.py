@@ -20,7 +20,7 @@ class Links:
         settings: LinkedStays,
         codes: Sequence[CodeTable],
         is_fitted: bool,
-        lead: Floats | None = None,
+        lead: Floats | float = 0,
     ) -> None:
         """`lead` is the milliseconds from each stay's start to its first prediction."""
         self.timeline = Timeline(rows, columns)

@@ -8,19 +8,23 @@ from decursus.learners.catalogue import WITHOUT_MEASUREMENTS, model_named
 from decursus.learners.recipes import filled
 from decursus.study.schema import ModelSettings, RiskStudy, Table
 from decursus.study.unused import tell_unused, without
-from decursus.tables.unused import used_settings
+from decursus.tables.unused import used_codes, used_settings
 
 _OF_NETWORKS = ("hidden", "heads", "epochs", "batch_size", "learning_rate", "decorrelation", "device")
 
 
 def used_tables(study: RiskStudy) -> RiskStudy:
     changes: dict[str, Any] = {
-        "measurements": [used_settings(table, "measurements") for table in study.measurements]
+        "measurements": [used_settings(table, "measurements") for table in study.measurements],
+        "codes": used_codes(study.codes),
     }
     if (subjects := study.subjects) is not None:
         if study.data is None and subjects.path is None and subjects.url is None:
             why = "without a `path`, its columns are read with the measurements"
             subjects = without(subjects, Table.model_fields, "subjects", why)
+        if study.data is None and not (subjects.history or subjects.include or study.codes):
+            why = "it is only for `history`, `include` and [[codes]]"
+            subjects = without(subjects, ["admitted", "discharged"], "subjects", why)
         changes["subjects"] = used_settings(subjects, "subjects")
     if study.data is not None and study.data.format != "meds":
         changes["data"] = without(study.data, ["labels"], "data", "this layout holds its own")

@@ -81,7 +81,9 @@ def separate_tables(patients: int = 1_000, seed: int = 0) -> SeparateTables:
         dischtime=_times(left),
         deathtime=pl.when(pl.Series(dies)).then(_times(left)),
         admission_type=pl.Series(np.where(urgent, "URGENT", "ELECTIVE")),
-        discharge_location=pl.Series(np.where(dies, "DIED", rng.choice(["HOME", "REHAB"], count))),
+        discharge_location=pl.Series(
+            np.where(dies, "DIED", rng.choice(["HOME", "REHAB", ""], count))
+        ).replace("", None),
         insurance=pl.Series(rng.choice(["Medicare", "Medicaid", "Other"], count)),
         hospital_expire_flag=pl.Series(dies.astype(int)),
     )

@@ -46,6 +46,8 @@ class Condition:
             if any(part["class"] not in _OF_ONE_ROW for part in parts):
                 raise self._not_of_one_row("a subquery, a window or `*`")
             calls = [part for part in parts if part["class"] == "FUNCTION" and not part["is_operator"]]
+            if any(call["function_name"] == "age" and len(_arguments(call)) < 2 for call in calls):
+                raise self._not_of_one_row("`age` with one date, which counts to today")
             if names := {part["function_name"].lower() for part in calls}:
                 for (name,) in connection.execute(_UNSTEADY_FUNCTIONS, [sorted(names)]).fetchall():
                     raise self._not_of_one_row(f"the function {shown(name)}")
@@ -92,6 +94,10 @@ class Condition:
             f"{self.setting} cannot use {what}. A condition must give the same answer whenever it is "
             "asked, from its own row alone."
         )
+
+
+def _arguments(call: dict[str, Any]) -> list[Any]:
+    return call.get("arguments") or call.get("children") or []  # DuckDB 2 renamed them
 
 
 def _parts(node: Any) -> Iterator[dict[str, Any]]:

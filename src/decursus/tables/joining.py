@@ -22,7 +22,8 @@ class Joiner:
 
     def __init__(self, table: Table, join: Join, other: Rows, is_fitted: bool) -> None:
         self._table, self._join, self._other, self._is_fitted = table, join, other, is_fitted
-        self._keys = keys_in(other, list(join.keys.values()))
+        self._is_long = isinstance(table, Measurements) and table.variable is not None
+        self._keys = keys_in(other, list(join.keys.values()), self._is_long)
         self._require_one_row_each()
         self._matched: set[int] = set()  # places in `other`
         self._keyed = self._unmatched = 0  # rows of the table
@@ -30,7 +31,7 @@ class Joiner:
         self._dictionary: Dictionary | None = None
 
     def joined(self, rows: Rows, needs: Sequence[str]) -> Rows:
-        table, other, keys = self._table, self._other, keys_in(rows, list(self._join.keys))
+        table, other, keys = self._table, self._other, keys_in(rows, list(self._join.keys), self._is_long)
         places = places_of(keys, self._keys)
         self._matched.update(places.drop_nulls().unique())
         self._keyed += keys.count()
@@ -98,14 +99,16 @@ def are_few(matched: int, among: int) -> bool:
     return 2 * matched < max(among, 1)
 
 
-def keys_in(rows: Rows, columns: Sequence[str]) -> pl.Series:
-    """As text. A row with a blank in any of these columns has no key."""
+def keys_in(rows: Rows, columns: Sequence[str], are_tests: bool = False) -> pl.Series:
+    """As text. A row with a blank in any of these columns has no key. Among tests, `NA` is sodium."""
     parts = []
     for cells in map(rows.column, columns):
         with cells.naming_faults(), silenced():
             parts.append(
                 read_ids(id_cells(cells), may_be_merged=False, may_be_blank=True, known=ColumnFormat())
             )
+        if are_tests and parts[-1].has_nulls() and cells.typed.dtype == pl.String:
+            parts[-1] = parts[-1].set((cells.typed == "NA").fill_null(False), "NA")
     return parts[0] if len(parts) == 1 else pl.select(pl.concat_str(parts, separator=", ")).to_series()
 
 

@@ -22,7 +22,7 @@ from decursus.study.new_data import Given
 from decursus.study.schema import CourseStudy, Selection
 from decursus.study.unused import used_validation, without
 from decursus.tables.omop.views import without_absent_conditions
-from decursus.tables.unused import used_settings
+from decursus.tables.unused import used_codes, used_settings
 from decursus.tables.write import write_table
 from decursus.tasks.protocol import Now, Task
 
@@ -49,6 +49,7 @@ class CourseTask(Task[CourseStudy, CourseData, "CoursePredictor"]):
         why = "with measurements, [model] decides how columns are used"
         changes = {
             "admissions": used_settings(study.admissions, "admissions"),
+            "codes": used_codes(study.codes),
             "measurements": [used_settings(table, "measurements") for table in study.measurements],
             "model": filled(used_model_settings(study.model, models or [study.model.name])),
             "selection": without(study.selection, Selection.model_fields, "selection", why),

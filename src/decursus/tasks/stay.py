@@ -21,7 +21,7 @@ from decursus.study.now import Now
 from decursus.study.schema import StayStudy
 from decursus.study.unused import used_validation
 from decursus.tables.omop.views import without_absent_conditions
-from decursus.tables.unused import used_settings
+from decursus.tables.unused import used_codes, used_settings
 from decursus.tables.write import write_table
 from decursus.tasks.protocol import Task
 
@@ -51,6 +51,7 @@ class StayTask(Task[StayStudy, StayData, "StayPredictor"]):
         study = without_absent_conditions(study)
         changes = {
             "admissions": used_settings(study.admissions, "admissions"),
+            "codes": used_codes(study.codes),
             "validation": used_validation(study.validation),
         }
         return prepare(study.model_copy(update=changes))

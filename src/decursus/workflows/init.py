@@ -4,7 +4,9 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
+from decursus.cohort.layouts import detect_format
 from decursus.drafting.draft import Draft
+from decursus.drafting.folder import tables_in
 from decursus.drafting.omop import draft_omop, holds_cdm
 from decursus.errors import InputError
 from decursus.store.folder import whole_file
@@ -14,7 +16,7 @@ File = str | os.PathLike[str]
 
 
 def init(files: File | Sequence[File], task: str, out: File, force: bool = False) -> Path:
-    """Drafts a study from tables, or from the folder of a standard layout, and returns its path.
+    """Drafts a study from tables, a folder of them or a standard layout, and returns its path.
 
     >>> import decursus as dc
     >>> from decursus.simulate.admissions import hospital_admissions
@@ -26,11 +28,14 @@ def init(files: File | Sequence[File], task: str, out: File, force: bool = False
     chosen = task_named(task)
     if not paths:
         raise InputError("Name the files to draft a study from.")
+    is_omop = len(paths) == 1 and holds_cdm(paths[0])
+    if of_folder := len(paths) == 1 and paths[0].is_dir() and not (is_omop or detect_format(paths[0])):
+        paths = tables_in(paths[0])
     if Path(out).resolve() in [path.resolve() for path in paths]:
         raise InputError(f"{out} is one of the files to read. Give the study another name.")
-    draft = Draft(Path(out).resolve().parent, task)
+    draft = Draft(Path(out).resolve().parent, task, of_folder)
     with whole_file(out, force) as file:
-        if len(paths) == 1 and holds_cdm(paths[0]):
+        if is_omop:
             draft_omop(draft, paths[0], task)
         else:
             chosen.draft(draft, paths)

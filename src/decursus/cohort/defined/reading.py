@@ -16,6 +16,7 @@ from decursus.columns.precision import as_trained
 from decursus.errors import InputError, did_you_mean
 from decursus.follow_up import EVENT
 from decursus.study.schema import RiskOutcome
+from decursus.tables.headings import is_named
 from decursus.tables.text import fold_name, listed, shown
 
 
@@ -30,6 +31,14 @@ def defined_ends(sources: Sources, labelled: bool) -> DefinedEnds | None:
 def _crossings(sources: Sources, outcome: RiskOutcome, labelled: bool) -> DefinedEnds:
     assert outcome.variable and outcome.when
     key, count, names = fold_name(outcome.variable), len(sources.ids), list(sources.codes.names.values())
+    if key not in sources.codes.names and (
+        meant := [one for one in names if is_named(one, [outcome.variable])]
+    ):
+        if len(meant) > 1:
+            raise InputError(
+                f"`variable` under [outcome] could mean {listed(sorted(meant))}. Name one of them."
+            )
+        key = fold_name(meant[0])
     if labelled and key not in sources.codes.names:
         hint = did_you_mean(outcome.variable, names) or f" They are {listed(sorted(names))}."
         raise InputError(

@@ -79,13 +79,8 @@ def _over(standard: AnyTable, own: AnyTable | None) -> AnyTable:
     return standard.model_copy(update=changes)
 
 
-def detect_format(folder: Path) -> str:
-    for name, layout in LAYOUTS.items():
-        if next(members(folder, layout.sign), None):
-            return name
-    raise InputError(
-        f"{folder} is in none of the standard layouts ({', '.join(LAYOUTS)}). Name its files instead."
-    )
+def detect_format(folder: Path) -> str | None:
+    return next((name for name, layout in LAYOUTS.items() if next(members(folder, layout.sign), None)), None)
 
 
 def relocated(layout: Layout, path: str | Path) -> Layout:

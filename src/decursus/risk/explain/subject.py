@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
+from decursus.cohort.linking import require_included
 from decursus.cohort.now import due_predictions, no_longer_at_risk
 from decursus.cohort.risk_data import RiskData
 from decursus.errors import InputError
@@ -27,8 +28,7 @@ def subject_frames(
     cohort = data.cohort
     if not len(subjects := np.flatnonzero(cohort.ids == id)):
         raise unknown_id(id, cohort.ids[:1].tolist())
-    if links := data.sources.links:
-        links.inclusion.require(data.sources.table_rows[subjects[0]], id)
+    require_included(data.sources, id)
     own = cohort.point_subjects == subjects[0]
     if not len(rows := np.flatnonzero(own & due_predictions(data, now))):
         later = f"its prediction time comes after {'the latest record' if now is None else now}"

@@ -13,6 +13,7 @@ from decursus.tables.sources.workbook import read_workbook
 
 _PARQUET = (".parquet", ".pq", ".parq")
 _WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+TABLE_SUFFIXES = {".csv", ".tsv", ".psv", ".txt", *_PARQUET, *_WORKBOOKS, *PACKAGES}
 
 
 def read_file(path: Path, table: Table, needs: Sequence[str], piece_cells: int | None) -> Iterator[Cells]:
