@@ -13,6 +13,7 @@ _HOMES = {
     "DataWarning": "errors",
     "FSOPA": "estimators.fsopa",
     "InputError": "errors",
+    "beds": "workflows.beds",
     "check": "workflows.check",
     "compare": "workflows.compare",
     "damicore": "estimators.damicore",
@@ -21,6 +22,7 @@ _HOMES = {
     "init": "workflows.init",
     "load": "workflows.run",
     "opa": "phylogram.opa",
+    "today": "workflows.today",
     "validate": "workflows.validate",
 }
 __all__ = list(_HOMES)

@@ -8,12 +8,14 @@ from decursus.estimators.coxph import CoxPH as CoxPH
 from decursus.estimators.damicore import damicore as damicore
 from decursus.estimators.fsopa import FSOPA as FSOPA
 from decursus.phylogram.opa import opa as opa
+from decursus.workflows.beds import beds as beds
 from decursus.workflows.check import check as check
 from decursus.workflows.compare import compare as compare
 from decursus.workflows.demo import demo as demo
 from decursus.workflows.fit import fit as fit
 from decursus.workflows.init import init as init
 from decursus.workflows.run import load as load
+from decursus.workflows.today import today as today
 from decursus.workflows.validate import validate as validate
 
 __version__: str

@@ -5,9 +5,10 @@ from argparse import SUPPRESS, ArgumentParser, ArgumentTypeError, _ActionsContai
 from decursus import __version__
 
 _TABLE = "a .csv or .parquet file to write, or - for CSV on stdout"
+_NOW = "default: the latest measurement or admission"
 
 
-def _cores(text: str) -> int:
+def _count(text: str) -> int:
     if not text.isdecimal() or int(text) < 1:
         raise ArgumentTypeError("give a whole number, 1 or more")
     return int(text)
@@ -15,7 +16,7 @@ def _cores(text: str) -> int:
 
 def _add_shared(to: ArgumentParser, force: bool, cluster: bool) -> None:
     """These may also come before the command, so a command must not overwrite them with a default."""
-    to.add_argument("--jobs", type=_cores, default=SUPPRESS, metavar="N", help="use at most N cores")
+    to.add_argument("--jobs", type=_count, default=SUPPRESS, metavar="N", help="use at most N cores")
     if force:
         to.add_argument("--force", action="store_true", default=SUPPRESS, help="replace an existing output")
     if cluster:
@@ -34,15 +35,22 @@ def _add_linked(to: _ActionsContainer) -> None:
     to.add_argument("--codes", action="append", metavar="FILE", help="once for each table of [[codes]]")
 
 
-def _add_new_data(to: ArgumentParser) -> None:
-    to.add_argument("run", metavar="RUN", help="a folder that `fit` wrote")
+def _add_new_data(to: ArgumentParser, several_runs: bool = False) -> None:
+    to.add_argument(
+        "run", nargs="+" if several_runs else None, metavar="RUN", help="a folder that `fit` wrote"
+    )
     data = to.add_argument_group("new data, with the columns that the run was fitted on")
     data.add_argument("--measurements", action="append", metavar="FILE", help="once for each such table")
     data.add_argument("--subjects", metavar="FILE")
     data.add_argument("--admissions", metavar="FILE")
     _add_linked(data)
     data.add_argument("--data", metavar="PATH", help="a folder in the run's standard layout")
-    data.add_argument("--study", metavar="FILE", help="a study whose data tables replace the run's")
+    data.add_argument(
+        "--study",
+        action="append" if several_runs else "store",
+        metavar="FILE",
+        help="a study whose data tables replace the run's",
+    )
     _add_accept_shift(to)
 
 
@@ -85,6 +93,21 @@ def parser() -> ArgumentParser:
     _add_new_data(explain)
     explain.add_argument("--id", required=True, help="the subject or admission to explain")
     explain.add_argument("--now", metavar="TIME", help="explain the prediction as it stood at this time")
+
+    today = command(
+        "today",
+        "list the patients who are in, from a risk run, a stay run or both",
+        ("FILE", f"a page (.html), or {_TABLE}"),
+    )
+    _add_new_data(today, several_runs=True)
+    today.add_argument("--now", metavar="TIME", help=_NOW)
+    today.add_argument("--by", metavar="COLUMN", help="group the patients and beds by this, such as the ward")
+
+    beds = command("beds", "forecast occupied beds from a stay run", ("FILE", _TABLE))
+    _add_new_data(beds)
+    beds.add_argument("--now", metavar="TIME", help=_NOW)
+    beds.add_argument("--days", type=_count, metavar="N", help="how far ahead; default: 14")
+    beds.add_argument("--by", metavar="COLUMN", help="a forecast for each value, such as each ward")
 
     validate = command("validate", "report on a saved model in other data", ("DIR", "the folder to write"))
     validate.add_argument("run", metavar="RUN")

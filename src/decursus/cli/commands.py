@@ -40,7 +40,8 @@ def _wrote(what: str, options: Options) -> str:
 def demo(options: Options) -> str:
     runs = dc.demo(options["folder"], **_only(options, "force", "jobs", "cluster"))
     reports = [f"  {Path(options['folder'], task, 'report.html')}" for task in runs]
-    return "\n\n".join([*map(str, runs.values()), "\n".join(["Reports:", *reports])])
+    ward = f"The page for the ward round:\n  {Path(options['folder'], 'today.html')}"
+    return "\n\n".join([*map(str, runs.values()), "\n".join(["Reports:", *reports]), ward])
 
 
 def init(options: Options) -> str:
@@ -65,6 +66,16 @@ def predict(options: Options) -> str:
 def explain(options: Options) -> str:
     dc.load(options["run"]).explain(options["id"], now=options["now"], **_new_data(options))
     return f"Wrote {options['out']}"
+
+
+def today(options: Options) -> str:
+    page = dc.today(*options["run"], **_only(options, "now", "by"), **_new_data(options))
+    return _wrote(f"{page.table.height:,} patients", options)
+
+
+def beds(options: Options) -> str:
+    table = dc.beds(options["run"], **_only(options, "now", "days", "by"), **_new_data(options))
+    return _wrote(f"{table['date'].n_unique():,} days", options)
 
 
 def validate(options: Options) -> str:

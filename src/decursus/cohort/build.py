@@ -33,6 +33,7 @@ from decursus.cohort.reading.sources import Sources, SubjectValues
 from decursus.cohort.risk_data import RiskData
 from decursus.cohort.splitting import split_points
 from decursus.cohort.vocabulary import Vocabulary
+from decursus.cohort.words import Words
 from decursus.columns.flow import Flow
 from decursus.columns.patients import naming_patients
 from decursus.errors import InputError
@@ -114,7 +115,7 @@ def data_for_model(
     labelled: bool,
     flow: Flow,
 ) -> RiskData:
-    recorded = recorded_variables(sources, vocabulary)
+    recorded, words = recorded_variables(sources, vocabulary), Words.of(sources, vocabulary)
     cohort = _cohort(sources, points, found, known_in_time(sources, points), vocabulary, flow)
     distributions = new_distributions(
         cohort, np.bincount(points.subjects, minlength=len(sources.ids)) > 0, vocabulary.distributions
@@ -125,7 +126,16 @@ def data_for_model(
         tell_of_unmeasured(cohort, cohort.followed)
     splits = Splits("test", np.where(cohort.follow_up.is_followed, 0, DROPPED))
     return RiskData(
-        study, sources, cohort, vocabulary, splits, distributions, flow.steps, {}, found.outcome_values
+        study,
+        sources,
+        cohort,
+        vocabulary,
+        splits,
+        distributions,
+        flow.steps,
+        {},
+        found.outcome_values,
+        words=words,
     )
 
 

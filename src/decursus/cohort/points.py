@@ -8,7 +8,7 @@ import polars as pl
 from decursus.arrays import Flags, Floats, Ints
 from decursus.cohort.defined.reading import defined_ends
 from decursus.cohort.linking import included, link_subjects
-from decursus.cohort.present import Now, elapsed_by, known_ends
+from decursus.cohort.present import Now, are_in_at, elapsed_by
 from decursus.cohort.reading.clock import HOUR, NUMBERS, times_of
 from decursus.cohort.reading.records import Records, joined
 from decursus.cohort.reading.sources import Sources
@@ -106,10 +106,10 @@ def _scheduled(sources: Sources, subjects: Ints, present: Present | None) -> Poi
 
 def _with_now(sources: Sources, points: Points, now: Now) -> Points:
     """Only those who are in, each with their predictions so far and a last one at now."""
-    present, ends = elapsed_by(sources, now), known_ends(sources)
+    present = elapsed_by(sources, now)
     if now is None and not sources.clock.starts.dated:
         raise InputError("The data has no dates, so it cannot tell the time. Give --now, in `time_unit`.")
-    is_in = (present >= 0) if ends is None else (present >= 0) & ~(ends <= present)
+    is_in = are_in_at(sources, present)
     earlier = is_in[points.subjects] & (points.times < present[points.subjects])
     subjects = np.append(points.subjects[earlier], np.flatnonzero(is_in))
     order = np.argsort(subjects, kind="stable")

@@ -5,9 +5,10 @@ from dataclasses import replace
 import numpy as np
 
 from decursus.arrays import Flags, Floats
-from decursus.cohort.reading.clock import moment
+from decursus.cohort.reading.clock import DAY, moment
 from decursus.cohort.reading.sources import Sources
 from decursus.columns.outcomes import among
+from decursus.columns.presence import Statuses, are_in
 from decursus.errors import InputError
 from decursus.study.now import Now, read_now
 from decursus.tables.factorizing import encoded
@@ -39,6 +40,17 @@ def known_ends(sources: Sources) -> Floats | None:
         return None
     ends = sources.clock.elapsed(time.as_times(), np.arange(len(sources.ids)))
     return np.where(is_censored(sources), np.nan, ends)
+
+
+def are_in_at(sources: Sources, elapsed: Floats) -> Flags:
+    """By subject, so long after its start. A status counts only if the study has one for running stays."""
+    ends, statuses = known_ends(sources), Statuses.unknown(len(elapsed))
+    time, status, outcome = sources.column("outcome time"), sources.column("outcome"), sources.study.outcome
+    if time is not None and status is not None and outcome is not None and outcome.censored:
+        ends = sources.clock.elapsed(time.as_times(), np.arange(len(elapsed)))
+        statuses = Statuses.of(status.origin.name, status.values, outcome.censored, ())
+    left = np.full(len(elapsed), np.nan) if ends is None else ends - elapsed
+    return are_in(-elapsed / DAY, left / DAY, statuses)
 
 
 def is_censored(sources: Sources) -> Flags:

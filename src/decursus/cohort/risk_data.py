@@ -14,6 +14,7 @@ from decursus.cohort.cohort import Cohort
 from decursus.cohort.reading.clock import HOUR
 from decursus.cohort.reading.sources import Sources
 from decursus.cohort.vocabulary import Vocabulary
+from decursus.cohort.words import Words
 from decursus.columns.drift import Distribution, Drift, DriftLine
 from decursus.columns.flow import FlowStep
 from decursus.columns.outcomes import OutcomeValue
@@ -36,6 +37,7 @@ class RiskData:
     left_out: dict[str, str]
     outcome_values: list[OutcomeValue]
     choose_in_folds: Callable[[], list[Cohort]] | None = None  # called only for a fit, as it takes time
+    words: Words | None = None  # only of new data
 
     @cached_property
     def fold_cohorts(self) -> list[Cohort]:

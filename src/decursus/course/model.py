@@ -106,6 +106,10 @@ class CourseModel(RiskModel):
         """What explanations move: the logarithm of the expected days left."""
         return np.log(self.table(cohort, rows, np.zeros(len(rows)), (), runner)["remaining_days"].to_numpy())
 
+    def tendency(self, hazard_logits: Floats) -> Floats:
+        """The lower the hazard of leaving alive, the more days are left."""
+        return -hazard_logits[..., -1].mean(1)
+
     def of_logits(self, logits: Floats) -> Floats:
         return np.exp(logits)
 

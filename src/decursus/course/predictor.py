@@ -1,7 +1,6 @@
 """A saved stay model with measurements, applied to new data."""
 
 from dataclasses import asdict, replace
-from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -29,7 +28,6 @@ from decursus.stay.data.lengths import days_between, read_lengths
 from decursus.stay.data.links import link_admissions, of_the_table
 from decursus.stay.data.repeats import one_row_each
 from decursus.stay.data.stays import frame_of
-from decursus.stay.remaining import Remaining
 from decursus.study.schema import CourseStudy
 from decursus.tables.factorizing import encoded
 from decursus.tables.formats import of_links
@@ -38,22 +36,13 @@ from decursus.tables.rows import Rows
 from decursus.tables.text import fold_name
 
 
-class InNow(NamedTuple):
-    """The patients who are in at now."""
-
-    data: RiskData  # with their earlier predictions too
-    rows: Ints  # each one's row at now
-    seen: Ints  # the row whose records the model read, or -1 where it knew only the days so far
-    remaining: Remaining
-
-
 class CoursePredictor:
     def __init__(self, study: CourseStudy, state: State) -> None:
         self._saved, arrays = state
         self.vocabulary = Vocabulary.restored(self._saved["vocabulary"])
         self.model = CourseModel(study.model).restore((self._saved["model"], arrays))
         self._date_parts = [DatePart(**part) for part in self._saved["date_parts"]]
-        self._runner = Runner()  # made once, since counting the cores reads files
+        self.runner = Runner()  # made once, since counting the cores reads files
 
     def state_with(self, model: CourseModel) -> State:
         saved, arrays = model.state()
@@ -99,26 +88,11 @@ class CoursePredictor:
         due = np.flatnonzero(self.due(data, now))
         tell_of_unmeasured(data.cohort, due)
         table = self.model.table(
-            data.cohort, due, self.days_so_far(data, due), study.outcome.horizons, self._runner
+            data.cohort, due, self.days_so_far(data, due), study.outcome.horizons, self.runner
         )
         places = pl.Series([None] * len(data.cohort), dtype=pl.Int64).scatter(due, np.arange(len(due)))
         predictions = identified(data, np.arange(len(data.cohort)), table.select(pl.all().gather(places)))
         return with_ruled_out(predictions, data.sources)
-
-    def present(self, study: CourseStudy, now: Now = None) -> InNow:
-        """A model that was fitted for other times than now is asked at the latest of those.
-
-        Its curve then allows for the days since. Before the first such time, only the days so far count.
-        """
-        data, model = self.data(study, now, at_now=True), self.model
-        rows = np.flatnonzero(np.diff(data.cohort.point_subjects, append=-1))
-        seen = _latest_fitted_for(data, rows)
-        so_far, asked = self.days_so_far(data, rows), seen >= 0
-        rates = model.rates(data.cohort, seen[asked], self._runner)
-        own = rates.remaining(so_far[asked], self.days_so_far(data, seen[asked]), model.knows_deaths)
-        usual = model.usual.remaining(so_far[~asked], 0, model.knows_deaths)
-        order = np.argsort(np.concatenate([np.flatnonzero(asked), np.flatnonzero(~asked)]))
-        return InNow(data, rows, seen, Remaining.joined([own, usual]).take(order))
 
     def _ends(self, table: Rows, study: CourseStudy) -> Floats | None:
         """New data need not have the outcome's columns. Where it does, they show who has left."""
@@ -139,21 +113,6 @@ class CoursePredictor:
             places, values = encoded(table.categories(outcome.status))
             days = np.where(np.append(among(values, outcome.censored), False)[places], np.nan, days)
         return np.rint((days - (time_of_day(admitted) if by_date else 0)) * DAY)
-
-
-def _latest_fitted_for(data: RiskData, rows: Ints) -> Ints:
-    """For each subject's row at now: that row, or else its last earlier one, or else -1."""
-    cohort, schedule = data.cohort, data.sources.schedule
-    assert schedule is not None
-    subjects, hours = cohort.point_subjects[rows], cohort.point_times[rows]
-    if schedule.kind == "visits":
-        latest = np.full(len(cohort.ids), -np.inf)
-        np.maximum.at(latest, cohort.series_of_records() // len(cohort.variables), cohort.times)
-        is_fitted = latest[subjects] == hours
-    else:
-        is_fitted = schedule.recurs | np.isin(hours, schedule.hours)
-    has_earlier = (np.diff(rows, prepend=-1) > 1) & (cohort.point_times[rows - 1] >= 0)
-    return np.select([is_fitted & (hours <= schedule.until), has_earlier], [rows, rows - 1], -1)
 
 
 def identified(data: RiskData, rows: Ints, table: pl.DataFrame) -> pl.DataFrame:

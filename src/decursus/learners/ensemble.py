@@ -160,6 +160,10 @@ class RiskModel:
         """The log odds of the event within the first horizon."""
         return log_odds(self.risks(cohort, rows, runner)[:, 0])
 
+    def tendency(self, hazard_logits: Floats) -> Floats:
+        """From `[row, interval, cause]`, a quick score that moves roughly as `logits` do."""
+        return hazard_logits[..., 0].mean(1)
+
     def of_logits(self, logits: Floats) -> Floats:
         """What is predicted, from `logits`."""
         return expit(logits)

@@ -4,6 +4,7 @@ Each gives one score for the event and one for a competing end, to which every i
 """
 
 from collections.abc import Sequence
+from copy import copy
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -110,6 +111,19 @@ class Trees(Teacher):
         causes = self._intervals.causes
         scores = [forest.predict(tables[score // causes]) for score, forest in enumerate(self._forests)]
         return self._intervals.of_scores(np.transpose(scores)[:, None] + self._intercepts)
+
+    def tables_and_inputs(self, cohort: Cohort) -> tuple[list[Floats], list[Ints]]:
+        """For all rows. With each table, the variable or baseline column behind each of its first columns."""
+        tables, count = self._tables(cohort, np.arange(len(cohort)), self._intervals), len(cohort.variables)
+        baseline = count + np.arange(len(cohort.baseline_names))
+        widths = (len(STATISTICS), RECENT_WIDTH)[: len(tables)]
+        return tables, [np.append(np.arange(count).repeat(width), baseline) for width in widths]
+
+    def rough_logits(self, tables: list[Floats], trees: int) -> Floats:
+        """From each forest's first trees, which hold its main effects."""
+        rough = copy(self)
+        rough._forests = [one._replace(starts=one.starts[: trees + 1]) for one in self._forests]
+        return rough._logits(tables)
 
     @staticmethod
     def logits(members: list["Trees"], cohort: Cohort, rows: Ints) -> Floats:

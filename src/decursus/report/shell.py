@@ -2,6 +2,7 @@
 
 import base64
 import hashlib
+import operator
 import re
 from collections.abc import Mapping
 from functools import cache
@@ -18,6 +19,7 @@ from decursus.report.words.metrics import METRICS
 FILTERS = (
     "count",
     "counted",
+    "duration",
     "ends",
     "fixed",
     "listed",
@@ -30,9 +32,12 @@ FILTERS = (
 )
 
 
-def render(template: str, charts: Mapping[str, Chart], **context: Any) -> str:
-    """`template` is a path in this folder. It extends shell.html, and places charts with parts.html."""
-    script = page_script()
+def render(template: str, charts: Mapping[str, Chart], script: str | None = None, **context: Any) -> str:
+    """`template` is a path in this folder. It extends shell.html, and places charts with parts.html.
+
+    A page that draws for itself gives its own `script`.
+    """
+    script = script or page_script()
     digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
     page = _environment().get_template(template)
     return page.render(charts=charts, script=script, script_digest=digest, **context)
@@ -54,6 +59,7 @@ def _environment() -> Environment:
         lstrip_blocks=True,
     )
     environment.filters |= {name: getattr(numbers, name) for name in FILTERS} | {"with_code": _with_code}
+    environment.tests["has"] = operator.contains
     environment.globals["METRICS"] = METRICS
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
     return environment

@@ -59,7 +59,7 @@ class Report(Page):
     def metrics(self) -> dict[str, Any]:
         return self.results["metrics"]
 
-    def _page(self, template: str, **context: object) -> str:
+    def _page(self, template: str, **context: Any) -> str:
         """`template` extends `templates/report.html`."""
         tripod = tomllib.loads((files(__package__) / "templates" / "tripod.toml").read_text(encoding="utf-8"))
         external = isinstance(self.record, External)

@@ -13,6 +13,8 @@ from decursus.columns.scale import Quantiles
 
 VALUE, NOT_MEASURED = "value", "not measured"
 MAIN_REASONS = 3
+NEARLY_ALL = 0.8  # the share of training patients who must have an input for its absence to be a reason
+SMALL, CLEAR = 0.1, 0.3  # effects on the log odds, or on the logarithm of the days left
 COLUMNS = {
     "id": pl.String,
     "name": pl.String,
@@ -27,10 +29,18 @@ def no_reasons() -> pl.DataFrame:
     return pl.DataFrame(schema=COLUMNS)
 
 
-def is_unusual(numbers: Floats, usual: Quantiles) -> Flags:
-    """Outside the middle half of training's values. A value inside it is never a main reason."""
-    margin = 1e-3 * max(abs(usual.lower), abs(usual.upper))  # the quantiles were rounded to be shared
-    return (numbers < usual.lower - margin) | (numbers > usual.upper + margin)
+def is_outside(numbers: Floats, low: float, high: float) -> Flags:
+    margin = 1e-3 * max(abs(low), abs(high))  # training's quantiles were rounded to be shared
+    return (numbers < low - margin) | (numbers > high + margin)
+
+
+def least_effects(numbers: Floats, trained: Quantiles) -> Floats:
+    """What each needs to be a main reason. Within the middle half of training's values, nothing is enough."""
+    is_rare, is_unusual = (
+        is_outside(numbers, trained.low, trained.high),
+        is_outside(numbers, trained.lower, trained.upper),
+    )
+    return np.select([is_rare, is_unusual], [SMALL, CLEAR], np.inf)
 
 
 def written(number: float) -> str:
@@ -38,14 +48,14 @@ def written(number: float) -> str:
     return np.format_float_positional(number, 5, fractional=False, trim="-")
 
 
-def main_reasons(reasons: pl.DataFrame) -> pl.DataFrame:
+def largest(reasons: pl.DataFrame) -> pl.DataFrame:
     """Each patient's largest few, in order."""
     ordered = reasons.sort("effect", descending=True, maintain_order=True)
     return ordered.filter(pl.int_range(pl.len()).over("id") < MAIN_REASONS)
 
 
 def in_words() -> pl.Expr:
-    """Such as `creatinine 3.1 (usual 1)`, `ward: Geriatrics` or `lactate not measured`."""
+    """Such as `creatinine: 3.1 (usual 1)`, `dialysis: recorded` or `lactate not measured`."""
     name, value, usual = pl.col("name"), pl.col("value"), pl.col("usual")
     return (
         pl.when(pl.col("kind") == NOT_MEASURED)

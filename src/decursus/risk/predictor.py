@@ -25,7 +25,7 @@ class RiskPredictor:
         self.vocabulary = Vocabulary.restored(saved["vocabulary"])
         self.model = make_model(study.model).restore((saved["model"], arrays))
         self._fit_again: str | None = saved.get("fit_again")  # why, if an earlier version fitted it wrongly
-        self._runner = Runner()  # made once, since counting the cores reads files
+        self.runner = Runner()  # made once, since counting the cores reads files
 
     def state(self) -> State:
         return state_of(self.model, self.vocabulary)
@@ -43,7 +43,7 @@ class RiskPredictor:
         due = rows[due_predictions(data, now)]
         tell_of_unmeasured(data.cohort, due)
         risks = np.full((len(rows), len(self.model.intervals.horizons)), np.nan)
-        risks[due] = self.model.risks(data.cohort, due, self._runner)
+        risks[due] = self.model.risks(data.cohort, due, self.runner)
         table = data.table(rows, risks)
         if with_labels:
             table = table.with_columns(label=pl.Series(data.cohort.labels, nan_to_null=True))

@@ -8,6 +8,7 @@ import polars as pl
 
 from decursus.arrays import Floats, Ints
 from decursus.notices import notice
+from decursus.stay.beds.ward import Ward
 from decursus.stay.data.census import take_census
 from decursus.stay.hazards.onward import Onward, counts_whole_days
 from decursus.stay.predictor import StayPredictor, with_empty_rows
@@ -48,6 +49,16 @@ class UnderWay:
                 "chance of leaving goes on falling as a stay gets older."
             )
         return onward.remaining(self.predictors[rows], with_death=bool(self.study.outcome.died))
+
+    @cached_property
+    def ward(self) -> Ward:
+        return Ward(self.table, self.all_ids, self.census, self.inclusion.included, self.remaining())
+
+    @property
+    def due(self) -> Floats:
+        """The end of each stay's range, as `predict` gave it at admission."""
+        model = self.predictor.model
+        return np.nan_to_num(model.days(self.predictors)[:, 3], nan=model.times[-1])
 
     def predictions(self) -> pl.DataFrame:
         """For each stay that has begun. One that has ended is left empty."""

@@ -34,7 +34,9 @@ if TYPE_CHECKING:
     from decursus.report.view import Report
     from decursus.results.common import Fitted, Results, Validated
     from decursus.results.comparison import Compared, ComparisonResults
+    from decursus.results.present import Present
     from decursus.running.jobs import Runner
+    from decursus.stay.beds.ward import Ward
 
 
 class CourseTask(Task[CourseStudy, CourseData, "CoursePredictor"]):
@@ -90,6 +92,16 @@ class CourseTask(Task[CourseStudy, CourseData, "CoursePredictor"]):
         if out is not None:
             write_table(predictions, out)
         return predictions
+
+    def ward(self, predictor: CoursePredictor, study: CourseStudy, now: Now) -> Ward:
+        from decursus.course.present import CoursesUnderWay
+
+        return CoursesUnderWay(predictor, study, now).ward
+
+    def present(self, predictor: CoursePredictor, study: CourseStudy, now: Now, by: str | None) -> Present:
+        from decursus.course.present import CoursesUnderWay
+
+        return CoursesUnderWay(predictor, study, now).present(by)
 
     def write_held_out(self, study: CourseStudy, predictions: pl.DataFrame, folder: Path) -> None:
         write_table(predictions, folder / "predictions.csv")

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Protocol, TypeVar
+from typing import TYPE_CHECKING, Any, Protocol, TypeVar, runtime_checkable
 
 import polars as pl
 
@@ -23,7 +23,9 @@ if TYPE_CHECKING:  # `check` and `predict` need none of these, and start sooner 
     from decursus.report.view import Report
     from decursus.results.common import Fitted, Results, Validated
     from decursus.results.comparison import Compared, ComparisonResults
+    from decursus.results.present import Present
     from decursus.running.jobs import Runner
+    from decursus.stay.beds.ward import Ward
 
 
 class Prepared(Protocol):
@@ -70,6 +72,9 @@ class Task(Protocol[OwnStudy, Data, Predictor]):
 
     def predict(self, predictor: Predictor, study: OwnStudy, now: Now, out: Path | None) -> pl.DataFrame: ...
 
+    def present(self, predictor: Predictor, study: OwnStudy, now: Now, by: str | None) -> "Present":
+        """The patients who are in at `now`, by default the latest time in the data."""
+
     def write_held_out(self, study: OwnStudy, predictions: pl.DataFrame, folder: Path) -> None: ...
 
     def explain(
@@ -86,3 +91,10 @@ class Task(Protocol[OwnStudy, Data, Predictor]):
     def report(self, results: "Results") -> "Report": ...
 
     def comparison(self, results: "ComparisonResults") -> "Comparison": ...
+
+
+@runtime_checkable
+class ForecastsBeds(Protocol):
+    """What the tasks that predict stays can also do."""
+
+    def ward(self, predictor: Any, study: Any, now: Now) -> "Ward": ...

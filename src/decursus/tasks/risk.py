@@ -34,6 +34,7 @@ if TYPE_CHECKING:
     from decursus.report.view import Report
     from decursus.results.common import Fitted, Results, Validated
     from decursus.results.comparison import Compared, ComparisonResults
+    from decursus.results.present import Present
     from decursus.risk.predictor import RiskPredictor
     from decursus.running.jobs import Runner
 
@@ -89,6 +90,11 @@ class RiskTask(Task[RiskStudy, RiskData, "RiskPredictor"]):
         if out is not None:
             write_table(predictions, out)
         return predictions
+
+    def present(self, predictor: RiskPredictor, study: RiskStudy, now: Now, by: str | None) -> Present:
+        from decursus.risk.present import present_risks
+
+        return present_risks(predictor, study, now, by)
 
     def write_held_out(self, study: RiskStudy, predictions: pl.DataFrame, folder: Path) -> None:
         write_table(predictions, folder / "predictions.csv")

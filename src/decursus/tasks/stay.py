@@ -32,7 +32,9 @@ if TYPE_CHECKING:
     from decursus.report.view import Report
     from decursus.results.common import Fitted, Results, Validated
     from decursus.results.comparison import Compared, ComparisonResults
+    from decursus.results.present import Present
     from decursus.running.jobs import Runner
+    from decursus.stay.beds.ward import Ward
     from decursus.stay.predictor import StayPredictor
 
 
@@ -89,6 +91,19 @@ class StayTask(Task[StayStudy, StayData, "StayPredictor"]):
         if out is not None:
             write_table(predictions, out)
         return predictions
+
+    def ward(self, predictor: StayPredictor, study: StayStudy, now: Now) -> Ward:
+        from decursus.stay.under_way import UnderWay
+
+        return UnderWay(predictor, study, now).ward
+
+    def present(self, predictor: StayPredictor, study: StayStudy, now: Now, by: str | None) -> Present:
+        from decursus.stay.explain.reasons import main_reasons
+        from decursus.stay.under_way import UnderWay
+
+        stays = UnderWay(predictor, study, now)
+        reasons = main_reasons(stays, stays.ward.remaining.remaining_days)
+        return stays.ward.present(study.outcome.horizons, by, stays.due, reasons)
 
     def write_held_out(self, study: StayStudy, predictions: pl.DataFrame, folder: Path) -> None:
         write_table(predictions, folder / "predictions.csv")

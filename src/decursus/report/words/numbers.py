@@ -77,3 +77,9 @@ def unit_for(longest_hours: float, time_unit: str | None) -> tuple[str, float]:
 def span(hours: float, time_unit: str | None) -> str:
     unit, hours_in_unit = unit_for(abs(hours), time_unit)
     return f"{fixed(hours / hours_in_unit, 1 if abs(hours) < 10 * hours_in_unit else 0)} {unit}"
+
+
+def duration(days: float) -> str:
+    """Short enough for a table's cell."""
+    hours = 24 * days
+    return f"{hours * 60:.0f} min" if hours < 0.99 else f"{hours:.0f} h" if hours < 47.5 else f"{days:,.0f} d"

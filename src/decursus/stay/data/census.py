@@ -1,6 +1,6 @@
 """Who is in hospital at a moment, from a table of admissions. Nothing dated after that moment is used."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from zoneinfo import ZoneInfo
 
@@ -8,15 +8,13 @@ import numpy as np
 import polars as pl
 
 from decursus.arrays import Flags, Floats
-from decursus.columns.names import says
-from decursus.columns.outcomes import among, reads_as_still_in, reads_as_unknown, says_that_stay_ended
+from decursus.columns.presence import Statuses, are_in
 from decursus.encoding.cells import as_numbers
 from decursus.errors import InputError
 from decursus.notices import notice
 from decursus.stay.data.lengths import days_per_unit, days_until
 from decursus.study.now import Moment, Now, read_now
 from decursus.study.schema import StayOutcome, StayStudy
-from decursus.tables.factorizing import encoded
 from decursus.tables.rows import Rows
 from decursus.tables.text import shown
 
@@ -47,6 +45,10 @@ class Census:
             return np.floor(self.clock) - self.days_of(self.came)
         return 0.0 - self.came
 
+    def only(self, rows: Flags) -> "Census":
+        """As if the table did not hold the other stays."""
+        return replace(self, came=np.where(rows, self.came, np.nan), left=np.where(rows, self.left, np.nan))
+
     def days_of(self, times: Floats) -> Floats:
         """The calendar day on which each of these times falls."""
         return np.floor((self.clock + times).round(_DIGITS - 2))
@@ -58,13 +60,9 @@ def take_census(table: Rows, study: StayStudy, now: Now, whole_days: bool = Fals
     admitted, moment = _admissions(table, outcome, None if now is None else read_now(now))
     came = -days_until(moment, admitted, unit).round(_DIGITS)
     left = _ends(table, study, moment, came)
-    goes_on, was_seen, is_over = _statuses(table, outcome)
-    goes_on |= was_seen & (left > -1)
-    if (lost := np.isnan(left) & is_over & (came <= 0)).any():
-        notice(f"{lost.sum():,} stays have no end, but their status says that they are over.")
+    left = np.where(are_in(came, left, _statuses(table, outcome)), np.inf, left)
     if (undated := np.isnan(came)).any():
         notice(f"{undated.sum():,} stays have no admission date, and are left out.")
-    left = np.where(~lost & (goes_on | ~(left <= 0)), np.inf, left)
     came = np.where(came <= 0, came, np.nan)
     if not isinstance(moment, datetime):
         return Census(moment, came, left + 0 * came, moment * unit, by_date=False)
@@ -121,24 +119,7 @@ def _ends(table: Rows, study: StayStudy, moment: Moment, came: Floats) -> Floats
     return -days_until(moment, ended, unit).round(_DIGITS)
 
 
-def _statuses(table: Rows, outcome: StayOutcome) -> Flags:
-    """[kind, row]: whose status says that the stay goes on, that it did when last seen, and that it is over.
-
-    A censored stay that was last seen long ago may be a closed bill, and a transfer frees the bed.
-    """
-    name = outcome.status
-    if name is None or not table.has(name):
-        return np.zeros((3, table.height), bool)
-    (places, folded), spellings = encoded(table.categories(name)), table.spellings(name)
-    values = [spellings[value] for value in folded]
-    still_in, moved, ended = (
-        np.array([*map(reads, values)], bool)
-        for reads in (
-            reads_as_still_in,
-            lambda value: says(value, r"\btransf"),
-            lambda value: says_that_stay_ended(name, value) and not reads_as_unknown(value),
-        )
-    )
-    goes_on, was_seen = still_in & ~among(values, outcome.alive), among(values, outcome.censored) & ~moved
-    is_over = (ended & ~goes_on & ~was_seen) | among(values, outcome.died)
-    return np.pad([goes_on, was_seen, is_over], ((0, 0), (0, 1)))[:, places]
+def _statuses(table: Rows, outcome: StayOutcome) -> Statuses:
+    if outcome.status is None or not table.has(outcome.status):
+        return Statuses.unknown(table.height)
+    return Statuses.of(outcome.status, table.categories(outcome.status), outcome.censored, outcome.died)

@@ -1,0 +1,51 @@
+"""Who is still in at a moment: one rule for both tasks."""
+
+from collections.abc import Sequence
+from typing import NamedTuple, Self
+
+import numpy as np
+import polars as pl
+
+from decursus.arrays import Flags, Floats
+from decursus.columns.names import says
+from decursus.columns.outcomes import among, reads_as_still_in, reads_as_unknown, says_that_stay_ended
+from decursus.notices import notice
+from decursus.tables.factorizing import encoded
+
+
+class Statuses(NamedTuple):
+    """What each stay's status says."""
+
+    goes_on: Flags  # in so many words, so its end is only when it was last seen
+    went_on: Flags  # it is censored, and no transfer
+    is_over: Flags
+
+    @classmethod
+    def unknown(cls, stays: int) -> Self:
+        return cls(*np.zeros((3, stays), bool))
+
+    @classmethod
+    def of(cls, column: str, cells: pl.Series, censored: Sequence[str], ends: Sequence[str]) -> Self:
+        """`ends` are values that end a stay, whatever they read as."""
+        places, values = encoded(cells)
+        still_in, moved, says_over = (
+            np.array([*map(reads, values)], bool)
+            for reads in (
+                reads_as_still_in,
+                lambda value: says(value, r"\btransf"),
+                lambda value: says_that_stay_ended(column, value) and not reads_as_unknown(value),
+            )
+        )
+        goes_on, went_on = still_in & ~among(values, ends), among(values, censored) & ~moved
+        is_over = (says_over & ~goes_on & ~went_on) | among(values, ends)
+        return cls(*np.pad([goes_on, went_on, is_over], ((0, 0), (0, 1)))[:, places])
+
+
+def are_in(came: Floats, left: Floats, statuses: Statuses) -> Flags:
+    """From days after now, which are NaN for a blank.
+
+    A censored stay that was last seen over a day ago may be a closed bill, or lost from sight. It is not in.
+    """
+    if (lost := (came <= 0) & np.isnan(left) & statuses.is_over).any():
+        notice(f"{lost.sum():,} stays have no end, but their status says that they are over.")
+    return (came <= 0) & ~lost & (~(left <= 0) | statuses.goes_on | (statuses.went_on & (left > -1)))

@@ -1,0 +1,1 @@
+"""The page and the table for the ward round."""

@@ -1,0 +1,217 @@
+"""Patients' inputs beside a usual patient's, as `results.reasons` defines that."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from decursus.arrays import Flags, Floats, Ints
+from decursus.cohort.cohort import Cohort
+from decursus.cohort.risk_data import RiskData
+from decursus.columns.drift import Distribution
+from decursus.columns.scale import Quantiles
+from decursus.learners.sampling import visible_only
+from decursus.results.reasons import (
+    CLEAR,
+    NEARLY_ALL,
+    NOT_MEASURED,
+    SMALL,
+    VALUE,
+    is_outside,
+    least_effects,
+    written,
+)
+
+
+class Input(NamedTuple):
+    """A variable with all its series, or a baseline column."""
+
+    name: str
+    places: Ints  # among the variables and then the baseline columns
+
+
+class Wording(NamedTuple):
+    kind: str
+    value: str | None
+    usual: str | None
+
+
+@dataclass(frozen=True, eq=False)
+class BesideUsual:
+    data: RiskData
+    rows: Ints  # ascending, and no two of one subject
+
+    @cached_property
+    def own(self) -> Cohort:
+        """One subject for each row, with the records that it saw."""
+        return visible_only(self.data.cohort.take(self.rows))
+
+    @cached_property
+    def inputs(self) -> list[Input]:
+        vocabulary, groups = self.data.vocabulary, dict[tuple[str, str], list[int]]()
+        for place, one in enumerate(vocabulary.series):
+            groups.setdefault((one.key, one.name.removesuffix(f" = {one.text}")), []).append(place)
+        for place, column in enumerate(vocabulary.baseline, len(vocabulary.series)):
+            name = f"years since {column.name}" if column.kind == "date" else column.name
+            groups["", name] = [place]
+        return [Input(name, np.array(places)) for (_, name), places in groups.items()]
+
+    @cached_property
+    def usual(self) -> Cohort:
+        """The same subjects with every input usual. One that should have been measured gets one record."""
+        own, width = self.own, len(self.own.variables)
+        values, baseline = self._usual_values[:width], self._usual_values[width:]
+        kept = own.withhold(self._is_rare_event[own.series_of_records() % width])
+        usual = values[kept.series_of_records() % width]
+        added = np.flatnonzero(self._is_missed[:, :width])
+        lacks_value = np.isnan(baseline) | (np.isnan(own.baseline) & ~self._is_missed[:, width:])
+        return replace(
+            kept,
+            values=np.insert(
+                np.where(np.isnan(usual), kept.values, usual), kept.offsets[added], values[added % width]
+            ).astype(np.float32),
+            times=np.insert(kept.times, kept.offsets[added], own.point_times[added // width]),
+            offsets=kept.offsets + np.searchsorted(added, np.arange(len(kept.offsets))),
+            baseline=np.where(lacks_value, own.baseline, baseline),
+        )
+
+    def changed(self, rows: Ints, inputs: Ints) -> Cohort:
+        """A subject for each pair: that row's, with that one input usual."""
+        own, usual, width = self.own, self.usual, len(self.own.variables)
+        is_usual = self._members[inputs]
+        both = replace(
+            own,
+            values=np.append(own.values, usual.values),
+            times=np.append(own.times, usual.times),
+            offsets=np.append(own.offsets[:-1], usual.offsets + len(own.values)),
+        )
+        series = (rows[:, None] + len(own) * is_usual[:, :width]) * width + np.arange(width)
+        return replace(
+            both.with_series(series.ravel()),
+            ids=own.ids[rows],
+            patients=own.patients[rows],
+            baseline=np.where(is_usual[:, width:], usual.baseline[rows], own.baseline[rows]),
+            point_subjects=np.arange(len(rows)),
+            follow_up=own.follow_up.take(rows),
+        )
+
+    @cached_property
+    def least_effects(self) -> Floats:
+        """[row, input]: what it needs to be a main reason. That is infinite for one that is usual."""
+        latest, lowest, highest = self._extremes
+        least = np.full(latest.shape, np.inf)
+        for place, (kind, then) in enumerate(zip(self._kinds, self._trained, strict=True)):
+            usual = self._usual_values[place]
+            if kind in ("occurrence", "result"):
+                least[self._is_rare_event[place] & ~np.isnan(latest[:, place]), place] = SMALL
+            elif kind in ("indicator", "category"):
+                least[(lowest[:, place] < usual) | (highest[:, place] > usual), place] = SMALL
+            elif then.quantiles:
+                was_extreme = is_outside(self._extremes[1:, :, place], *_far_ends(then.quantiles)).any(0)
+                least[:, place] = np.minimum(
+                    least_effects(latest[:, place], then.quantiles), np.where(was_extreme, CLEAR, np.inf)
+                )
+        least[self._is_missed] = SMALL
+        return np.column_stack([least[:, one.places].min(1) for one in self.inputs])
+
+    def wording(self, row: int, number: int) -> Wording:
+        places = self.inputs[number].places
+        latest = self._extremes[0][row]
+        if np.isnan(latest[places]).all():
+            return Wording(NOT_MEASURED, None, None)
+        place = places[~np.isnan(latest[places])][-1]  # among numbers, a result in words says more
+        kind, then, usual = self._kinds[place], self._trained[place], self._usual_values[place]
+        if kind == "category":
+            levels = self.own.baseline_levels[place - len(self.own.variables)] or ()
+            return Wording(VALUE, levels[int(latest[place])], then.level)
+        if kind == "indicator":
+            return self._state(row, places)
+        if kind in ("occurrence", "result"):
+            return Wording(VALUE, self.data.vocabulary.series[place].text or "recorded", None)
+        text = written(latest[place])
+        if (trained := then.quantiles) and not is_outside(latest[place], trained.low, trained.high):
+            # Beside an unusual latest value, only an earlier one on the same side helps to explain it.
+            is_unusual, side = (
+                is_outside(latest[place], trained.lower, trained.upper),
+                np.sign(latest[place] - usual),
+            )
+            earlier = [
+                one
+                for one in self._extremes[1:, row, place]
+                if is_outside(one, *_far_ends(trained)) and (not is_unusual or np.sign(one - usual) == side)
+            ]
+            if earlier:
+                text = f"{' to '.join(map(written, earlier))}, then {text}"
+        return Wording(VALUE, text, None if np.isnan(usual) else written(usual))
+
+    def _state(self, row: int, places: Ints) -> Wording:
+        """The latest result that was not the usual one, in the words recorded."""
+        series = [self.data.vocabulary.series[place] for place in places]
+        usual = next(
+            (one.text for one, on in zip(series, self._usual_values[places], strict=True) if on == 1), None
+        )
+        usual = usual or series[-1].opposite
+        subject, hours = self.data.cohort.point_subjects[self.rows[row]], self.own.point_times[row]
+        assert self.data.words is not None
+        texts = self.data.words.said(subject, series[0].key, hours)
+        unusual = next((text for text in reversed(texts) if text != usual), texts[-1])
+        return Wording(VALUE, unusual if unusual == texts[-1] else f"{unusual}, then {texts[-1]}", usual)
+
+    @cached_property
+    def _members(self) -> Flags:
+        """[input, place]"""
+        return np.array([np.isin(np.arange(len(self._kinds)), one.places) for one in self.inputs])
+
+    @cached_property
+    def _kinds(self) -> list[str]:
+        return [one.kind for one in self.data.vocabulary.inputs]
+
+    @property
+    def _trained(self) -> tuple[Distribution, ...]:
+        return self.data.vocabulary.distributions
+
+    @cached_property
+    def _is_rare_event(self) -> Flags:
+        """By place: whether it is something that happens, and not to most patients."""
+        return np.isin(self._kinds, ("occurrence", "result")) & [one.share < 0.5 for one in self._trained]
+
+    @cached_property
+    def _usual_values(self) -> Floats:
+        """By place. NaN where training had too few patients to say."""
+        values = np.array([np.nan if one.median is None else one.median for one in self._trained])
+        for place, levels in enumerate(self.own.baseline_levels, len(self.own.variables)):
+            if levels and (level := self._trained[place].level) in levels:
+                values[place] = levels.index(level)
+        for _, places in self.inputs:
+            states = [place for place in places if self._kinds[place] == "indicator"]
+            if len(states) > 1:  # exactly one holds, even where none is the most common by half
+                commonest = max(states, key=lambda place: sum(self._trained[place].quantiles or ()))
+                values[states] = np.equal(states, commonest)
+        return values
+
+    @cached_property
+    def _is_missed(self) -> Flags:
+        """[row, place]: nothing of its input was recorded, though nearly all patients have it."""
+        is_expected = np.array([one.share >= NEARLY_ALL for one in self._trained]) & ~np.isnan(
+            self._usual_values
+        )
+        has_input = ~np.isnan(self._extremes[0]) @ self._members.T
+        return ~(has_input @ self._members) & is_expected
+
+    @cached_property
+    def _extremes(self) -> Floats:
+        """[latest | lowest | highest, row, place]. NaN where nothing was recorded."""
+        own = self.own
+        filled, found = np.flatnonzero(np.diff(own.offsets)), np.full((3, len(own.offsets) - 1), np.nan)
+        if len(filled):
+            found[0, filled] = own.values[own.offsets[filled + 1] - 1]
+            found[1:, filled] = [
+                one.reduceat(own.values, own.offsets[filled]) for one in (np.minimum, np.maximum)
+            ]
+        return np.concatenate([found.reshape(3, len(own), len(own.variables)), [own.baseline] * 3], axis=2)
+
+
+def _far_ends(trained: Quantiles) -> tuple[float, float]:
+    """Among many records some are rare by chance, so an earlier one must lie beyond these to stand out."""
+    return (2 * trained.low + trained.lowest) / 3, (2 * trained.high + trained.highest) / 3

@@ -1,0 +1,1 @@
+"""The forecast of occupied beds, and its test on past weeks."""

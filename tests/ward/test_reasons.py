@@ -1,0 +1,100 @@
+"""Reasons are checked by changing the data and predicting again."""
+
+from datetime import datetime
+
+import numpy as np
+import polars as pl
+import pytest
+from small_studies import study
+
+import decursus as dc
+from decursus.risk.explain.reasons import every_reason
+
+pytestmark = pytest.mark.filterwarnings("ignore::decursus.errors.DataWarning")
+NOW = datetime(2023, 12, 12, 8)
+
+
+def test_each_effect_on_risk_is_what_a_usual_value_would_change(hospital):
+    def risks(observations, stays):
+        page = dc.today(hospital.risk, measurements=observations, subjects=stays, now=NOW)
+        return dict(page.table["id", "risk"].rows()), page.found["risk"].reasons
+
+    before, reasons = risks(hospital.observations, hospital.stays)
+    assert reasons.height > 20 and (reasons["effect"] > 0).all()
+    for (name, usual), own in reasons.filter(kind="value").group_by("name", "usual"):
+        observations = hospital.observations.with_columns(
+            result=pl.when(observation=name).then(float(usual)).otherwise("result")
+        )
+        stays = hospital.stays.with_columns(pl.lit(float(usual)).alias(name))
+        after, _ = risks(observations, stays)
+        assert [before[id] - after[id] for id in own["id"]] == pytest.approx(
+            own["effect"].to_list(), abs=1e-6
+        )
+
+
+def test_each_effect_on_the_stay_is_what_a_usual_value_would_change(hospital):
+    page = dc.today(hospital.stay, admissions=hospital.stays, now=NOW)
+    before, reasons = dict(page.table["id", "remaining_days"].rows()), page.found["stay"].reasons
+    assert {"ward", "frailty"} <= set(reasons["name"])
+    for (name, usual), own in reasons.group_by("name", "usual"):
+        stays = hospital.stays.with_columns(pl.lit(usual).alias(name))
+        after = dict(hospital.stay.predict(admissions=stays, now=NOW)["id", "remaining_days"].rows())
+        assert [before[id] - after[id] for id in own["id"]] == pytest.approx(own["effect"].to_list())
+
+
+def test_the_quick_choice_finds_the_largest_reason_of_those_at_risk(hospital):
+    data = {"measurements": hospital.observations, "subjects": hospital.stays}
+    page, predictor = dc.today(hospital.risk, **data, now=NOW), hospital.risk.predictor
+    read = predictor.data(hospital.risk.study_for(**data), now=NOW, at_now=True)
+    every = every_reason(
+        predictor.model, read, np.flatnonzero(np.diff(read.cohort.point_subjects, append=-1))
+    )
+    largest = dict(every.sort("effect").unique("id", keep="last")["id", "name"].rows())
+    assert all(largest[id] in reasons for id, reasons in page.table.head(5)["id", "reasons"].rows())
+
+
+def observed(subjects=900):
+    """Death goes with a fast pulse, with not being alert, and with never having had a blood test."""
+    random, stays, rows = np.random.default_rng(0), [], []
+    for id in map(str, range(subjects)):
+        fast, drowsy, untested = random.random(3) < 0.12
+        died = random.random() < 0.04 + 0.3 * (int(fast) + int(drowsy) + int(untested))
+        stays.append((id, 60, "f", "died" if died else "home", 100.0))
+        for hour in (6.0, 24.0, 40.0):
+            rows.append((id, hour, "pulse", str(round(random.normal(75 + 45 * fast, 5)))))
+            rows.append((id, hour, "consciousness", random.choice(["Voice", "Pain"]) if drowsy else "Alert"))
+        rows += [] if untested else [(id, 5.0, "sodium", str(round(random.normal(140, 3))))]
+    return (
+        pl.DataFrame(rows, ["id", "hour", "test", "value"], orient="row"),
+        pl.DataFrame(stays, ["id", "age", "sex", "status", "ended"], orient="row"),
+    )
+
+
+@pytest.mark.parametrize("model", ["trees", "logistic"])
+def test_reasons_are_unusual_values_as_recorded_and_what_was_not_measured(model):
+    run = dc.fit(study(*observed(), model={"name": model, "members": 1}), jobs=1)
+    usual = {"pulse": "75", "consciousness": "Alert", "sodium": "140"}
+    patients = {
+        "usual": {},
+        "fast": {"pulse": "128.9"},
+        "rare word": {"consciousness": "Unresponsive"},
+        "known word": {"consciousness": "Pain"},
+        "untested": {"sodium": None},
+    }
+    rows = [
+        (id, hour, test, value)
+        for id, own in patients.items()
+        for test, value in (usual | own).items()
+        for hour in ((5.0,) if test == "sodium" else (6.0, 24.0, 40.0))
+        if value
+    ]
+    measurements = pl.DataFrame(rows, ["id", "hour", "test", "value"], orient="row")
+    subjects = pl.DataFrame({"id": list(patients), "age": 60, "sex": "f"})
+    table = dc.today(run, measurements=measurements, subjects=subjects, now=48).table
+    assert dict(table["id", "reasons"].rows()) == {
+        "usual": None,
+        "fast": "pulse: 128.9 (usual 76)",
+        "rare word": "consciousness: unresponsive (usual alert)",
+        "known word": "consciousness: pain (usual alert)",
+        "untested": "sodium not measured",
+    }
