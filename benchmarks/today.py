@@ -31,7 +31,7 @@ def exports(folder):
         "test": pl.Series(cohort.variables).gather(variables),
         "value": cohort.values,
     }
-    baseline = {name: values for name, values in zip(cohort.baseline_names, cohort.baseline.T, strict=True)}
+    baseline = dict(zip(cohort.baseline_names, cohort.baseline.T, strict=True))
     tables = {
         "measurements": pl.DataFrame({"id": subjects} | records),
         "subjects": pl.DataFrame({"id": cohort.point_subjects, "died": cohort.labels.astype(int)} | baseline),

@@ -157,8 +157,10 @@ def test_demo_writes_both_studies_and_spares_the_users_files(command, tmp_path, 
     fitted = []
     monkeypatch.setattr(demo, "hospital", lambda _: hospital(100))
     monkeypatch.setattr(demo, "fit", lambda study, out, **_: fitted.append((dc.check(study), out.name)))
+    monkeypatch.setattr(demo, "today", lambda *_, **__: None)
     (tmp_path / "here").mkdir()
     (tmp_path / "here/stays.csv").write_text("mine")
     assert command("demo here")[0] == 2 and len(list((tmp_path / "here").iterdir())) == 1
     code, out, _ = command("demo")
-    assert code == 0 and "demo/stay/report.html" in out and [name for _, name in fitted] == ["risk", "stay"]
+    assert code == 0 and "demo/stay/report.html" in out and out.endswith("demo/today.html\n")
+    assert [name for _, name in fitted] == ["risk", "stay", "ward"]

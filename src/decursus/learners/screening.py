@@ -28,7 +28,7 @@ def quick_effects(
 
     (tables, owners), (others, _) = trees.tables_and_inputs(cohort), trees.tables_and_inputs(other)
     scores, effects = score(tables), np.zeros(differs.shape)
-    for number in np.flatnonzero(differs.any(0)):
+    for number in np.flatnonzero(differs.any(0)).tolist():
         touched = np.flatnonzero(differs[:, number])
         swapped = [table[touched] for table in tables]
         for table, theirs, owner in zip(swapped, others, owners, strict=True):

@@ -119,11 +119,10 @@ def recorded_course(patients: InNow, reasons: pl.DataFrame) -> pl.DataFrame:
         if name in places:
             priority[rows[id], places[name]] = np.inf
     shown = np.argsort(-priority, axis=1, kind="stable")[:, :_CHARTS]
-    series, counts = (
-        np.take_along_axis(one, shown, 1).ravel() for one in (series, counts.clip(max=_MOST_RECORDS))
-    )
-    owners = np.repeat(np.arange(len(series)), counts)
-    records = np.arange(counts.sum()) + (cohort.offsets[series + 1] - counts.cumsum())[owners]
+    ends = np.take_along_axis(cohort.offsets[series + 1], shown, 1).ravel()
+    lengths = np.take_along_axis(counts, shown, 1).ravel().clip(max=_MOST_RECORDS)
+    owners = np.repeat(np.arange(len(ends)), lengths)
+    records = np.arange(lengths.sum()) + (ends - lengths.cumsum())[owners]
     patient = owners // max(shown.shape[1], 1)
     points = {
         "id": pl.Series(list(rows), dtype=pl.String).gather(patient),

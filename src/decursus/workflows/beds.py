@@ -29,6 +29,14 @@ def beds(
     """Occupied beds at the end of each day from tomorrow.
 
     `admissions` holds current and recent stays. Any other `data` is as for `predict`.
+
+    >>> import decursus as dc
+    >>> from decursus.simulate.ward import acute_hospital
+    >>> stays = acute_hospital(weeks=12, daily=10)  # simulated
+    >>> table, dates = {"path": stays, "columns": ["ward"]}, {key: key for key in ("admitted", "discharged")}
+    >>> run = dc.fit({"task": "stay", "admissions": table, "outcome": dates}, jobs=1)
+    >>> dc.beds(run, stays, now="2021-03-01 08:00", days=7).columns
+    ['date', 'expected', 'low', 'high', 'of_current']
     """
     run = run if isinstance(run, Run) else load(run)
     task = task_of(run.study)

@@ -42,6 +42,15 @@ def today(
     """One row for each patient who is in at `now`, from a risk run, a stay run or one of each.
 
     The data is given as to `predict`. With two runs, one table can be both `subjects` and `admissions`.
+
+    >>> import decursus as dc
+    >>> from decursus.simulate.ward import acute_hospital
+    >>> stays = acute_hospital(weeks=12, daily=10)  # simulated
+    >>> table, dates = {"path": stays, "columns": ["ward"]}, {key: key for key in ("admitted", "discharged")}
+    >>> run = dc.fit({"task": "stay", "admissions": table, "outcome": dates}, jobs=1)
+    >>> dc.today(run, admissions=stays, now="2021-03-01 08:00", by="ward", out="today.html")
+    ... # doctest: +ELLIPSIS
+    Today: ... patients in at 08:00 on Monday 1 March 2021.
     """
     by_task, suffix = _by_task(runs), Path(out or "").suffix.lower()
     if out not in (None, STDOUT) and suffix not in (*_PAGES, *_TABLES):

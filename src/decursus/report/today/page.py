@@ -65,4 +65,4 @@ class Today(Page):
         )
 
     def __repr__(self) -> str:
-        return f"{counted(self.table.height, 'patient')} in at {words.moment(self.now, self.studies)}."
+        return f"Today: {counted(self.table.height, 'patient')} in at {words.moment(self.now, self.studies)}."
