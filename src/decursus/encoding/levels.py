@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
 from typing import ClassVar
 
@@ -18,6 +18,7 @@ OTHER = "(other)"
 MOST_SHRUNK_LEVELS = 120
 _FEW_ROWS = 100
 _DIAGNOSIS = re.compile(r"[A-Z]\d\d\.?[0-9A-Z]{0,4}|[VE]?\d{2,3}(\.\d{1,2})?", re.IGNORECASE)
+_PREFIX = re.compile(r"[A-Z\d]\d{0,2}\*")
 
 
 @dataclass(frozen=True)
@@ -75,8 +76,7 @@ class Seen:
 
 def category_parts(column: pl.Series, patients: Ints, flexible: bool) -> list[Levels]:
     counts = count_values(column, "value")
-    codes = [value for value in counts if _DIAGNOSIS.fullmatch(value) and not column.dtype.is_numeric()]
-    diagnosis = len(codes) >= max(8, 0.8 * len(counts)) and not all(code.isdigit() for code in codes)
+    diagnosis = not column.dtype.is_numeric() and are_diagnoses(counts)
     parts = fit_levels(column.name, "value", counts, flexible, diagnosis)
     distinct = len(counts)
     for depth in range(3 if flexible and diagnosis else 0):
@@ -87,6 +87,12 @@ def category_parts(column: pl.Series, patients: Ints, flexible: bool) -> list[Le
             parts += fit_levels(column.name, "value", groups, flexible, diagnosis)
             distinct = len(groups)
     return [kept for part in parts for kept in without_few_patients(part, column, patients)]
+
+
+def are_diagnoses(values: Collection[str]) -> bool:
+    """Whether a category's distinct values are codes such as ICD's, or prefixes that stand for rare ones."""
+    codes = [value for value in values if _DIAGNOSIS.fullmatch(value) or _PREFIX.fullmatch(value)]
+    return len(codes) >= max(8, 0.8 * len(values)) and not all(code.isdigit() for code in codes)
 
 
 def fit_levels(
@@ -154,8 +160,8 @@ def count_values(column: pl.Series, aspect: str) -> Counter[str]:
 
 def prefixes(code: str) -> list[str]:
     """The ever wider groups of a diagnosis code: F20.1 is in F20*, F2* and F*, and 38.9 is in 038*."""
-    if code == MISSING:
-        return [MISSING] * 3
+    if code in (MISSING, OTHER):
+        return [code] * 3
     stem = code.partition(".")[0]
-    stem = stem.zfill(3) if stem.isdigit() else stem
+    stem = stem.zfill(3) if stem.isdigit() else stem.removesuffix("*")
     return [f"{stem[:length].upper()}*" for length in (3, 2, 1)]

@@ -37,11 +37,11 @@ def why_unusable(column: pl.Series) -> str:
     return "nearly the same in every row" if max(counts.values()) > len(column) / 2 else "every value is rare"
 
 
-def part_state(part: Part) -> dict[str, Any]:
+def part_state(part: Any) -> dict[str, Any]:
     return {"role": part.role, **asdict(part)}
 
 
-def restore_part(saved: dict[str, Any]) -> Part:
+def restore_part(saved: dict[str, Any], *other_kinds: Any) -> Part:
     fields = {key: value for key, value in saved.items() if key != "role"}
-    kinds: dict[str, type[Part]] = {kind.role: kind for kind in (Line, Curve, Levels)}
+    kinds: dict[str, type[Part]] = {kind.role: kind for kind in (Line, Curve, Levels, *other_kinds)}
     return kinds[saved["role"]](**fields)

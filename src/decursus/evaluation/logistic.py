@@ -1,11 +1,13 @@
 """Logistic regression, for the regression learner, for blends and for calibration."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import expit, logit
 
 from decursus.arrays import Flags, Floats, Ints
+
+Matrix = Any  # an array, or anything with its shape, dtype and products
 
 
 class Trials(NamedTuple):
@@ -38,14 +40,14 @@ class Regression(NamedTuple):
     intercepts: Floats  # [interval]
     slopes: Floats
 
-    def logits(self, design: Floats) -> Floats:
+    def logits(self, design: Matrix) -> Floats:
         """[row, interval], from [row, term] or, where terms differ by interval, [row, interval, term]."""
         scores = design @ self.slopes.astype(design.dtype)
         return scores.reshape(len(design), -1) + self.intercepts.astype(design.dtype)
 
 
 def fit_logistic(
-    design: Floats,
+    design: Matrix,
     trials: Trials,
     penalty: Floats | float = 0.0,
     offset: Floats | float = 0.0,

@@ -11,8 +11,7 @@ from decursus.learners.sampling import sample_of, visible_only
 from decursus.running.compiling import njit
 
 KNOTS = 32
-_MOST_LEVELS = 64
-_FEWEST_IN_LEVEL = 3
+_FEWEST_AT_AN_END = 3
 index: Any = np.uintp  # unsigned, which spares numba's check for a negative index
 
 
@@ -25,7 +24,7 @@ def common_range(values: Floats, patients: Ints) -> tuple[float, float]:
     np.fmax.at(highest, patients[known], values[known])
     np.fmin.at(lowest, patients[known], values[known])
     highest, lowest = (np.sort(ends[~np.isnan(ends)]) for ends in (highest, lowest))
-    inside = min(_FEWEST_IN_LEVEL, (len(lowest) + 1) // 2) - 1
+    inside = min(_FEWEST_AT_AN_END, (len(lowest) + 1) // 2) - 1
     return float(lowest[inside]), float(highest[-1 - inside])
 
 
@@ -65,48 +64,6 @@ def score_of(value: float, knots: Floats) -> float:
     high = low + index(1)
     share = (value - knots[0, low]) / max(knots[0, high] - knots[0, low], 1e-300)
     return knots[1, low] + share * (knots[1, high] - knots[1, low])
-
-
-class BaselineScaler(NamedTuple):
-    """Numbers become a score and, if training had gaps, a flag. Common levels become indicators."""
-
-    knots: Floats  # [column, value | score, knot]
-    terms: Ints  # [term, column | level]; the level is -1 for a score and -2 for a missing flag
-
-    @classmethod
-    def fitted(cls, cohort: Cohort, rows: Ints, ranked: bool) -> Self:
-        subjects = np.unique(cohort.point_subjects[rows])
-        table, patients = cohort.baseline[subjects], cohort.patients[subjects]
-        terms = []
-        for column, (values, levels) in enumerate(zip(table.T, cohort.baseline_levels, strict=True)):
-            missing = np.isnan(values)
-            if levels is None:
-                terms += [(column, -1)] + [(column, -2)] * int(0 < missing.sum() < len(values))
-            else:
-                counts = np.bincount(values[~missing].astype(int))
-                common = np.argsort(-counts, kind="stable")[:_MOST_LEVELS]
-                terms += [(column, level) for level in common if counts[level] >= _FEWEST_IN_LEVEL]
-        knots = np.reshape([knots_for(values, patients, ranked) for values in table.T], (-1, 2, KNOTS))
-        return cls(knots, np.array(terms, np.int64).reshape(-1, 2))
-
-    def encode(self, table: Floats) -> Floats:
-        encoded = np.zeros((len(table), len(self.terms)), np.float32)
-        _encode(np.ascontiguousarray(table), self.knots, self.terms, encoded)
-        return encoded
-
-
-@njit(cache=True, nogil=True, error_model="numpy", boundscheck=True)
-def _encode(table: Floats, knots: Floats, terms: Ints, encoded: Floats) -> None:
-    for row in range(len(table)):
-        for term in range(len(terms)):
-            column, level = terms[term, 0], terms[term, 1]
-            value = table[row, column]
-            if np.isnan(value):
-                encoded[row, term] = level == -2
-            elif level == -1:
-                encoded[row, term] = score_of(value, knots[column])
-            else:
-                encoded[row, term] = value == level and level >= 0
 
 
 class SeriesScaler(NamedTuple):

@@ -12,11 +12,12 @@ import numpy as np
 from decursus.arrays import Flags, Floats, Ints, State, under
 from decursus.cohort.cohort import Cohort
 from decursus.evaluation.logistic import Regression, Trials, fit_logistic
+from decursus.learners.baseline_terms import BaselineTerms, MixedDesign
 from decursus.learners.intervals import Intervals
 from decursus.learners.learner import Lesson, Teacher
 from decursus.learners.recent import RECENT_WIDTH, summarise_recent
 from decursus.learners.sampling import pieces
-from decursus.learners.scaling import BaselineScaler, summary_scales
+from decursus.learners.scaling import summary_scales
 from decursus.learners.summaries import STATISTICS, freshness, summarise
 from decursus.running.jobs import seed_for
 from decursus.study.schema import ModelSettings
@@ -25,6 +26,9 @@ from decursus.trees.hazard_loss import HazardLoss
 
 _MOST_CELLS = 50_000_000
 _PIECE = 200_000
+_FEW_LEVELS = 4
+_PLENTY_OF_ROWS = 500  # for each column
+_FOR_CATEGORIES: dict[str, Any] = {"cat_smooth": 100, "max_cat_threshold": 8}
 _PENALTIES = (3000, 1000, 300, 100, 30, 10, 3, 1)
 
 
@@ -42,17 +46,33 @@ def _by_score(parts: Sequence[dict[str, Any]]) -> dict[str, Any]:
     return {f"{score}.{name}": array for score, own in enumerate(parts) for name, array in own.items()}
 
 
+def _many_levelled(cohort: Cohort) -> list[int]:
+    return [at for at, levels in enumerate(cohort.baseline_levels) if len(levels or ()) > _FEW_LEVELS]
+
+
+def _usual_baseline(table: Floats, first: int, cohort: Cohort) -> Floats:
+    """For each column of the trees' table that is of the baseline and has no gap, its usual value."""
+    usual = np.full(table.shape[1], np.nan)
+    for at, levels in enumerate(cohort.baseline_levels, first):
+        if not np.isnan(values := table[:, at]).any():
+            usual[at] = np.bincount(values.astype(int)).argmax() if levels else np.median(values)
+    many = first + np.array(_many_levelled(cohort), int)
+    usual[len(usual) - len(many) :] = usual[many]
+    return usual
+
+
 class Trees(Teacher):
     share = 0.35
 
     @staticmethod
     def _tables(cohort: Cohort, rows: Ints, intervals: Intervals) -> list[Floats]:
         """One for the causes' scores and, if there is a score for what comes soon, one for that."""
-        summaries = summarise(cohort, rows)
+        summaries, baseline = summarise(cohort, rows), cohort.baseline[cohort.point_subjects[rows]]
         others = (
-            cohort.baseline[cohort.point_subjects[rows]],
+            baseline,
             cohort.point_times[rows, None],
             freshness(summaries),
+            baseline[:, _many_levelled(cohort)],  # as numbers too: neighbouring codes and bands are alike
         )
         by_variable = [summaries]
         if intervals.soon:
@@ -71,10 +91,13 @@ class Trees(Teacher):
         )
         train, stop, folds = _affordable(lesson, folds, widths[0])
         levelled = [at for at, levels in enumerate(cohort.baseline_levels) if levels is not None]
-        tables = [
-            TrainingTable(own, np.zeros(len(train)), [int(width + at) for at in levelled])
-            for own, width in zip(cls._tables(cohort, train, intervals), widths, strict=False)
-        ]
+        # Random thresholds keep trees from learning noise, but only blunt them where rows are plentiful.
+        is_scarce = bool(len(train) < _PLENTY_OF_ROWS * (widths[0] + len(cohort.baseline_names)))
+        settings, targets = _FOR_CATEGORIES | {"extra_trees": is_scarce}, np.zeros(len(train))
+        tables, usual = [], []
+        for own, width in zip(cls._tables(cohort, train, intervals), widths.tolist(), strict=False):
+            tables.append(TrainingTable(own, targets, [width + at for at in levelled], **settings))
+            usual.append(_usual_baseline(own, width, cohort))
         stopping = cls._tables(cohort, stop, intervals)
 
         def fits(score: int, trials: Trials, stop_trials: Trials) -> list[dict[str, Any]]:
@@ -93,7 +116,7 @@ class Trees(Teacher):
             for number, (fold, loss) in enumerate(zip(folds, losses[1:], strict=True)):
                 forests.append(tables[read].without(fold, seed_for(lesson.seed, number), loss, **quick))
             return [
-                one._asdict() | {"intercepts": loss.intercepts}
+                one.with_usual(usual[read])._asdict() | {"intercepts": loss.intercepts}
                 for one, loss in zip(forests, losses, strict=True)
             ]
 
@@ -148,36 +171,30 @@ class Logistic(Teacher):
         return np.concatenate([table, np.isnan(table[..., :1])], -1).reshape(len(rows), -1)
 
     @staticmethod
-    def _design(arrays: dict[str, Any], summaries: Floats, cohort: Cohort, rows: Ints) -> Floats:
-        low, high, mean, spread = arrays["scales"]
-        baseline = BaselineScaler(arrays["knots"], arrays["terms"])
+    def _design(scales: Floats, terms: BaselineTerms, summaries: Floats, baseline: Floats) -> MixedDesign:
+        low, high, mean, spread = scales
         scores = (np.minimum(np.maximum(summaries, low), high) - mean) / spread
         scores[np.isnan(scores)] = 0
         bends = 0.7 * np.abs(scores)  # smaller, so that the ridge holds them back more
-        return np.concatenate(
-            [scores, bends, baseline.encode(cohort.baseline[cohort.point_subjects[rows]])], 1
-        )
+        return terms.beside(np.concatenate([scores, bends], 1), baseline)
 
     @classmethod
     def cross_fit(cls, cohort: Cohort, lesson: Lesson, folds: Sequence[Flags]) -> list[State]:
         statistics = np.array([STATISTICS.index(name) for name in cls.statistics])
-        train, stop, folds = _affordable(lesson, folds, 4 * len(cohort.variables) * (len(statistics) + 1))
-        summaries, baseline = (
-            cls._summaries(cohort, train, statistics),
-            BaselineScaler.fitted(cohort, train, True),
+        width = 4 * len(cohort.variables) * (len(statistics) + 1) + 2 * len(cohort.baseline_names)
+        train, stop, folds = _affordable(lesson, folds, width)
+        summaries, trials = cls._summaries(cohort, train, statistics), lesson.trials(cohort, train)
+        scales = summary_scales(summaries, cohort.patients_of(train))
+        terms = BaselineTerms.fitted(cohort, train, flexible=True) if cls.uses_baseline else BaselineTerms([])
+        arrays = {"statistics": statistics, "scales": scales}
+        design, stopping = (
+            cls._design(scales, terms, own, cohort.baseline[cohort.point_subjects[rows]])
+            for rows, own in ((train, summaries), (stop, cls._summaries(cohort, stop, statistics)))
         )
-        arrays = {
-            "statistics": statistics,
-            "scales": summary_scales(summaries, cohort.patients_of(train)),
-            "knots": baseline.knots,
-            "terms": baseline.terms if cls.uses_baseline else baseline.terms[:0],
-        }
-        design, trials = cls._design(arrays, summaries, cohort, train), lesson.trials(cohort, train)
-        stopping = cls._design(arrays, cls._summaries(cohort, stop, statistics), cohort, stop)
 
-        def fit(design: Floats, trials: Trials, stopping: Floats, stop_trials: Trials) -> State:
+        def fit(design: MixedDesign, trials: Trials, stopping: MixedDesign, stop_trials: Trials) -> State:
             pairs = zip(*map(lesson.intervals.by_score, (trials, stop_trials)), strict=True)
-            return {}, arrays | _by_score(
+            return {"baseline": terms.saved()}, arrays | _by_score(
                 [_ridge_path(design, own, stopping, other)._asdict() for own, other in pairs]
             )
 
@@ -188,10 +205,12 @@ class Logistic(Teacher):
 
     def __init__(self, settings: ModelSettings, intervals: Intervals, state: State) -> None:
         self._arrays, self._intervals = state[1], intervals
+        self._terms = BaselineTerms.restored(state[0]["baseline"])
         self._lines = [Regression(**under(f"{score}.", state[1])) for score in range(intervals.scores)]
 
     def _logits(self, summaries: Floats, cohort: Cohort, rows: Ints) -> Floats:
-        design = self._design(self._arrays, summaries, cohort, rows).astype(np.float64)
+        baseline = cohort.baseline[cohort.point_subjects[rows]]
+        design = self._design(self._arrays["scales"], self._terms, summaries.astype(np.float64), baseline)
         return self._intervals.of_scores(np.stack([line.logits(design) for line in self._lines], -1))
 
     @classmethod
@@ -210,7 +229,9 @@ class Timing(Logistic):
     uses_baseline: ClassVar = False
 
 
-def _ridge_path(design: Floats, trials: Trials, stopping: Floats, stop_trials: Trials) -> Regression:
+def _ridge_path(
+    design: MixedDesign, trials: Trials, stopping: MixedDesign, stop_trials: Trials
+) -> Regression:
     """Fits with ever smaller penalties, for as long as the loss on the stopping rows falls."""
     best, lowest = Regression(trials.usual_logits(), np.zeros(design.shape[1])), np.inf
     for penalty in _PENALTIES:

@@ -34,6 +34,19 @@ class Forest(NamedTuple):
             row[: len(mask)] = mask
         return cls(np.array(starts), np.concatenate(links, dtype=np.int32), np.concatenate(numbers), levels)
 
+    def with_usual(self, usual: Floats) -> Self:
+        """A copy in which a missing value goes where its column's `usual` one does, unless that is NaN.
+
+        LightGBM takes a gap that training never had for zero, which would make an unknown age a newborn's.
+        """
+        links, values = self.links.copy(), usual[self.links[:, _COLUMN]]
+        goes_left = values <= self.numbers
+        for node in np.flatnonzero((links[:, _LEVELS] >= 0) & ~np.isnan(values)):
+            goes_left[node] = values[node] in np.flatnonzero(self.levels[links[node, _LEVELS]])
+        ways = np.where(goes_left, links[:, _LEFT], links[:, _RIGHT])
+        links[:, _MISSING] = np.where(np.isnan(values), links[:, _MISSING], ways)
+        return self._replace(links=links)
+
     def predict(self, table: Floats) -> Floats:
         """Each row's sum of scores: log odds, for a binary objective."""
         scores = np.zeros(len(table))
@@ -82,7 +95,7 @@ def _descend(
                         links[node, _LEVELS],
                     )
                     way = _LEFT + (value > numbers[node]) + (_MISSING - _LEFT) * np.isnan(value)
-                    if split >= 0:
+                    if split >= 0 and not np.isnan(value):
                         way = _LEFT if 0 <= value < levels.shape[1] and levels[split, int(value)] else _RIGHT
                     nodes[row] = links[node, np.uintp(way)]
                     moved |= nodes[row] != node

@@ -12,6 +12,7 @@ from decursus.cohort.reading.roles import id_names, outcome_names
 from decursus.cohort.reading.sources import Sources, SubjectValues
 from decursus.cohort.vocabulary import BaselineColumn
 from decursus.columns.leaks.risk import Truth, baseline_leak, date_leak
+from decursus.encoding.levels import are_diagnoses, prefixes
 from decursus.errors import InputError
 from decursus.evaluation.privacy import POOLED
 from decursus.notices import notice
@@ -136,10 +137,15 @@ def _described(column: SubjectValues, patients: Ints, training: Flags, fewest: i
     if values.dtype != pl.String:
         return BaselineColumn(name, "number" if values.dtype.is_numeric() else "date", None)
     pairs = pl.DataFrame({"level": values, "patient": patients}).filter(training).drop_nulls().unique()
-    counts = pairs["level"].value_counts()
-    common = set(counts.filter(pl.col("count") >= fewest)["level"]) - {POOLED}
-    pooled = [POOLED] if len(common) < counts.height else []
-    return BaselineColumn(name, "category", (*sorted(common), *pooled))
+    common: set[str] = set()
+    for depth in range(4 if are_diagnoses(pairs["level"].unique().to_list()) else 1):
+        if depth:  # a rare diagnosis joins the narrowest of its prefixes that is common
+            wider = {level: prefixes(level)[depth - 1] for level in pairs["level"].unique()}
+            pairs = pairs.with_columns(pl.col("level").replace(wider)).unique()
+        common |= set(pairs["level"].value_counts().filter(pl.col("count") >= fewest)["level"]) - {POOLED}
+        pairs = pairs.filter(~pl.col("level").is_in(common))
+    pooled = [POOLED] if pairs.height else []
+    return BaselineColumn(name, "category", (*sorted(common, key=str.lower), *pooled))
 
 
 def _numbers(sources: Sources, column: BaselineColumn, values: pl.Series) -> Floats:
@@ -153,6 +159,8 @@ def _numbers(sources: Sources, column: BaselineColumn, values: pl.Series) -> Flo
 
     def place(text: str) -> float:
         alike = [text] if text in index else list(code_spellings(text) & index.keys())
-        return index[alike[0]] if len(alike) == 1 else index.get(POOLED, np.nan)
+        if len(alike) == 1:
+            return index[alike[0]]
+        return next((index[wider] for wider in (*prefixes(text), POOLED) if wider in index), np.nan)
 
     return np.array([*map(place, texts), np.nan])[places]

@@ -6,8 +6,9 @@ import numpy as np
 
 from decursus.arrays import Flags, Floats, Ints
 from decursus.cohort.cohort import Cohort
+from decursus.learners.baseline_terms import BaselineTerms
 from decursus.learners.sampling import read_only
-from decursus.learners.scaling import BaselineScaler, SeriesScaler, index, score_of
+from decursus.learners.scaling import SeriesScaler, index, score_of
 from decursus.networks.batch import Batch, Shape
 from decursus.running.compiling import njit
 
@@ -90,17 +91,17 @@ class Batcher(NamedTuple):
     tails and change of its last record, and the time since its value last changed."""
 
     series: SeriesScaler
-    baseline: BaselineScaler
+    baseline: BaselineTerms
     features: int
     marks: int
 
     @classmethod
     def fitted(cls, cohort: Cohort, rows: Ints, rich: bool) -> Self:
-        scalers = SeriesScaler.fitted(cohort, rows, rich), BaselineScaler.fitted(cohort, rows, rich)
+        scalers = SeriesScaler.fitted(cohort, rows, rich), BaselineTerms.fitted(cohort, rows, rich)
         return cls(*scalers, *((RICH_FEATURES, RICH_MARKS) if rich else (1, 1)))
 
     def shape(self, hidden: int, heads: int, scores: int = 1) -> Shape:
-        sizes = len(self.series.knots), self.features, len(self.baseline.terms)
+        sizes = len(self.series.knots), self.features, self.baseline.width
         return Shape(*sizes, hidden, heads, self.marks, scores)
 
     def batch(
@@ -128,7 +129,7 @@ class Batcher(NamedTuple):
             point_times=point_times * per_unit,
             seen=seen,
             latest=np.where(np.isfinite(latest), latest, point_times) * per_unit,
-            baseline=self.baseline.encode(cohort.baseline[owners]),
+            baseline=self.baseline.dense(cohort.baseline[owners]),
             marks=np.zeros((*seen.shape, self.marks), np.float32),
         )
         _fill(values, times, starts, owners, self.series, batch)

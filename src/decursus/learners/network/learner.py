@@ -8,6 +8,7 @@ import torch
 from decursus.arrays import Floats, Ints, State, under
 from decursus.cohort.cohort import Cohort
 from decursus.errors import InputError
+from decursus.learners.baseline_terms import BaselineTerms
 from decursus.learners.catalogue import model_named
 from decursus.learners.intervals import Intervals
 from decursus.learners.learner import Learner, Lesson
@@ -16,7 +17,7 @@ from decursus.learners.network.batching import Batcher
 from decursus.learners.network.hazards import HazardNetwork, scores_needed
 from decursus.learners.network.training import network_logits, train_network
 from decursus.learners.sampling import sample_of
-from decursus.learners.scaling import BaselineScaler, SeriesScaler
+from decursus.learners.scaling import SeriesScaler
 from decursus.networks.baselines.visits import Binning
 from decursus.networks.building import build_network
 from decursus.networks.concare import SeriesEncoder
@@ -67,14 +68,14 @@ class NetworkLearner(Learner):
         parts = {
             "network": {name: weight.cpu().numpy() for name, weight in network.state_dict().items()},
             "series": batcher.series._asdict(),
-            "baseline": batcher.baseline._asdict(),
         }
         arrays = {f"{part}.{name}": array for part, own in parts.items() for name, array in own.items()}
-        return {"features": batcher.features, "marks": batcher.marks, "log": log.to_json()}, arrays
+        inputs = {"features": batcher.features, "marks": batcher.marks, "baseline": batcher.baseline.saved()}
+        return inputs | {"log": log.to_json()}, arrays
 
     def __init__(self, settings: ModelSettings, intervals: Intervals, state: State) -> None:
         plain, arrays = state
-        scalers = SeriesScaler(**under("series.", arrays)), BaselineScaler(**under("baseline.", arrays))
+        scalers = SeriesScaler(**under("series.", arrays)), BaselineTerms.restored(plain["baseline"])
         self.batcher, self.log = (
             Batcher(*scalers, plain["features"], plain["marks"]),
             NetworkLog(**plain["log"]),
