@@ -160,7 +160,7 @@ def count_values(column: pl.Series, aspect: str) -> Counter[str]:
 
 def prefixes(code: str) -> list[str]:
     """The ever wider groups of a diagnosis code: F20.1 is in F20*, F2* and F*, and 38.9 is in 038*."""
-    if code in (MISSING, OTHER):
+    if code.startswith("("):  # such as MISSING, which is no code
         return [code] * 3
     stem = code.partition(".")[0]
     stem = stem.zfill(3) if stem.isdigit() else stem.removesuffix("*")

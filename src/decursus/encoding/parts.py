@@ -43,5 +43,5 @@ def part_state(part: Any) -> dict[str, Any]:
 
 def restore_part(saved: dict[str, Any], *other_kinds: Any) -> Part:
     fields = {key: value for key, value in saved.items() if key != "role"}
-    kinds: dict[str, type[Part]] = {kind.role: kind for kind in (Line, Curve, Levels, *other_kinds)}
-    return kinds[saved["role"]](**fields)
+    kinds: list[Any] = [Line, Curve, Levels, *other_kinds]
+    return {kind.role: kind for kind in kinds}[saved["role"]](**fields)

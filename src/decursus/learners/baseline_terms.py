@@ -12,6 +12,7 @@ from decursus.cohort.cohort import Cohort
 from decursus.cox.design import Block
 from decursus.encoding.levels import Levels
 from decursus.encoding.parts import Part, fit_parts, part_state, restore_part
+from decursus.evaluation.privacy import POOLED
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -51,9 +52,9 @@ class BaselineTerms(NamedTuple):
     def dense(self, table: Floats) -> Floats:
         terms, at = np.zeros((len(table), self.width), np.float32), 0
         for block in self.blocks(table):
-            if block.codes is None:
-                terms[:, at : at + block.width] = np.transpose(block.values)
-            else:
+            if block.values is not None:
+                terms[:, at : at + block.width] = block.values.T
+            elif block.codes is not None:
                 terms[:, at : at + block.width] = block.codes[:, None] == np.arange(1, block.width + 1)
             at += block.width
         return terms
@@ -85,7 +86,8 @@ def _parts(cohort: Cohort, subjects: Ints, at: int, flexible: bool) -> list[Part
         parts = fit_parts(column, cohort.patients[subjects], flexible)[1]
         # A cohort has been told which numbers are codes, so the others need no dummy for each value.
         return [part for part in parts if not (isinstance(part, Levels) and part.aspect == "value")]
-    names = pl.Series(str(at), [*levels, None], pl.String)
+    # To the encoding, that name means no more than an average patient. Having a rare level may say more.
+    names = pl.Series(str(at), [*levels, None], pl.String).replace(POOLED, "(rare)")
     parts = fit_parts(names.gather(column.cast(pl.Int64)), cohort.patients[subjects], flexible)[1]
     blocks = (part.block(names) for part in parts)
     return [Recoding(str(at), np.asarray(block.codes).tolist(), block.levels) for block in blocks]
