@@ -36,6 +36,11 @@ def test_worked_cases(with_versions):
     assert index.to_list() == [expected for _, expected in CASES]
 
 
+def test_a_cell_may_hold_several_codes():
+    columns = added([{"428.0, I50.9": 0}, {"C78.0;N18.3": 0}, {"250,41": 0}], with_versions=False)
+    assert columns.column("x: Charlson index").to_list() == [1, 8, 2]
+
+
 def test_the_version_tells_a_car_crash_from_a_graft():
     columns = added([{"V434": 9, "E8701": 9}, {"V434": 10, "E870": 10}])
     assert columns.column("x: Charlson index").to_list() == [1, 0]

@@ -23,20 +23,34 @@ _NEARLY_ALL = 0.9
 
 
 def group_codes(rows: Rows, table: CodeTable) -> tuple[Ints, list[list[str]]]:
-    """Each row's place among the distinct codes, or -1 if blank, and the groups that each of those is in."""
+    """Each row's place among the distinct cells, or -1 if blank, and the groups that each of those is in."""
     codes = pl.DataFrame({"code": rows.text(table.code), "version": _versions(rows, table)})
     distinct = codes.drop_nulls("code").group_by("code", "version").len().with_row_index("place")
     places = codes.join(distinct, on=["code", "version"], how="left", maintain_order="left")["place"]
-    written = [code.upper() for code in distinct["code"]]
+    cells = [_codes_in(cell.upper()) for cell in distinct["code"]]
     known = rows.formats.setdefault("of codes", ColumnFormat())
     if not known.is_fitted:
-        _learn(known, table, written, distinct["len"].to_numpy(), distinct["version"].to_numpy(), rows.name)
-    groups = [_groups(*one, known) for one in zip(written, distinct["version"], strict=True)]
+        counts = np.repeat(distinct["len"].to_numpy(), list(map(len, cells)))
+        has_versions = bool((distinct["version"] > 0).any())
+        _learn(known, table, [code for cell in cells for code in cell], counts, has_versions, rows.name)
+    groups = [
+        list({group for code in cell for group in _groups(code, version, known)})
+        for cell, version in zip(cells, distinct["version"], strict=True)
+    ]
     return places.cast(pl.Int32).fill_null(-1).to_numpy(), groups
 
 
 def has_charlson(rows: Rows) -> bool:
     return rows.formats["of codes"].are_diagnoses
+
+
+def _codes_in(cell: str) -> list[str]:
+    """
+    >>> _codes_in("428.0, I50.9"), _codes_in("428,0"), _codes_in("VITAMIN B12")
+    (['428.0', 'I50.9'], ['428.0'], ['VITAMIN B12'])
+    """
+    parts = re.split(r"[\s,;|]+", re.sub(r"^(\w{3}),(\d\d?)$", r"\1.\2", cell).strip(",;| "))
+    return parts if all(len(part) >= 3 and _CODE.fullmatch(part) for part in parts) else [cell]
 
 
 def _versions(rows: Rows, table: CodeTable) -> pl.Series:
@@ -52,7 +66,7 @@ def _versions(rows: Rows, table: CodeTable) -> pl.Series:
 
 
 def _learn(
-    known: ColumnFormat, table: CodeTable, codes: Sequence[str], counts: Ints, versions: Ints, source: str
+    known: ColumnFormat, table: CodeTable, codes: Sequence[str], counts: Ints, has_versions: bool, source: str
 ) -> None:
     def share(pattern: str) -> float:
         matches = re.compile(pattern).fullmatch
@@ -69,7 +83,7 @@ def _learn(
         else table.charlson
     )
     known.has_icd9 = digits > 1 - _NEARLY_ALL or are_icd9
-    is_tree = known.are_diagnoses or np.any(versions) or share(r"[A-Z]\d\d[\w.]*") >= _NEARLY_ALL
+    is_tree = known.are_diagnoses or has_versions or share(r"[A-Z]\d\d[\w.]*") >= _NEARLY_ALL
     known.prefix = table.prefix or (3 if is_tree else None)
 
 
