@@ -1,7 +1,7 @@
 """How well stay models did on stays that they had not seen."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
@@ -228,10 +228,13 @@ def _calibration(
     followed = float(np.floor(np.sort(held.days)[-MIN_PATIENTS:][0]))
     # Recent admissions have not been followed to the horizon, so neither side may count days that far.
     is_cut_short = 1 <= followed < horizon and bare.still_in().at(held.days.max()) > _UNENDED
-    if is_cut_short:
-        horizon, expected = followed, expected.copy()
+    until = followed if is_cut_short else None
+    if until is None and any(each.model.overrun for each in tested):  # nor those that a model extrapolates
+        until = min(each.model.horizon for each in tested)
+    if until is not None:
+        horizon, expected = until, expected.copy()
         for fold, each in enumerate(tested):
-            model, own = replace(each.model, horizon=followed), np.flatnonzero(folds == fold)
+            model, own = each.model.restricted_to(until), np.flatnonzero(folds == fold)
             expected[own] = model.days(model.predictors_of(held.columns[own]))[:, 0]
     admitted = held.admissions + _TRACE
     return [
@@ -239,7 +242,7 @@ def _calibration(
             stays=len(rows),
             predicted_days=float(np.average(expected[rows], weights=admitted[rows])),
             observed_days=bare.take(rows).still_in().area(horizon),
-            until_day=followed if is_cut_short else None,
+            until_day=until,
         )
         for rows in groups.values()
     ]

@@ -4,18 +4,17 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
-from scipy.special import ndtr, xlogy
+from scipy.special import xlogy
 
 from decursus.arrays import Floats
 from decursus.errors import InputError
 from decursus.evaluation.privacy import MIN_PATIENTS
+from decursus.stay.data.long_stays import TAIL_SHARE, by_likelihood, candidate_tails
 from decursus.stay.data.stays import Stays
 from decursus.study.schema import ExportKind
 
 _LOWEST_CHANCE = 0.2  # so that no stay stands for more than five
-_TAIL_SHARE = 0.3  # of stays, the longest, that a tail is fitted to
-_SPREADS, _PLACES = np.geomspace(0.05, 2, 80), np.linspace(-2, 2, 41)  # of the log-normal tails tried
-_FEW_UNSEEN, _MOST_UNSEEN = 0.005, 0.02  # shares of admissions: harmless, and the most that is made up for
+_FEW_UNSEEN, _MOST_UNSEEN = 0.005, 0.08  # shares of admissions: harmless, and the most that is made up for
 _SHORTEST_PERIOD, _SHORTEST_FOLLOW_UP = 5, 4  # in mean stays: without the running stays, and with them
 _FEWEST_FOR_A_TAIL, _MOST_UNENDED = 100, 0.05
 
@@ -118,16 +117,16 @@ class Export:
         lengths, counts = self._tail(days[inside])
         missed = counts @ (1 - np.minimum(self._chance(lengths) / _LOWEST_CHANCE, 1))
         unseen = counts[lengths >= self._longest].sum() / (weights.sum() + missed)
-        longest = inside[-max(3, len(inside) // 1000) :]
+        longest = inside[-max(3, len(inside) // 500) :]
         weights[longest] += min(missed, _MOST_UNSEEN * weights.sum()) / len(longest)
         return weights / weights.mean(), float(unseen)
 
     def _tail(self, ordered: Floats) -> tuple[Floats, Floats]:
-        """Long lengths, and how many admissions had each, by the log-normal tail that best fits those seen.
+        """Long lengths, and how many admissions had each, by the tails that best fit those seen.
 
         The last count is of all that were too long for the period.
         """
-        start = max(ordered[int(len(ordered) * (1 - _TAIL_SHARE))], self._longest / 100)
+        start = max(ordered[int(len(ordered) * (1 - TAIL_SHARE))], self._longest / 100)
         # Whole days are spread over the half day on each side.
         edges = np.geomspace(start, self._longest, 101)
         edges = edges if (ordered % 1).any() else np.unique(edges.round().clip(1)) - 0.5
@@ -135,12 +134,10 @@ class Export:
             return np.zeros(0), np.zeros(0)
         lengths = np.append((edges[1:] + edges[:-1]) / 2, self._longest)
         seen = np.append(np.histogram(ordered, edges)[0], 0)
-        # Each candidate has a spread of log lengths, and a place for the tail's start among them.
-        spread, place = (grid.reshape(-1, 1) for grid in np.meshgrid(_SPREADS, _PLACES))
-        shares = -np.diff(ndtr(-place - np.log(edges / edges[0]) / spread), append=0)
+        shares = -np.diff(candidate_tails(edges / edges[0]), append=0)
         visible = shares * self._chance(lengths)
         fits = xlogy(seen, visible / visible.sum(axis=1, keepdims=True) + 1e-300).sum(axis=1)
-        return lengths, shares[fits.argmax()] * seen.sum() / visible[fits.argmax()].sum()
+        return lengths, seen.sum() * by_likelihood(fits, shares / visible.sum(axis=1, keepdims=True))
 
 
 def require_long_follow_up(stays: Stays, starts: Floats) -> None:

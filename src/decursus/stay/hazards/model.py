@@ -13,6 +13,7 @@ from decursus.cox.risksets import RiskSets
 from decursus.encoding.encoding import Encoding
 from decursus.evaluation.privacy import MIN_PATIENTS
 from decursus.notices import notice, warn
+from decursus.stay.data.long_stays import days_beyond
 from decursus.stay.data.stays import Stays
 from decursus.stay.hazards.longest import LongestStays
 
@@ -45,6 +46,7 @@ class StayModel:
     typical: Floats  # the coefficients of discharge, taken over the whole stay
     horizon: float  # days to which the mean is restricted
     tails: tuple[float, float] = (_TAIL, _TAIL)  # the chances of ending before and after the range
+    overrun: float = 0.0  # days added for a stay that reaches the horizon, where the export hid such stays
 
     @classmethod
     def assemble(
@@ -54,6 +56,7 @@ class StayModel:
         horizon = _horizon(stays.days)
         longest = LongestStays.of(stays, horizon)
         horizon = float(longest.merged(horizon))
+        beyond = days_beyond(stays, horizon)
         stays = replace(stays, follow_up=replace(stays.follow_up, exit=longest.merged(stays.days)))
         times = np.union1d(stays.days[stays.ended], [horizon, longest.length])
         means = design.sums(np.full(design.rows, 1 / design.rows))
@@ -77,7 +80,11 @@ class StayModel:
             np.add.at(own, places, np.exp(logs))
         model = replace(model, hazards=steps.cumsum(axis=1))
         rows = np.arange(0, len(stays), max(1, len(stays) // _ROWS_AT_ONCE))
-        return replace(model, tails=model._tails(predictors[rows], stays.select([]).take(rows)))
+        predictors, sample = predictors[rows], stays.select([]).take(rows)
+        if beyond:
+            reaching = np.exp(-np.exp(predictors) @ model.hazards[:, model._last_step])
+            model = replace(model, overrun=beyond / np.average(reaching, weights=sample.admissions))
+        return replace(model, tails=model._tails(predictors, sample))
 
     @property
     def columns(self) -> list[str]:
@@ -90,6 +97,15 @@ class StayModel:
     @property
     def interactions(self) -> list[tuple[str, str]]:
         return list(dict.fromkeys(pair.columns for pair in self.encoding.pairs))
+
+    @property
+    def _last_step(self) -> int:
+        """The place among `times` of the last day before the horizon."""
+        return max(int(np.searchsorted(self.times, self.horizon)) - 1, 0)
+
+    def restricted_to(self, horizon: float) -> "StayModel":
+        """A copy whose mean counts no day after this one."""
+        return replace(self, horizon=horizon, overrun=0.0)
 
     def predict(self, frame: pl.DataFrame) -> pl.DataFrame:
         """`expected_days`, `median_days`, `low_days` and `high_days` for each row."""
@@ -132,8 +148,9 @@ class StayModel:
         return np.exp(-np.exp(np.minimum(predictors, _FARTHEST)) @ self.hazards)
 
     def days(self, predictors: Floats) -> Floats:
-        """Row by restricted mean, median, low and high. A point that a curve never reaches is NaN."""
+        """Row by mean, median, low and high. A point that a curve never reaches is NaN."""
         steps = np.diff(np.minimum(self.times, self.horizon), append=self.horizon)
+        steps[self._last_step] += self.overrun
         times, days = np.append(self.times, np.nan), np.empty((len(predictors), 4))
         for rows in _batches(len(predictors)):
             curves = self.still_in(predictors[rows])
@@ -144,14 +161,14 @@ class StayModel:
 
     def state(self) -> State:
         saved = {"encoding": self.encoding.state(), "horizon": self.horizon, "tails": list(self.tails)}
-        return saved, {name: getattr(self, name) for name in _ARRAYS}
+        return saved | {"overrun": self.overrun}, {name: getattr(self, name) for name in _ARRAYS}
 
     @classmethod
     def restore(cls, state: State) -> "StayModel":
         saved, arrays = state
         low, high = saved["tails"]
         encoding, own = Encoding.restore(saved["encoding"]), {name: arrays[name] for name in _ARRAYS}
-        return cls(encoding, **own, horizon=saved["horizon"], tails=(low, high))
+        return cls(encoding, **own, horizon=saved["horizon"], tails=(low, high), overrun=saved["overrun"])
 
     def _tails(self, predictors: Floats, stays: Stays) -> tuple[float, float]:
         """Widens the range until at most a tenth of these stays fall on each side of it."""
