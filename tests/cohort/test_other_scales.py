@@ -17,7 +17,7 @@ def run(tmp_path_factory):
 @pytest.mark.parametrize("count", [1, 8, 200])
 @pytest.mark.parametrize(("test", "factor"), [("creatinine", 88.4), ("marker", 0.01), ("temperature", 2.66)])
 def test_a_variable_in_other_units_stops(run, test, factor, count):
-    with pytest.raises(dc.InputError, match=f'`{test}` has a median.*--accept-shift "{test}"'):
+    with pytest.raises(dc.InputError, match=f'`{test}` has a median.*see id `.*--accept-shift "{test}"'):
         run.predict(*of(rescaled(LABS, test, factor), STAYS[:count]))
 
 
@@ -69,3 +69,15 @@ def test_results_or_levels_in_another_coding_stop(run):
     with pytest.raises(dc.InputError, match=r"`sex`.*`1`, `2`, where training had `female`, `male`"):
         by_sex.predict(LABS, with_sex("1", "2"))
     assert (risks(by_sex, LABS, with_sex("female", "other")) > 0).all()
+    assert (risks(by_sex, LABS, with_sex("1", "2"), accept_shift="sex") > 0).all()
+
+
+def test_any_category_in_another_coding_stops_but_other_wards_do_not():
+    def with_levels(source, ward):
+        return STAYS.with_columns(source=pl.Series(source * 50), ward=pl.Series(ward * 50))
+
+    sources, wards = ["home", "clinic", "transfer", "care home"], ["a", "b", "c", "d"]
+    run = fitted(LABS, with_levels(sources, wards), subjects={"baseline": ["source", "ward"]})
+    with pytest.raises(dc.InputError, match=r"`source` holds `c`, `h`, `n`, `t`.*see id `\w+`"):
+        run.predict(LABS, with_levels(["H", "C", "T", "N"], wards))
+    assert (risks(run, LABS, with_levels(sources, ["e", "f", "g", "h"])) > 0).all()

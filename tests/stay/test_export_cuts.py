@@ -7,7 +7,9 @@ import pytest
 
 import decursus as dc
 from decursus.simulate.admissions import FIRST_DAY, exported, steady_hospital
+from decursus.stay.data.long_stays import days_beyond
 from decursus.stay.data.preparation import prepare
+from decursus.stay.data.stays import Stays
 from decursus.study.load import load_study
 from decursus.study.schema import ExportKind
 
@@ -43,6 +45,27 @@ def test_every_kind_of_export_predicts_the_next_year(kind, mean, period, whole_d
     assert 0.77 <= covered <= (1 if whole_days else 0.84)
     assert run.results["export"]["kind"] == kind
     assert run.report.html.count(run.results["export"]["description"]) == 2  # the opening and the methods
+
+
+@pytest.mark.parametrize(("kind", "tolerance"), [("admitted", 0.05), ("admitted and discharged", 0.1)])
+def test_a_heavy_tail_beyond_the_period_counts_in_the_mean(kind, tolerance):
+    hospital = steady_hospital(36, 216, 12_000, spread=1.2, seed=5)
+    run = dc.fit(study_of(exported(hospital, kind, 216), 216, {"test": 0.25}), jobs=1)
+    expected = run.predict(admissions=after(hospital, 216))["expected_days"]
+    assert expected.mean() == pytest.approx(36, rel=tolerance)
+    assert run.results["extrapolates"] and "were extrapolated" in run.report.html
+    groups = pl.DataFrame(run.results["calibration"])  # neither side counts the days that nobody saw
+    assert groups["predicted_days"].mean() == pytest.approx(groups["observed_days"].mean(), rel=0.1)
+
+
+@pytest.mark.parametrize("shape", [0.7, 1])
+def test_a_lighter_tail_is_not_drawn_out(shape):
+    random = np.random.default_rng(0)
+    days, followed = random.weibull(shape, 20_000), random.uniform(0, 5, 20_000)
+    ended, patients = days < followed, np.arange(20_000)
+    cut = Stays.of(pl.DataFrame(), np.minimum(days, followed), ended, ended & False, patients)
+    assert days_beyond(cut, 4) == pytest.approx(np.maximum(days - 4, 0).mean(), abs=0.025 * days.mean())
+    assert days_beyond(Stays.of(pl.DataFrame(), days, days > 0, days < 0, patients), 4) == 0
 
 
 @pytest.fixture(scope="module")

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from functools import partial
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -17,6 +18,7 @@ from decursus.cohort.vocabulary import Vocabulary
 from decursus.columns.drift import (
     Distribution,
     Drift,
+    check_coding,
     check_scales,
     how_to_accept,
     is_accepted,
@@ -30,7 +32,7 @@ from decursus.columns.scale import MANY, Quantiles
 from decursus.errors import InputError, did_you_mean
 from decursus.evaluation.privacy import MIN_PATIENTS, POOLED
 from decursus.notices import notice, warn
-from decursus.tables.text import code_spellings, fold_name, listed, shown
+from decursus.tables.text import fold_name, listed, shown
 
 _SAMPLED_RECORDS = 2_000  # of each variable
 
@@ -152,23 +154,32 @@ def check_results(
         (warn if count * 10 > totals[key] else notice)(f"{text}, so the model cannot read them.")
 
 
-def check_codings(sources: Sources, vocabulary: Vocabulary) -> None:
-    """Stops at a baseline column of two levels, such as sex, that comes with two others. Wards may be new."""
-    trained = {fold_name(one.name): {*one.levels} - {POOLED} for one in vocabulary.baseline if one.levels}
-    for column in sources.columns("baseline"):
-        name, values = column.origin.name, column.values.drop_nulls()
-        levels = trained.get(fold_name(name), set())
-        if len(levels) == 2 and len(values) >= MANY and not is_accepted(name, sources.study.accept_shift):
-            found = values.unique().cast(pl.String).sort().to_list()
-            if len(found) == 2 and not any(levels & {one, *code_spellings(one)} for one in found):
-                raise InputError(
-                    f"{column.origin.source} holds {listed(found)}, where training had "
-                    f"{listed(sorted(levels))}. Write them as in the training data. {how_to_accept(name)}"
-                )
+def _check_codings(sources: Sources, vocabulary: Vocabulary) -> None:
+    columns = {fold_name(one.origin.name): one.values for one in sources.columns("baseline")}
+    trained = vocabulary.distributions[len(vocabulary.series) :]
+    for one, then in zip(vocabulary.baseline, trained, strict=True):
+        if one.levels:
+            column, levels = columns[fold_name(one.name)].alias(one.name), {*one.levels} - {POOLED}
+            check_coding(column, then, levels, sources.study.accept_shift, partial(_subject, sources))
+
+
+def _subject(sources: Sources, subject: int) -> str:
+    return f"id {shown(sources.ids[subject])}"
+
+
+def _subject_at_median(sources: Sources, cohort: Cohort, drift: Drift) -> str:
+    if drift.name in cohort.baseline_names:
+        subjects = np.arange(len(cohort.ids))
+        values = cohort.baseline[:, cohort.baseline_names.index(drift.name)]
+    else:
+        subjects, variables = np.divmod(cohort.series_of_records(), len(cohort.variables))
+        values = np.where(variables == cohort.variables.index(drift.name), cohort.values, np.nan)
+    return _subject(sources, subjects[np.nanargmin(np.abs(values - (drift.now.median or 0)))])
 
 
 def check_drift(
     vocabulary: Vocabulary,
+    cohort: Cohort,
     now: tuple[Distribution, ...],
     sources: Sources,
     recorded: Recorded,
@@ -194,7 +205,9 @@ def check_drift(
             "the data that was fitted."
         )
     amounts = (drift for drift, one in zip(drifts, vocabulary.inputs, strict=True) if one.kind == "number")
-    check_scales(amounts, sources.study.accept_shift)
+    check_scales(amounts, sources.study.accept_shift, partial(_subject_at_median, sources, cohort))
+    check_results(vocabulary, sources.codes, recorded.counts, sources.study.accept_shift)
+    _check_codings(sources, vocabulary)
     if unknown:
         named = recorded.common if reported else unknown
         which = [listed(named)] if named else []
@@ -204,8 +217,6 @@ def check_drift(
     missed = [name for key, name in modelled.items() if key in absent | lacking]
     missed += [drift.name for drift in drifts[len(measured) :] if drift.is_missed]
     tell_of_missed(missed, did_you_mean(unknown[0], missed) if len(unknown) == 1 else "")
-    check_results(vocabulary, sources.codes, recorded.counts, sources.study.accept_shift)
-    check_codings(sources, vocabulary)
 
 
 def _lacking(vocabulary: Vocabulary, codes: Codes, recorded: Recorded, absent: set[str]) -> set[str]:

@@ -1,6 +1,6 @@
 """Whether a model's inputs look in new data as they did in training."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -9,12 +9,19 @@ import polars as pl
 from pydantic import TypeAdapter
 
 from decursus.arrays import Floats, Ints
+from decursus.columns.names import says
 from decursus.columns.scale import LEVELS, MANY, Quantiles, is_far, is_other_unit
 from decursus.errors import InputError
 from decursus.evaluation.privacy import MIN_PATIENTS, count_patients
 from decursus.notices import notice, warn
 from decursus.printable import printable
-from decursus.tables.text import fold_name, listed, shown
+from decursus.tables.text import code_spellings, fold_name, listed, shown
+
+# Places, staff and periods are new in other data without being written in another way.
+_MAY_ALL_BE_NEW = (
+    r"\b(hospital|facility|site|centre|center|clinic|ward|unit|cnes|provider|doctor|physician|consultant"
+    r"|surgeon)(id)?\b|\b(year|month|weekday|hour)$"
+)
 
 
 class Distribution(NamedTuple):
@@ -154,11 +161,21 @@ def new_distribution(column: pl.Series, trained: Distribution) -> Distribution:
 
 
 def check_columns(
-    columns: pl.DataFrame, trained: Mapping[str, Distribution], accepted: Sequence[str]
+    columns: pl.DataFrame,
+    trained: Mapping[str, Distribution],
+    levels: Mapping[str, Collection[str]],
+    accepted: Sequence[str],
+    place: Callable[[int], str],
 ) -> list[DriftLine]:
-    """The whole check, for inputs that are the columns of one table."""
+    """The whole check, for inputs that are the columns of one table. `place` names a row for a message."""
+
+    def example(drift: Drift) -> str:
+        return place(int((columns[drift.name] == drift.now.median).arg_true()[0]))
+
     drifts = [Drift(name, then, new_distribution(columns[name], then)) for name, then in trained.items()]
-    check_scales(drifts, accepted)
+    check_scales(drifts, accepted, example)
+    for name, known in levels.items():
+        check_coding(columns[name], trained[name], known, accepted, place)
     tell_of_missed([drift.name for drift in drifts if drift.is_missed])
     return [drift.line() for drift in drifts]
 
@@ -168,15 +185,18 @@ def tell_of_missed(names: Sequence[str], hint: str = "") -> None:
         warn(f"Nobody has {listed(names, 50)} by the prediction time, though the model uses them.{hint}")
 
 
-def check_scales(amounts: Iterable[Drift], accepted: Sequence[str]) -> None:
-    """Stops at an input that is in another unit, unless the user has `accepted` its shift."""
+def check_scales(amounts: Iterable[Drift], accepted: Sequence[str], example: Callable[[Drift], str]) -> None:
+    """Stops at an input that is in another unit, unless the user has `accepted` its shift.
+
+    `example` says where the new median can be seen.
+    """
     for drift in (drift for drift in amounts if drift.is_far):
         name, then, now = drift
         medians = f"has a median of {now.median:.4g}, against {then.median:.4g} in training"
         if drift.is_other_unit and not is_accepted(name, accepted):
             raise InputError(
-                f"{shown(name)} {medians}: all or many of its values seem to be in other units. Give them in "
-                f"the training data's unit. {how_to_accept(name)}"
+                f"{shown(name)} {medians} (see {example(drift)}): all or many of its values seem to be in "
+                f"other units. Give them in the training data's unit. {how_to_accept(name)}"
             )
         if now.with_value < MIN_PATIENTS:
             medians = "has values far from those in training"
@@ -184,6 +204,35 @@ def check_scales(amounts: Iterable[Drift], accepted: Sequence[str]) -> None:
             notice(f"{shown(name)} {medians}, which is accepted as real.")
         else:
             warn(f"{shown(name)} {medians}. The model has seen few such patients; or check the units.")
+
+
+def check_coding(
+    column: pl.Series,
+    trained: Distribution,
+    levels: Collection[str],
+    accepted: Sequence[str],
+    place: Callable[[int], str],
+) -> None:
+    """Stops at a category whose levels have given way to others, as `1` and `2` for `female` and `male`.
+
+    A specialist ward has only a few new levels, and a small file may lack the commonest by chance.
+    """
+    name, column = column.name, column.cast(pl.String)
+    if column.count() < MANY or is_accepted(name, accepted) or says(name, _MAY_ALL_BE_NEW):
+        return
+    spellings = {one: {one, *code_spellings(one)} for one in column.drop_nulls().unique().sort()}
+    new = [one for one, alike in spellings.items() if alike.isdisjoint(levels)]
+    is_new = column.is_in(pl.Series(new, dtype=pl.String).implode())
+    if (
+        len(new) >= max(2, len(levels) / 2)
+        and is_new.sum() >= 0.8 * column.count()
+        and (1 - (trained.level_share or 0)) ** column.count() < 1e-4
+        and not any(trained.level in alike for alike in spellings.values())
+    ):
+        raise InputError(
+            f"{shown(name)} holds {listed(new)}, where training had {listed(sorted(levels))} (see "
+            f"{place(int(is_new.arg_true()[0]))}). Write them as in the training data. {how_to_accept(name)}"
+        )
 
 
 def is_accepted(name: str, accepted: Sequence[str]) -> bool:

@@ -74,6 +74,7 @@ def fit_stays(data: StayData, runner: Runner) -> Fitted:
         left_out=left_out,
         export=export_found(data.admissions),
         horizon_days=model.horizon,
+        extrapolates=model.overrun > 0,
         events=_events(data, len(effects.hazard_ratios)),
     )
     if findings.metrics:

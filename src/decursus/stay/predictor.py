@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from decursus.arrays import Flags, Ints, State
-from decursus.columns.drift import check_columns, restored_distributions
+from decursus.columns.drift import DriftLine, check_columns, restored_distributions
 from decursus.columns.precision import Precision, times_of_day
 from decursus.linked.links import Links
 from decursus.notices import notice
@@ -68,8 +68,15 @@ class StayPredictor:
         names = source_columns(self.model.columns, self._date_parts)
         read = read_predictors(new.table, names, new.links.added, rows)
         columns = self.model.encoding.respelt(with_date_parts(read, self._date_parts))
-        check_columns(columns, self.distributions, study.accept_shift)
+        self.check(columns, new.table, rows, study)
         return columns
+
+    def check(self, columns: pl.DataFrame, table: Rows, rows: Ints, study: StayStudy) -> list[DriftLine]:
+        """Compares the model's columns, from these rows of the table, with those of training."""
+        levels = {name: seen.common for name, seen in self.model.encoding.seen.items()}
+        return check_columns(
+            columns, self.distributions, levels, study.accept_shift, lambda row: table.place(rows[row])
+        )
 
     def predict(self, study: StayStudy) -> pl.DataFrame:
         new = self.read(study)

@@ -71,6 +71,8 @@ class StayFindings(StayPerformance, DescribedStays, Findings):
     selected: list[str]
     horizon_days: float
     """Expected days are counted up to this day."""
+    extrapolates: bool = False
+    """Whether they also count later days, by a fitted tail, since the export hid the longest stays."""
 
 
 class StaySplit(ValidationUsed):

@@ -5,7 +5,6 @@ from hashlib import sha256
 import numpy as np
 import polars as pl
 
-from decursus.columns.drift import check_columns
 from decursus.evaluation.privacy import count_patients
 from decursus.evaluation.sample_size import enough_events
 from decursus.results.common import APPLIED_UNCHANGED, Validated
@@ -31,7 +30,7 @@ from decursus.study.schema import StayStudy
 def validate_stays(predictor: StayPredictor, study: StayStudy, recalibrate: bool) -> Validated:
     model, (admissions, stays) = predictor.model, predictor.with_outcomes(study)
     tested = [FoldModel(model, np.arange(len(stays)), predictor.usual)]
-    drift = check_columns(stays.columns, predictor.distributions, study.accept_shift)
+    drift = predictor.check(stays.columns, admissions.table, admissions.places, study)
     clustered, subgroups = admissions.study.admissions.patient is not None, subgroups_of(study, admissions)
     predicted = held_out_predictions(stays, tested)
     predictions = with_outcomes(admissions, stays, predicted)
@@ -47,6 +46,7 @@ def validate_stays(predictor: StayPredictor, study: StayStudy, recalibrate: bool
         drift=drift,
         selected=model.columns,
         horizon_days=model.horizon,
+        extrapolates=model.overrun > 0,
         events=enough_events(None, 0, count_patients(stays.patients[stays.ended])),
         recalibration=None,
     )

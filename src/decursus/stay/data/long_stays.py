@@ -34,12 +34,13 @@ def days_beyond(stays: Stays, horizon: float) -> float:
     It is 0 where most stays that last so long were seen to end, since the horizon then cuts off only a few.
     """
     curve, seen = stays.still_in(), np.mean(stays.ended & (stays.days >= horizon))
-    if curve.just_before(horizon) - seen <= max(seen, _NEGLIGIBLE):
+    reaching = float(curve.just_before(horizon))
+    if reaching - seen <= max(seen, _NEGLIGIBLE):
         return 0.0
     # Edges lie between the days on which stays end, so that whole days are read as the half day on each side.
     times = curve.times[(curve.times > 0) & (curve.times < horizon)]
     between = (times[1:] + times[:-1]) / 2
-    between = between[curve.at(between) <= max(TAIL_SHARE, curve.just_before(horizon) + TAIL_SHARE / 2)]
+    between = between[curve.at(between) <= max(TAIL_SHARE, reaching + TAIL_SHARE / 2)]
     if len(between) < 3 or np.count_nonzero(stays.ended & (stays.days > between[0])) < _FEWEST_ENDED:
         return 0.0
     places = np.searchsorted(between, np.geomspace(between[0], between[-1], _BANDS + 1))
