@@ -36,6 +36,29 @@ def test_sicker_patients_and_real_extremes_go_through(run):
     assert (risks(run, rescaled(LABS, "creatinine", 30, pl.col("stay") < "S004"), STAYS) > 0).all()
 
 
+@pytest.mark.filterwarnings("ignore::decursus.DataWarning")
+@pytest.mark.parametrize("sickness", [2.5, -2.5])
+def test_a_ward_whose_every_input_has_moved_goes_on_unless_one_has_another_unit(sickness):
+    def unit(shift, count):
+        random = np.random.default_rng(count)
+        ill = random.normal(shift, 1, count)
+        noise = random.normal(size=(4, count))
+        table = {
+            "marker": np.exp(0.3 + 0.4 * ill + 0.2 * noise[0]),
+            "base excess": -2 * ill + 2 * noise[1],
+            "pulse": 85 + 8 * ill + 8 * noise[2],
+            "died": (ill + noise[3] > 1).astype(int),
+        }
+        return pl.DataFrame(table)
+
+    subjects = {"path": unit(0, 700), "exclude": []}
+    keys = {"subjects": subjects, "outcome": {"column": "died"}, "model": {"name": "logistic"}}
+    run, other = dc.fit({"task": "risk", "validation": {"test": 0}} | keys, jobs=1), unit(sickness, 60)
+    assert run.predict(subjects=other)["risk"].mean() == pytest.approx(other["died"].mean(), abs=0.12)
+    with pytest.raises(dc.InputError, match="`marker`"):
+        run.predict(subjects=other.with_columns(pl.col("marker") * 9 ** np.sign(sickness)))
+
+
 def test_a_real_shift_is_accepted_by_name(run, tmp_path):
     labs = rescaled(LABS, "creatinine", 88.4)
     accepted = risks(run, labs, STAYS, accept_shift=["Creatinine"])

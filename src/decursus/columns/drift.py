@@ -10,7 +10,15 @@ from pydantic import TypeAdapter
 
 from decursus.arrays import Floats, Ints
 from decursus.columns.names import says
-from decursus.columns.scale import LEVELS, MANY, Quantiles, is_far, is_other_unit
+from decursus.columns.scale import (
+    LEVELS,
+    MANY,
+    Quantiles,
+    could_be_case_mix,
+    has_moved_without_a_unit,
+    is_far,
+    is_other_unit,
+)
 from decursus.errors import InputError
 from decursus.evaluation.privacy import MIN_PATIENTS, count_patients
 from decursus.notices import notice, warn
@@ -85,6 +93,16 @@ class Drift(NamedTuple):
     def is_far(self) -> bool:
         then, now = self.then.quantiles, self.now.quantiles
         return self.is_other_unit or bool(then and now and is_far(then, now, self.now.with_value))
+
+    @property
+    def shows_other_patients(self) -> bool:
+        then, now = self.then.quantiles, self.now.quantiles
+        return bool(self.now.with_value >= MANY and then and now and has_moved_without_a_unit(then, now))
+
+    @property
+    def could_be_case_mix(self) -> bool:
+        then, now = self.then.quantiles, self.now.quantiles
+        return bool(then and now and could_be_case_mix(self.name, then, now))
 
     def line(self) -> DriftLine:
         then, now = self.then, self.now
@@ -190,10 +208,13 @@ def check_scales(amounts: Iterable[Drift], accepted: Sequence[str], example: Cal
 
     `example` says where the new median can be seen.
     """
+    amounts = list(amounts)
+    are_other_patients = sum(drift.shows_other_patients for drift in amounts) >= max(2, len(amounts) / 5)
     for drift in (drift for drift in amounts if drift.is_far):
         name, then, now = drift
         medians = f"has a median of {now.median:.4g}, against {then.median:.4g} in training"
-        if drift.is_other_unit and not is_accepted(name, accepted):
+        is_explained = are_other_patients and drift.could_be_case_mix
+        if drift.is_other_unit and not is_explained and not is_accepted(name, accepted):
             raise InputError(
                 f"{shown(name)} {medians} (see {example(drift)}): all or many of its values seem to be in "
                 f"other units. Give them in the training data's unit. {how_to_accept(name)}"

@@ -31,8 +31,7 @@ def is_other_unit(name: str, then: Quantiles, now: Quantiles, trained: int, subj
         then, now = (Quantiles(*(-value for value in reversed(one))) for one in (then, now))
     if min(then.lower, now.median) <= 0 or min(then.low, now.low) < 0:  # a ratio means nothing around zero
         return False
-    units = {customary_unit(name, one.median) for one in (then, now)}
-    fits_another_unit = len(units - {None}) == 2
+    fits_another_unit = _fits_another_unit(name, then, now)
     if now.lowest == now.highest and subjects < 3 and not fits_another_unit:  # one cell may be a slip
         return now.median >= 30 * then.highest
     if now.median < then.median:  # smaller values are judged as larger ones, through their inverses
@@ -57,6 +56,22 @@ def is_other_unit(name: str, then: Quantiles, now: Quantiles, trained: int, subj
     return (ratio >= 2 and is_apart and (is_even or ratio >= 8)) or (ratio >= 30 and now.lower > then.upper)
 
 
+def could_be_case_mix(name: str, then: Quantiles, now: Quantiles) -> bool:
+    """Whether many new values lie within training's range, and few far beyond it."""
+    if min(then.lower, now.median) <= 0 or _fits_another_unit(name, then, now):
+        return False
+    if now.median < then.median:
+        then, now = _inverse(then), _inverse(now)
+    highest = min(then.highest, 10 * then.high)  # the inverse of a zero has no bound
+    return now.lower <= highest and not math.inf > now.upper >= 10 * highest
+
+
+def has_moved_without_a_unit(then: Quantiles, now: Quantiles) -> bool:
+    """Whether the median has left training's middle half by a step that another unit would not explain."""
+    is_multiple = then.low > 0 and not 0.75 < now.median / then.median < 1.33
+    return not is_multiple and not then.lower <= now.median <= then.upper
+
+
 def is_far(then: Quantiles, now: Quantiles, subjects: int) -> bool:
     """A weaker sign, which other patients could also give."""
     is_multiple = not then.median or not 1 / 2.5 < now.median / then.median < 2.5
@@ -68,6 +83,10 @@ def is_far(then: Quantiles, now: Quantiles, subjects: int) -> bool:
     return not then.low <= now.median <= then.high or (
         is_multiple and is_measured and not then.lower <= now.median <= then.upper
     )
+
+
+def _fits_another_unit(name: str, then: Quantiles, now: Quantiles) -> bool:
+    return len({customary_unit(name, one.median) for one in (then, now)} - {None}) == 2
 
 
 def _inverse(quantiles: Quantiles) -> Quantiles:
