@@ -62,7 +62,7 @@ def hazard_ratios(
     table = wald_table(
         [""] * len(terms), fit.coefficients * steps, np.sqrt(np.abs(np.diag(variance))) * steps
     )
-    refit = with_deaths(encoding, design, on_grid(stays), fit.coefficients).restricted_to(model.horizon)
+    refit = replace(with_deaths(encoding, design, on_grid(stays), fit.coefficients), horizon=model.horizon)
     days = pl.Series("days", _days(refit, design, steps))
     figures = table.select("hazard_ratio", "low", "high", "p", days).to_dicts()
     if infinite := {
