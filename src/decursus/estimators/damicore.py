@@ -50,8 +50,8 @@ def damicore(
     """
     if not (compressor is None or callable(compressor) or compressor in ("counts", *COMPRESSORS)):
         raise InputError(f"`compressor` must be counts, {', '.join(COMPRESSORS)} or a function.")
-    if bootstrap < 0 or (jobs is not None and jobs < 1):
-        raise InputError("`bootstrap` cannot be negative, and `jobs` must be at least 1.")
+    if bootstrap < 0:
+        raise InputError("`bootstrap` cannot be negative.")
     runner = Runner.of(jobs)
     if (objects := _named_objects(data)) is not None:
         names = _checked(list(objects))
