@@ -120,7 +120,7 @@ def data_for_model(
     distributions = new_distributions(
         cohort, np.bincount(points.subjects, minlength=len(sources.ids)) > 0, vocabulary.distributions
     )
-    check_drift(vocabulary, distributions, sources, recorded, reported=labelled)
+    check_drift(vocabulary, cohort, distributions, sources, recorded, reported=labelled)
     if labelled:
         require_whole_feed(sources, cohort, vocabulary, cohort.followed)
         tell_of_unmeasured(cohort, cohort.followed)
