@@ -197,3 +197,10 @@ def test_another_kind_of_file_under_the_name_is_refused(read, suffix):
 
 def test_init_drafts_a_labelled_file(files, tmp_path):
     assert 'died = ["Died"]' in dc.init(files / "a.sav", "stay", tmp_path / "study.toml").read_text()
+
+
+@pytest.mark.parametrize("condition", ["ward <> 'Stroke unit'", "ward < 7"])
+def test_a_condition_may_name_a_label_or_a_code(files, coded, condition):
+    run = dc.fit(stay_study(files / "a.sav", include={"no strokes": condition}), jobs=1)
+    for name in ("a.sav", "codes.csv", "words.csv"):
+        assert np.isnan(days(run, files / name)).tolist() == (coded["ward"] == 7).tolist()

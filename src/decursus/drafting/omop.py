@@ -48,7 +48,9 @@ def draft_omop(draft: Draft, path: Path, task: str) -> None:
             "column", "status", f"death in hospital, in which {deaths:,} of these visits end"
         )
         draft.offer("column", "vital_status", "or death at any time, with `within`")
-        draft.offer("readmitted", "admitted", "in place of `column` and [prediction], with `within`")
+        draft.offer(
+            "readmitted", "admitted", "in place of `column` and [prediction], with `within` and `as_of`"
+        )
         if cdm.has("measurement"):
             draft.section("[prediction]")
             draft.propose("at", "24 hours", "CONFIRM: after admission")

@@ -18,6 +18,7 @@ from decursus.tables.conditions import Condition
 from decursus.tables.formats import formats_under, keep_under
 from decursus.tables.rows import Rows
 from decursus.tables.text import shown
+from decursus.tables.value_labels import cells_for_condition
 
 
 class Inclusion:
@@ -29,7 +30,9 @@ class Inclusion:
         for name, sql in settings.include.items():
             condition = Condition(sql, f"{shown(name)} under `include`")
             self._columns[name] = [rows.find(one) for one in condition.columns if one not in added]
-            columns = [added.column(one) if one in added else self._typed(one) for one in condition.columns]
+            columns = [
+                added.column(one) if one in added else self._typed(one, sql) for one in condition.columns
+            ]
             holds = condition.holds(pl.DataFrame(columns))
             self.ruled_out[name], self.included = self.included & ~holds, self.included & holds
 
@@ -103,7 +106,7 @@ class Inclusion:
                 "is written, capitals included."
             )
 
-    def _typed(self, column: str) -> pl.Series:
+    def _typed(self, column: str, sql: str) -> pl.Series:
         """In the type that it had at `fit`. Text stays as written, and codes such as `01` stay text."""
         rows = self._aside()
         rows.formats = formats_under(self._rows.formats, "include")
@@ -117,7 +120,7 @@ class Inclusion:
             return values.alias(column)
         if known.yes_no == ("true", "false"):
             return values.replace_strict({"true": True, "false": False}, default=None).alias(column)
-        return rows.text(column).alias(column)
+        return cells_for_condition(rows.column(column), sql).alias(column)
 
     def _aside(self) -> Rows:
         return self._rows.aside(pl.int_range(self._rows.height, eager=True, dtype=pl.UInt32))

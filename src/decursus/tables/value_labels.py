@@ -1,5 +1,7 @@
 """When a column's codes are read as their labels, so that every kind of file gives the same levels."""
 
+import re
+
 import polars as pl
 
 from decursus.evaluation.privacy import MIN_PATIENTS
@@ -75,6 +77,25 @@ def labelled_text(column: ColumnCells) -> pl.Series:
     if not is_labelled_category(column):
         return column.text
     return column.text.replace(column.codebook.value_labels)
+
+
+def cells_for_condition(column: ColumnCells, sql: str) -> pl.Series:
+    """Labels if the condition quotes one, as in `sex <> 'Male'`, and else codes, as in `sex = 1`."""
+    labels = _labels_of_numbers(column) or column.known.value_labels
+    quoted = {fold(text.replace("''", "'")) for text in re.findall(r"'((?:[^']|'')*)'", sql)}
+    if any(fold(label) in quoted - labels.keys() for label in labels.values()):
+        return column.text.replace(labels)
+    if not column.known.value_labels:
+        return column.text
+    codes = {fold(label): code for code, label in labels.items()} if _may_be_codes(column) else {}
+    return folded(column.text).replace(codes).cast(pl.Float64, strict=False)
+
+
+def code_text(column: ColumnCells) -> pl.Series:
+    """For diagnoses or drugs. Numbers that only count the labels off are no codes, and differ by file."""
+    numbers = _labels_of_numbers(column).keys()
+    only_count = all(number.isdecimal() and int(number) <= len(numbers) for number in numbers)
+    return labelled_text(column) if only_count else column.text
 
 
 def id_cells(column: ColumnCells) -> pl.Series:
