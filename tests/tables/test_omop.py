@@ -361,3 +361,15 @@ def test_the_public_sample_gives_one_cohort_from_its_zip_and_from_postgres(publi
             remote = zipped | {"data": zipped["data"] | served}
             assert fingerprint(remote) == fingerprint(zipped)
             assert str(dc.check(remote)) == str(dc.check(zipped))
+
+
+def test_today_and_beds_read_the_cdm(old, new):
+    risk = dc.fit(omop(old[0], **QUICK), jobs=1)
+    stay = dc.fit(omop(old[0], "stay", validation={"test": 0}), jobs=1)
+    now = new[1]["admitted"].sort()[200] + timedelta(hours=30)
+    present = new[1].filter(pl.col("admitted") <= now, pl.col("last_seen") > now)["stay"].cast(pl.String)
+    table = dc.today(risk, stay, data=new[0], now=now).table
+    assert (
+        sorted(table["id"]) == sorted(present) and table["risk"].count() and table["remaining_days"].count()
+    )
+    assert 0 < dc.beds(stay, data=new[0], now=now)["of_current"][0] <= len(present)
