@@ -108,3 +108,18 @@ def test_the_command(hospital, capsys, monkeypatch):
         main(["beds", "stay", "--admissions", "recent.csv", "--days", "3", "--by", "ward", "--out", "-"])
     out, err = capsys.readouterr()
     assert stopped.value.code == 0 and pl.read_csv(out.encode()).shape == (12, 6) and "Without --now" in err
+
+
+def test_the_report_tests_it_on_past_weeks(run):
+    later = study(as_at(NOW), NOW)
+    for report, first in ((run.report, FITTED_AT), (dc.validate(run, later), NOW)):
+        found = report.record.beds
+        last = first.date() - timedelta(9)
+        dates = [last - timedelta(5 * back) for back in range(found.dates)]
+        week, means = found.ahead[-1], []
+        for shift in (0, 1):  # the last admissions may fall on either side of midnight
+            days = [day + timedelta(shift) for day in dates]
+            means.append(np.mean([abs(occupied(day + timedelta(7)) - occupied(day)) for day in days]))
+        assert any(week.no_change_error == pytest.approx(mean, rel=1e-5) for mean in means)
+        assert week.error < week.no_change_error and week.coverage > 0.6
+        assert "Forecasting beds" in report.html

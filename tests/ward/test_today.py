@@ -182,3 +182,27 @@ def test_format_1_runs():
     run, data = dc.load(FORMAT_1 / "concare/run"), {"study": FORMAT_1 / "concare/new.toml"}
     id, time, risk = run.predict(**data).drop_nulls().row(0)
     assert row(dc.today(run, **data, now=time).table, id)["risk"] == pytest.approx(risk, abs=1e-6)
+
+
+def test_those_who_are_ruled_out_are_listed_and_the_page_uses_labels(hospital, table):
+    older, labels = {"include": {"older": "age >= 60"}}, {"labels": {"creatinine": "Serum creatinine"}}
+    risk = refitted(hospital, subjects=hospital.studies["risk"]["subjects"] | older, **labels)
+    stays = hospital.studies["stay"]
+    stay = dc.fit(stays | {"admissions": stays["admissions"] | older}, jobs=1)
+    young = set(hospital.stays.filter(IS_IN, pl.col("age") < 60)["admission"])
+    for run, column in ((stay, "remaining_days"), (risk, "risk")):
+        data = {"subjects": None, "measurements": None, "admissions": hospital.stays} if run is stay else {}
+        page = today(hospital, run, **data, by="ward")
+        assert sorted(page.table["id", "group"].rows()) == sorted(table["id", "group"].rows())
+        assert set(page.table.filter(pl.col(column).is_null())["id"]) == young != set() and page.html
+    assert "Serum creatinine" in page.html
+
+
+def test_a_risk_run_without_measurements(hospital):
+    study = {key: hospital.studies["risk"][key] for key in ("task", "subjects", "validation")}
+    outcome = {key: value for key, value in hospital.studies["risk"]["outcome"].items() if key != "within"}
+    run = dc.fit(study | {"outcome": outcome, "model": {"members": 1}}, jobs=1)
+    page = dc.today(run, subjects=hospital.stays, now=NOW)
+    predicted = run.predict(subjects=hospital.stays.filter(IS_IN), now=NOW)
+    assert_frame_equal(page.table["id", "risk"], predicted["id", "risk"], check_row_order=False)
+    assert "quiet" not in page.table and "age" in "".join(page.table["reasons"].drop_nulls()) and page.html

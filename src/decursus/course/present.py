@@ -41,7 +41,7 @@ class CoursesUnderWay:
         logits = model.logits(patients.data.cohort, seen, self._predictor.runner)
         reasons = main_reasons(model, patients.data, seen, logits, self._predictor.runner)
         found = self.ward.present(self._study.outcome.horizons, by, self._due()[self._order], reasons)
-        table = found.table.hstack(patients.silence()[self._order])
+        table = found.table.join(patients.silence(), "id", "left", maintain_order="left")
         return replace(
             found, table=table, course=pl.concat([recorded_course(patients, reasons), found.course])
         )

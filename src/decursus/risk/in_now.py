@@ -12,7 +12,7 @@ import polars as pl
 from decursus.arrays import Flags, Floats, Ints
 from decursus.cohort.pace import pace_of
 from decursus.cohort.present import are_in_at, elapsed_by
-from decursus.cohort.reading.clock import NUMBERS
+from decursus.cohort.reading.clock import DAY, NUMBERS
 from decursus.cohort.reading.roles import subject_column
 from decursus.cohort.risk_data import RiskData
 from decursus.errors import InputError
@@ -45,10 +45,21 @@ class InNow:
     def subjects(self) -> Ints:
         return self.data.cohort.point_subjects[self.rows]
 
-    @property
-    def gone(self) -> pl.Series:
-        is_in = are_in_at(self.data.sources, elapsed_by(self.data.sources, self.now))
-        return pl.Series("id", self.data.cohort.ids[~is_in].tolist(), pl.String)
+    def everyone(self, by: str | None) -> pl.DataFrame:
+        """Every subject, modelled or not: whether it `is_in`, and its group if its table has that column."""
+        sources = self.data.sources
+        elapsed = elapsed_by(sources, self.now)
+        found = pl.DataFrame(
+            {
+                "id": pl.Series(sources.ids, dtype=pl.String),
+                "days_so_far": (elapsed / DAY).round(9),
+                "is_in": are_in_at(sources, elapsed),
+            }
+        )
+        if by is None or sources.subject_table is None:
+            return found
+        table = read_table(sources.settings, [subject_column(sources.study)], "the subjects")
+        return found.with_columns(groups_of(table, by).gather(sources.table_rows)) if table.has(by) else found
 
     @property
     def has_seen_all(self) -> Flags:
@@ -59,18 +70,15 @@ class InNow:
     def silence(self) -> pl.DataFrame:
         """How long since anything that the model reads was recorded, and whether that is unusually long."""
         cohort = self.data.cohort
+        ids = pl.Series("id", cohort.ids[self.subjects].tolist(), pl.String)
+        if not cohort.variables:
+            return ids.to_frame()
         hours = cohort.point_times[self.rows] - np.fmax(self._last_records, 0)
         pace = self.data.vocabulary.pace or (pace_of(cohort, self.rows) if len(self.rows) else None)
         longest = _QUIET_GAPS * pace.usual_gap if pace and pace.usual_gap else np.inf
-        return pl.DataFrame({"hours_unrecorded": hours.round(2), "quiet": hours > longest})
-
-    def groups(self, by: str | None) -> list[pl.Series]:
-        """Each patient's value of this column, if the table of subjects has it."""
-        sources = self.data.sources
-        if by is None or sources.subject_table is None:
-            return []
-        table = read_table(sources.settings, [subject_column(sources.study)], "the subjects")
-        return [groups_of(table, by).gather(sources.table_rows[self.subjects])] if table.has(by) else []
+        return pl.DataFrame(
+            [ids, pl.Series("hours_unrecorded", hours.round(2)), pl.Series("quiet", hours > longest)]
+        )
 
     def line(self, name: str, rows: Ints, values: Floats) -> pl.DataFrame:
         """The course of a prediction."""

@@ -44,7 +44,6 @@ def present_risks(predictor: RiskPredictor, study: RiskStudy, now: Now, by: str 
     is_current = has_risk & (patients.has_seen_all | (age == 0))
     table = data.table(rows, risks[rows]).select(
         "id",
-        pl.Series("days_so_far", (cohort.point_times[patients.rows] / 24).round(9)),
         pl.exclude("id", "time"),
         risk_time=pl.when(pl.Series(has_risk)).then("time"),
         risk_is_current=pl.Series(is_current & (age < predictor.model.intervals.horizons[0])),
@@ -57,8 +56,9 @@ def present_risks(predictor: RiskPredictor, study: RiskStudy, now: Now, by: str 
         [patients.line(RISK_LINE, scored, risks[scored, 0]), recorded_course(patients, reasons)]
     )
     table = table.drop("at_risk") if data.sources.defined_ends is None else table
-    table = table.hstack(patients.silence()).hstack(patients.groups(by))
-    return Present(patients.now, table, patients.gone, reasons, course)
+    everyone = patients.everyone(by)
+    table = everyone.filter("is_in").drop("is_in").join(table.join(patients.silence(), "id"), "id", "left")
+    return Present(patients.now, table, everyone.filter(~pl.col("is_in"))["id"], reasons, course)
 
 
 def _changes(data: RiskData, risks: Floats, scored: Ints, rows: Ints) -> Floats:

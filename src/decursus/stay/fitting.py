@@ -19,6 +19,7 @@ from decursus.evaluation.splits import DROPPED
 from decursus.notices import notice, warn
 from decursus.results.common import Fitted
 from decursus.running.jobs import Runner, seed_for
+from decursus.stay.beds.past_weeks import beds_with_earlier_stays
 from decursus.stay.data.admissions import Admissions
 from decursus.stay.data.calendar import DatePart, source_columns
 from decursus.stay.data.links import of_the_table
@@ -73,6 +74,7 @@ def fit_stays(data: StayData, runner: Runner) -> Fitted:
         validation=_validation(data),
         left_out=left_out,
         export=export_found(data.admissions),
+        beds=beds_with_earlier_stays(data.admissions, model),
         horizon_days=model.horizon,
         extrapolates=model.overrun > 0,
         events=_events(data, len(effects.hazard_ratios)),

@@ -6,6 +6,7 @@ from decursus.columns.splitting import ValidationUsed
 from decursus.evaluation.results import Characteristics
 from decursus.records import Record
 from decursus.results.common import Development, External, Findings, Results, Scores, Shifts
+from decursus.stay.beds.results import BedsTest
 from decursus.stay.explain.results import ColumnEffects
 from decursus.stay.selection.results import SelectionFindings
 from decursus.study.schema import ExportKind
@@ -68,6 +69,7 @@ class StayExport(Record):
 
 class StayFindings(StayPerformance, DescribedStays, Findings):
     export: StayExport | None = None
+    beds: BedsTest | None = None
     selected: list[str]
     horizon_days: float
     """Expected days are counted up to this day."""

@@ -9,6 +9,7 @@ from decursus.evaluation.privacy import count_patients
 from decursus.evaluation.sample_size import enough_events
 from decursus.results.common import APPLIED_UNCHANGED, Validated
 from decursus.results.recalibrating import warn_if_few
+from decursus.stay.beds.past_weeks import beds_with_saved_model
 from decursus.stay.data.preparation import subgroups_of
 from decursus.stay.data.row_order import row_hashes
 from decursus.stay.evaluate import (
@@ -43,6 +44,7 @@ def validate_stays(predictor: StayPredictor, study: StayStudy, recalibrate: bool
         changed_cells=admissions.table.tally.reported(),
         left_out={},
         export=export_found(admissions),
+        beds=beds_with_saved_model(admissions, stays, model),
         drift=drift,
         selected=model.columns,
         horizon_days=model.horizon,

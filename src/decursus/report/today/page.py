@@ -1,7 +1,7 @@
 """The patients who are in, as a table and as a page. Unlike a report, both hold patients' data."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import cached_property
 from importlib.resources import files
@@ -9,6 +9,7 @@ from importlib.resources import files
 import polars as pl
 
 from decursus.report.charts.chart import Chart
+from decursus.report.labels import Labels
 from decursus.report.shell import render
 from decursus.report.today import words
 from decursus.report.today.rows import courses, page_rows
@@ -43,24 +44,30 @@ class Today(Page):
 
     @cached_property
     def html(self) -> str:
-        stay = self.found.get("stay")
+        labels = Labels({name: label for one in self.studies.values() for name, label in one.labels.items()})
+        found = {
+            task: replace(one, reasons=labels.applied(one.reasons), course=labels.applied(one.course))
+            for task, one in self.found.items()
+        }
+        stay = found.get("stay")
         leaving = next((name for name in self.table.columns if name.startswith("left_")), None)
         data = {
             "now": self.now.replace(tzinfo=None).isoformat() if isinstance(self.now, datetime) else None,
             "beds": [] if self.beds is None else self.beds.with_columns(pl.col("date").cast(str)).to_dicts(),
-            "courses": courses(self.table["id"], self.found),
+            "courses": courses(self.table["id"], found),
         }
         return render(
             "today/templates/today.html",
             self.charts,
             script=(files(__package__) / "templates" / "today.js").read_text(encoding="utf-8"),
             page=self,
+            by=self.by and labels.of(self.by),
             when=words.moment(self.now, self.studies),
             about=words.about(self.studies),
             simulated=any(study.simulated for study in self.studies.values()),
             leaving=leaving and leaving.removeprefix("left_").replace("_", " "),
             why_no_beds=stay and stay.why_no_beds,
-            rows=page_rows(self.table, self.found, self.now, leaving),
+            rows=page_rows(self.table, found, self.now, leaving),
             data=data,
         )
 

@@ -31,7 +31,7 @@ def joined_table(found: Mapping[str, Present]) -> pl.DataFrame:
             [pl.col("risk").is_null(), "risk_has_lapsed", -pl.col("risk"), "id"], nulls_last=True
         )
     else:
-        table = table.sort("remaining_days", "id")
+        table = table.sort("remaining_days", "id", nulls_last=True)
     table = table.with_columns(
         pl.lit(None, kind).alias(name) for name, kind in _ALWAYS.items() if name not in table
     )

@@ -79,6 +79,9 @@ class Ward:
                 "value": np.column_stack([*map(remaining.still_in_after, ahead)]).ravel(),
             }
         ).select("id", pl.lit(STILL_IN_LINE).alias("name"), "days", "value")
+        ruled_out = {"id": ids, "days_so_far": self.everyone.days_so_far}
+        others = pl.DataFrame(ruled_out | ({"group": groups_of(self.table, str(by))} if has_group else {}))
+        table = pl.concat([table, others.filter(self.everyone.is_in & ~self.is_modelled)], how="diagonal")
         beds = None
         if not self._why_no_beds():
             beds = pl.concat([self.beds(), *([self.beds(by=by)] if has_group else [])], how="diagonal")
