@@ -373,3 +373,9 @@ def test_today_and_beds_read_the_cdm(old, new):
         sorted(table["id"]) == sorted(present) and table["risk"].count() and table["remaining_days"].count()
     )
     assert 0 < dc.beds(stay, data=new[0], now=now)["of_current"][0] <= len(present)
+
+
+def test_a_faulty_visit_is_named_by_its_id(tmp_path):
+    view(tmp_path, "subjects", [visit(5, 1, at(0, 9), at(1, 9)), visit(77, 1, at(9, 9), at(3, 9))])
+    with pytest.raises(dc.InputError, match=r"row of visit 77.* gives a negative stay"):
+        dc.check(omop(tmp_path, "stay"))

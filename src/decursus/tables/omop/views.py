@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from typing import TypeVar, cast
 
+import polars as pl
+
 from decursus.errors import InputError
 from decursus.notices import notice
 from decursus.study.omop import is_view
@@ -11,8 +13,8 @@ from decursus.tables.formats import Formats
 from decursus.tables.omop.cdm import Cdm
 from decursus.tables.omop.conditions import read_conditions
 from decursus.tables.omop.measurements import read_measurements
-from decursus.tables.omop.visits import read_visits
-from decursus.tables.sources.cells import Cells, named_cells
+from decursus.tables.omop.visits import PERSON, VISIT, read_visits
+from decursus.tables.sources.cells import Cells
 
 AnyStudy = TypeVar("AnyStudy", bound=Study)
 
@@ -27,10 +29,10 @@ def read_view(view: OmopView, table: Table, formats: Formats) -> Iterator[Cells]
         frames = read_measurements(cdm, formats, by_person=table.id is None)
     else:
         frames = iter([read_conditions(cdm, table) if isinstance(table, CodeTable) else read_visits(cdm)])
-    line = 1
     for frame in frames:
-        yield named_cells(view.name, frame.get_columns(), line)
-        line += frame.height
+        # These rows are in no file, so a message points to a faulty one by its ids.
+        owner = pl.coalesce(pl.format("of visit {}", VISIT), pl.format("of person {}", PERSON))
+        yield Cells(view.name, frame, lines=frame.select(owner).to_series())
 
 
 def without_absent_conditions(study: AnyStudy) -> AnyStudy:
