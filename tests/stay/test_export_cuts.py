@@ -58,6 +58,17 @@ def test_a_heavy_tail_beyond_the_period_counts_in_the_mean(kind, tolerance):
     assert groups["predicted_days"].mean() == pytest.approx(groups["observed_days"].mean(), rel=0.1)
 
 
+@pytest.mark.parametrize(("growth", "whole_days"), [(1 / 25, False), (1 / 60, True), (-1 / 40, False)])
+def test_ended_stays_give_the_true_mean_while_admissions_rise_or_fall(growth, whole_days):
+    hospital = steady_hospital(12, 100, 20_000, whole_days=whole_days).with_columns(days=DAYS)
+    hospital = hospital.filter(pl.col("admitted").is_between(FIRST_DAY, FIRST_DAY + timedelta(100), "left"))
+    rate = np.exp(growth * (hospital["admitted"] - FIRST_DAY).dt.total_days().to_numpy())
+    admitted = hospital.filter(np.random.default_rng(0).random(len(hospital)) < rate / rate.max())
+    table = exported(admitted.drop("days"), "admitted and discharged", 100)
+    expected = dc.fit(study_of(table), jobs=1).predict(admissions=admitted)["expected_days"]
+    assert expected.mean() == pytest.approx(admitted["days"].mean(), rel=0.05)
+
+
 @pytest.mark.parametrize("shape", [0.7, 1])
 def test_a_lighter_tail_is_not_drawn_out(shape):
     random = np.random.default_rng(0)

@@ -9,6 +9,7 @@ from scipy.special import xlogy
 from decursus.arrays import Floats
 from decursus.errors import InputError
 from decursus.evaluation.privacy import MIN_PATIENTS
+from decursus.stay.data.admission_rate import AdmissionRate
 from decursus.stay.data.long_stays import TAIL_SHARE, by_likelihood, candidate_tails
 from decursus.stay.data.stays import Stays
 from decursus.study.schema import ExportKind
@@ -46,6 +47,7 @@ class Export:
     admissions: tuple[float, float] = (-np.inf, np.inf)
     discharges: tuple[float, float] = (-np.inf, np.inf)
     period: str = ""  # in words
+    rate: AdmissionRate | None = None  # where it matters, and admissions were not steady
 
     @property
     def description(self) -> str:
@@ -76,9 +78,10 @@ class Export:
     def require_long_enough(self, stays: Stays, advice: str) -> None:
         """For stays that are already corrected."""
         if self.kind == "admitted and discharged":
-            unseen = self._weights(stays.days)[1]
+            _, unseen, missed = self._weights(stays.days)
             mean = np.average(stays.days, weights=stays.weights) + unseen * self._longest / 2
-            if self._longest >= _SHORTEST_PERIOD * mean or unseen <= _FEW_UNSEEN:
+            is_long = self._longest >= _SHORTEST_PERIOD * mean or unseen <= _FEW_UNSEEN
+            if is_long and missed <= _MOST_UNSEEN:
                 return
             problem = f"{self._longest:,.0f} days, which cannot show how long the longest stays last"
         elif self.kind == "in hospital":
@@ -98,28 +101,33 @@ class Export:
         return self.discharges[1] - self.admissions[0]
 
     def _chance(self, days: Floats) -> Floats:
-        """That a stay so long is in the table, against the likeliest length's, if admissions are steady."""
+        """That a stay so long is in the table, against the likeliest length's."""
         (first_in, last_in), (first_out, last_out) = self.admissions, self.discharges
-        room = np.minimum(last_in, last_out - days) - np.maximum(first_in, first_out - days)
-        return np.clip(room / min(last_in - first_in, last_out - first_out, self._longest), 0, 1)
+        rate, any_length = (
+            self.rate or AdmissionRate.steady(first_in, last_in),
+            np.linspace(0, self._longest, 500),
+        )
+        likeliest = rate.share_between(first_out - any_length, last_out - any_length).max()
+        return np.minimum(rate.share_between(first_out - days, last_out - days) / (likeliest or 1), 1)
 
-    def _weights(self, days: Floats) -> tuple[Floats, float]:
-        """Also gives the share of admissions that were too long for the period.
+    def _weights(self, days: Floats) -> tuple[Floats, float, float]:
+        """Also gives the share of admissions that were too long for the period, and that which is missed.
 
-        The longest stays stand for those, and for the ones that were too unlikely to be given a full weight.
+        The longest stays stand for the missed: those, and the ones too unlikely to be given a full weight.
         """
         chance = self._chance(days)
         inside = np.flatnonzero(chance > 0)  # the others have stray dates
         weights = np.where(chance > 0, 1 / np.maximum(chance, _LOWEST_CHANCE), 1)
         if len(inside) < MIN_PATIENTS:
-            return weights, 0.0
+            return weights, 0.0, 0.0
         inside = inside[np.argsort(days[inside], kind="stable")]
         lengths, counts = self._tail(days[inside])
         missed = counts @ (1 - np.minimum(self._chance(lengths) / _LOWEST_CHANCE, 1))
-        unseen = counts[lengths >= self._longest].sum() / (weights.sum() + missed)
+        admissions = weights.sum() + missed
+        unseen = counts[lengths >= self._longest].sum() / admissions
         longest = inside[-max(3, len(inside) // 500) :]
         weights[longest] += min(missed, _MOST_UNSEEN * weights.sum()) / len(longest)
-        return weights / weights.mean(), float(unseen)
+        return weights / weights.mean(), float(unseen), float(missed / admissions)
 
     def _tail(self, ordered: Floats) -> tuple[Floats, Floats]:
         """Long lengths, and how many admissions had each, by the tails that best fit those seen.

@@ -14,6 +14,7 @@ import polars as pl
 from decursus.arrays import Flags, Floats
 from decursus.encoding.cells import as_numbers
 from decursus.errors import InputError
+from decursus.stay.data.admission_rate import uneven_rate
 from decursus.stay.data.export import Export
 from decursus.stay.data.stays import Stays
 from decursus.study.schema import ExportKind
@@ -80,6 +81,8 @@ def find_export(stays: Stays, starts: Floats, dated: bool, stated: ExportKind | 
         "admitted and discharged": Export(kind, (opened, last_admitted), (-np.inf, closed)),
         "in hospital": Export(kind, discharges=(first_out.moment, np.inf)),
     }[kind]
+    if kind == "admitted and discharged":
+        export = replace(export, rate=uneven_rate(starts, days, opened, last_admitted, closed))
     first = first_out.moment if kind in ("discharged", "in hospital") else opened
     last = last_out.moment if export.cut_by_discharge else starts[starts <= high + (high - low) / 20].max()
     return replace(export, period=f"from {_month(first)} to {_month(last)}" if dated else "in one period")
