@@ -175,6 +175,9 @@ def test_named_files_are_linked_too_whatever_they_are_called(hospital, tmp_path)
         "c.parquet": stays,
         "d.parquet": pl.concat([drugs, drugs.with_columns(medication=pl.lit("Heparin"))]),
     }
+    files["e.parquet"] = stays.select(
+        "encounter_id", unit=pl.lit("ICU"), intime="admittime", outtime="dischtime"
+    )[:99]
     for name, table in files.items():
         table.write_parquet(tmp_path / name)
     for task, section in (("stay", "admissions"), ("risk", "subjects")):

@@ -26,7 +26,10 @@ ADMITTED = (
     r"admi|\b(adm|start|arriv\w*|in ?time|entry|entrada|inter|internacao|ingreso|enrol\w*|aufnahme\w*)\b"
 )
 DISCHARGED = r"disch|\b(dis|end|out ?time|left|exit|depart(ed|ure)|saida|alta|egreso|entlass\w*)\b"
-# Unlike those two, these leave no doubt, and so need no user to confirm them.
+DIAGNOSES = r"diag|\b(dx|icd\w*|cid|problems?|conditions?)\b"
+PROCEDURES = r"proc|\b(opcs|ops|pcs|cpt|hcpcs|operation\w*|surg\w*)\b"
+DRUGS = r"\b(drugs?|med(ication|icine)?s?|prescri\w*|atc|ndc|pharm\w*)\b"
+# Unlike `ADMITTED` and `DISCHARGED`, these leave no doubt, and so need no user to confirm them.
 STARTS_STAY = r"^(hosp\w* )?(date (of )?)?(admit(ted)?|admission) ?(date|time|datetime|dt|at|on)?$"
 ENDS_STAY = r"^(hosp\w* )?(date (of )?)?disch(arged?)? ?(date|time|datetime|dt|at|on)?$"
 

@@ -5,15 +5,25 @@ from dataclasses import replace
 
 import polars as pl
 
-from decursus.columns.names import ADMITTED, BIRTH, DISCHARGED, ID, names_patient, says
+from decursus.columns.names import (
+    ADMITTED,
+    BIRTH,
+    DIAGNOSES,
+    DISCHARGED,
+    DRUGS,
+    ID,
+    PROCEDURES,
+    STAY,
+    names_patient,
+    says,
+)
 from decursus.drafting.draft import Draft
 from decursus.drafting.measurements import find_roles, shared_id
 from decursus.drafting.profiling import FoundCodes, FoundJoin, ProfiledColumn, ProfiledTable, first_saying
 from decursus.tables.joining import are_few, places_of
 from decursus.tables.text import fold_name
 
-DIAGNOSES, _PROCEDURES = r"diag|\b(dx|icd\w*|cid|problems?|conditions?)\b", r"proc|\b(opcs|cpt|operations?)\b"
-DRUGS = r"\b(drugs?|med(ication|icine)?s?|prescri\w*|atc|ndc|pharm\w*)\b"
+_CODED = f"{DIAGNOSES}|{PROCEDURES}|{DRUGS}"
 _OF_A_CODE = r"version|\b(seq\w*|type|priority|rank|order|position|dose|route|unit|date|time)\b"
 _LABEL = r"\b(label|name|title|description)$"
 
@@ -25,7 +35,7 @@ def related(draft: Draft, tables: list[ProfiledTable], find_stays: FindStays) ->
 
     `find_stays` is asked where no table has the dates of a stay.
     """
-    stays = _with_stay_dates(tables) or find_stays(tables)
+    stays = _likeliest_stays(tables) or find_stays(tables)
     if stays is None or stays.row_id is None:
         return tables
     others, timed, keyless = [table for table in tables if table is not stays], [], []
@@ -52,15 +62,16 @@ def related(draft: Draft, tables: list[ProfiledTable], find_stays: FindStays) ->
     return [stays, *timed]
 
 
-def _with_stay_dates(tables: list[ProfiledTable]) -> ProfiledTable | None:
-    """Of several, the one that most others refer to: a stay's transfers have such dates too."""
+def _likeliest_stays(tables: list[ProfiledTable]) -> ProfiledTable | None:
+    """Of several, the one that most others refer to: transfers and infusions have two dates too."""
 
-    def referring(table: ProfiledTable) -> int:
+    def rank(table: ProfiledTable) -> tuple[int, bool, int]:
         name = table.row_id.name if table.row_id else ""
-        return sum(other.rows.has(name) for other in tables if other is not table)
+        return sum(other.rows.has(name) for other in tables), _has_two_dates(table), -table.rows.height
 
-    dated = [table for table in tables if table.row_id and _has_two_dates(table)]
-    return max(dated, key=lambda table: (referring(table), -table.rows.height), default=None)
+    if not (dated := [table for table in tables if table.row_id and _has_two_dates(table)]):
+        return None
+    return max((one for one in tables if one in dated or (one.row_id and one.row_id.says(STAY))), key=rank)
 
 
 def _has_two_dates(table: ProfiledTable) -> bool:
@@ -78,10 +89,10 @@ def _join_key(
     stays: ProfiledTable, table: ProfiledTable, patient: ProfiledColumn | None
 ) -> tuple[ProfiledColumn, ProfiledColumn] | None:
     """A column of the stays, and the one that has each of its values at most once in `table`."""
-    if _is_named(table, f"{DIAGNOSES}|{_PROCEDURES}|{DRUGS}") or (
-        table.row_id and find_roles(table, None, None).value
-    ):
+    if _is_named(table, _CODED) or (table.row_id and find_roles(table, None, None).value):
         return None
+    if stays.row_id and table.rows.has(stays.row_id.name) and _holds_periods(table):
+        return None  # that a stay has a spell in intensive care is known only later
     keys = [stays.row_id, patient, *(one for one in stays.columns if one.says(f"{ID}|code$"))]
     for own in filter(None, keys):
         for theirs in (column for column in table.columns if column.could_be_id and column.is_unique):
@@ -114,23 +125,22 @@ def _codes(table: ProfiledTable, stays: ProfiledTable, patient: ProfiledColumn |
     stay, of_patient = shared_id(table, stays.row_id), shared_id(table, patient)
     rest = [one for one in table.others(stay, of_patient) if one.could_be_id and not one.says(_OF_A_CODE)]
     rest = [one for one in rest if not (one.is_named_as_id and one.is_unique)]
-    kinds = f"{DIAGNOSES}|{_PROCEDURES}|{DRUGS}"
-    named = [one for one in rest if one.says(kinds) and not one.is_named_as_id]
+    named = [one for one in rest if one.says(_CODED) and not one.is_named_as_id]
     dates = [one for one in table.columns if one.is_date and not one.says(BIRTH)]
     offsets = [one for one in table.columns if one.is_number and one.says("offset")]
     time = first_saying(dates or offsets, rf"{ADMITTED}|start", "")
     code = first_saying(named, "code", "")
-    if code is None and (_is_named(table, kinds) or time is None):
+    if code is None and (_is_named(table, _CODED) or time is None):
         code = first_saying(rest, r"code\b")
     if (
         code is None
         or (stay is None and time is None)
-        or (find_roles(table, stays.row_id, patient).value and not _is_named(table, kinds))
+        or (find_roles(table, stays.row_id, patient).value and not _is_named(table, _CODED))
     ):
         return None
     words = f"{table.path.name} {code.name}"
-    kind = "drug" if says(words, DRUGS) else "procedure" if says(words, _PROCEDURES) else "diagnosis"
-    return FoundCodes(table, kind if says(words, kinds) else code.name, stay, of_patient, code, time)
+    kind = "drug" if says(words, DRUGS) else "procedure" if says(words, PROCEDURES) else "diagnosis"
+    return FoundCodes(table, kind if says(words, _CODED) else code.name, stay, of_patient, code, time)
 
 
 def _is_named(table: ProfiledTable, pattern: str) -> bool:

@@ -7,14 +7,13 @@ import numpy as np
 import polars as pl
 
 from decursus.arrays import Ints
-from decursus.columns.names import says
+from decursus.columns.names import DRUGS, PROCEDURES, says
 from decursus.linked.charlson import comorbidities_of
 from decursus.study.schema import CodeTable
 from decursus.tables.formats import ColumnFormat
 from decursus.tables.rows import Rows
 from decursus.tables.text import first_true
 
-NOT_DIAGNOSES = r"proc|\b(opcs|ops|pcs|cpt|hcpcs|operation\w*|surg\w*|drugs?|med(ication)?s?|atc|ndc|drg)\b"
 _VERSION = r"^(icd|dx|diag\w*|code) ?(version|ver|revision|type)$"
 _CODE = re.compile(r"(?=.*\d)[A-Z\d.\-*+†]+")
 _ICD9 = re.compile(r"(\d{3}|V\d\d)\.?\d{0,2}|E\d{3}\.?\d?")
@@ -68,6 +67,8 @@ def _versions(rows: Rows, table: CodeTable) -> pl.Series:
 def _learn(
     known: ColumnFormat, table: CodeTable, codes: Sequence[str], counts: Ints, has_versions: bool, source: str
 ) -> None:
+    """Whether these are diagnoses, and how much of each code counts."""
+
     def share(pattern: str) -> float:
         matches = re.compile(pattern).fullmatch
         return float(counts[[bool(matches(code)) for code in codes]].sum() / max(counts.sum(), 1))
@@ -75,16 +76,15 @@ def _learn(
     # ICD-9's procedures never have five digits, and CPT's always do.
     digits, five = share(r"[\d.]+"), share(r"\d{3}\.?\d\d")
     are_icd9 = share(r"\d{3}\.\d+") > 0 or 0 < five < digits
-    known.are_diagnoses = (
-        share(f"{_ICD9.pattern}|{_ICD10.pattern}") >= _NEARLY_ALL
-        and (are_icd9 or digits < 1 - _NEARLY_ALL or says(f"{table.name} {table.code}", r"diag|\bdx"))
-        and not says(f"{table.name} {table.code} {source}", NOT_DIAGNOSES)
-        if table.charlson is None
-        else table.charlson
-    )
+    names = f"{table.name} {table.code}"
+    may_be_procedures = digits >= 1 - _NEARLY_ALL and not (are_icd9 or says(names, r"diag|\bdx"))
+    is_named_otherwise = says(f"{names} {source}", rf"{PROCEDURES}|{DRUGS}|\bdrg")
+    are_icd = share(f"{_ICD9.pattern}|{_ICD10.pattern}") >= _NEARLY_ALL
+    look_like_diagnoses = are_icd and not (may_be_procedures or is_named_otherwise)
+    known.are_diagnoses = look_like_diagnoses if table.charlson is None else table.charlson
     known.has_icd9 = digits > 1 - _NEARLY_ALL or are_icd9
-    is_tree = known.are_diagnoses or has_versions or share(r"[A-Z]\d\d[\w.]*") >= _NEARLY_ALL
-    known.prefix = table.prefix or (3 if is_tree else None)
+    has_hierarchy = known.are_diagnoses or has_versions or share(r"[A-Z]\d\d[\w.]*") >= _NEARLY_ALL
+    known.prefix = table.prefix or (3 if has_hierarchy else None)
 
 
 def _groups(code: str, version: int, known: ColumnFormat) -> list[str]:
