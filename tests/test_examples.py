@@ -8,6 +8,7 @@ import decursus as dc
 EXAMPLES = sorted((Path(__file__).parents[1] / "examples").glob("*.toml"))
 SIZES = {
     "diabetes130": "101,766",
+    "diabetes130-readmission": "99,343",
     "eicu-demo": "9,176",
     "mimic4-creatinine": "107,727",
     "mimic4-demo": "275",
@@ -18,6 +19,8 @@ SIZES = {
     "physionet2019": "38,809",
     "ribeirao-preto": "4,799",
     "support2": "9,105",
+    "support2-death": "4,301",
+    "support2-survival": "4,301",
     "tongji-covid": "6,120",
 }
 

@@ -110,3 +110,34 @@ def test_the_estimator_takes_a_cohort_of_one_frame():
 def test_a_study_must_say_which_columns_are_known():
     with pytest.raises(dc.InputError, match="No column can be modelled"):
         dc.check(study(patients(100)[0], {"column": "relapse"}, baseline=[]))
+
+
+def test_an_effect_that_reverses_with_time_is_followed():
+    """Surgery triples the hazard for 100 days, and cuts it to a third afterwards."""
+    random, operated = np.random.default_rng(0), np.arange(3000) % 2
+    early, late = (random.exponential(500 / 3.0 ** (sign * operated)) for sign in (1, -1))
+    days = np.where(early < 100, early, 100 + late)
+    table = pl.DataFrame(
+        {"operated": operated, "died": (days < 800).astype(int), "followup_days": days.clip(0, 800)}
+    )
+    keys = survival(table, id=None, baseline=["operated"]) | {"model": {"members": 2}}
+    keys["outcome"]["within"] = ["60 days", "730 days"]
+    predicted = dc.fit(keys, jobs=1).predict(subjects=table.head(2))
+    assert predicted["risk"].to_list() == pytest.approx(1 - np.exp([-0.12, -0.36]), abs=0.04)
+    assert predicted["risk_730_days"].to_list() == pytest.approx(1 - np.exp([-1.46, -1.02]), abs=0.04)
+
+
+def test_rare_diagnoses_learn_from_their_prefix():
+    random = np.random.default_rng(0)
+    stems = random.choice(["I50", "J18", "K35", "S72"], 1200)
+    codes = [f"{stem}.{detail}" for stem, detail in zip(stems, random.integers(60, size=1200), strict=True)]
+    table = pl.DataFrame({"code": codes, "relapse": random.random(1200) < np.where(stems == "I50", 0.5, 0.1)})
+    run = dc.fit(study(table, {"column": "relapse"}, id=None, baseline=["code"]), jobs=1)
+    unseen = run.predict(subjects=pl.DataFrame({"code": ["I50.999", "K35.999"]}))
+    assert unseen["risk"].to_list() == pytest.approx([0.5, 0.1], abs=0.08)
+
+
+def test_a_gap_that_training_never_had_is_not_read_as_zero(run):
+    same = patients(3)[0].with_columns(age=pl.Series([None, 55, 20]), sodium=138, smoker=pl.lit("yes"))
+    unknown, usual, young = run.predict(subjects=same)["risk"]
+    assert abs(unknown - usual) < 0.2 * (usual - young)

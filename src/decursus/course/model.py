@@ -59,7 +59,7 @@ class CourseModel(RiskModel):
         return replace(with_any_end(cohort), horizons=tuple(self.intervals.horizons))
 
     def _share(self, kind: str) -> float:
-        return _SHARES[kind]
+        return _SHARES.get(kind) or super()._share(kind)
 
     def _lesson(self, cohort: Cohort, rows: Ints, cores: int) -> Lesson:
         return Lesson(

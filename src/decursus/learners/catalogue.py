@@ -21,6 +21,8 @@ class Model(NamedTuple):
 _LEARNERS = {
     "trees": "summary_learners:Trees",
     "logistic": "summary_learners:Logistic",
+    "trees by period": "periods:TreesByPeriod",
+    "logistic by period": "periods:LogisticByPeriod",
     "timing": "summary_learners:Timing",
     "network": "network.learner:NetworkLearner",
 }
@@ -38,7 +40,7 @@ MODELS = {
     "blend": Model(
         "Trees and regression, blended",
         "a calibrated blend of gradient-boosted trees (LightGBM) and penalised logistic regression",
-        ("trees", "logistic"),
+        ("trees by period", "logistic by period"),
     ),
     "trees": Model("Boosted trees", "gradient-boosted trees (LightGBM)", ("trees",)),
     "logistic": Model("Logistic regression", "penalised logistic regression", ("logistic",)),
