@@ -2,7 +2,7 @@
 
     python benchmarks/days_left.py [eicu physionet2012 tongji simulated]
 
-Defaults were chosen on folds drawn with another seed. `MEMBERS=1` takes a quarter of the time.
+Defaults were chosen on folds drawn with another seed. `MODEL=trees` takes a tenth of the time.
 """
 
 import os
@@ -28,7 +28,7 @@ from decursus.study.load import load_study
 from decursus.tasks.course import CourseTask
 
 SEED = 1
-MODEL = {"members": int(os.environ.get("MEMBERS", 4))}
+MODEL = {"name": os.environ.get("MODEL", "concare")}
 PEER = {
     "learning_rate": 0.04, "num_leaves": 16, "min_data_in_leaf": 30, "feature_fraction": 0.15,
     "extra_trees": True, "verbose": -1, "num_threads": 1,
@@ -161,4 +161,4 @@ def simulated():
 
 if __name__ == "__main__":
     names = sys.argv[1:] or ["eicu", "physionet2012", "tongji", "simulated"]
-    print_table(["Data", "Figure", "Default", "Peer"], (row for name in names for row in globals()[name]()))
+    print_table(["Data", "Figure", MODEL["name"], "Peer"], (row for name in names for row in globals()[name]()))

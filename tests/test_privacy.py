@@ -111,6 +111,19 @@ def stay_study(seed, count):
     }
 
 
+def course_study(seed, count):
+    keys = stay_study(seed, count)
+    del keys["selection"]
+    ids = keys["admissions"]["path"]["id"]
+    labs = pl.DataFrame(
+        {"id": ids, "day": 0.5, "pulse": np.random.default_rng(seed).integers(60, 120, count)}
+    )
+    keys["admissions"]["keep"] = ["age", "note", "site", "ward_code", "albumin", "born"]
+    measurements = {"path": labs, "id": "id", "time": "day"}
+    added = {"prediction": {"at": ["1 day", "3 days"]}, "model": {"name": "blend", "members": 1}}
+    return keys | added | {"time_unit": "days", "measurements": measurements}
+
+
 def traces(path):
     """The planted values that a file holds: as text, as a digest, or as a number in text or in an array."""
     if path.suffix == ".safetensors":
@@ -146,8 +159,13 @@ NETWORK = {"name": "concare", "hidden": 4, "heads": 1, "members": 1, "epochs": 1
 
 @pytest.mark.parametrize(
     ("study_of", "detail", "models"),
-    [(risk_study, NETWORK, "logistic,trees"), (stay_study, 200, "cox,trees"), (stay_study, 400, "forward")],
-    ids=["risk", "few stays", "stays on a grid"],
+    [
+        (risk_study, NETWORK, "logistic,trees"),
+        (stay_study, 200, "cox,trees"),
+        (stay_study, 400, "forward"),
+        (course_study, 200, "logistic"),
+    ],
+    ids=["risk", "few stays", "stays on a grid", "days left"],
 )
 def test_nothing_of_one_patient_is_in_a_shared_file(study_of, detail, models, tmp_path):
     run = dc.fit(study_of(0, detail), tmp_path / "fit", jobs=1)

@@ -17,6 +17,7 @@ from decursus.running import dask_connection as cluster
 from decursus.running import jobs
 from decursus.running.jobs import Runner
 from decursus.simulate.admissions import planted_stays
+from decursus.simulate.courses import courses
 from decursus.simulate.measurements import hospital
 
 LOOPBACK = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
@@ -79,11 +80,12 @@ def without_times(comparison):
     }
 
 
-@pytest.mark.parametrize("task", ["risk", "stay"])
+@pytest.mark.parametrize("task", ["risk", "stay", "days left"])
 def test_a_fit_has_the_figures_of_a_local_one(dask, risk_study, task):
     admissions = {"path": planted_stays(600, true=3, null=3, effect=0.5), "exclude": ["left"]}
     stay_study = {"task": "stay", "admissions": admissions, "outcome": {"length": "days"}}
-    study = risk_study if task == "risk" else stay_study
+    days_left = courses(200).study(model={"name": "logistic", "members": 1}, validation={"folds": 2})
+    study = {"risk": risk_study, "stay": stay_study, "days left": days_left}[task]
     dask.workers(2)
     assert dc.fit(study, cluster=dask.address).results == dc.fit(study, jobs=1).results
 

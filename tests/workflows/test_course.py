@@ -204,3 +204,24 @@ def test_plain_times_are_not_taken_for_days():
     hours = SMALL.measurements.with_columns(taken=pl.int_range(pl.len()).over("stay") * 6)
     with pytest.raises(InputError, match="time_unit"):
         dc.check(SMALL.study(measurements={"path": hours, "id": "stay", "time": "taken"}))
+
+
+@pytest.mark.parametrize("export", ["admitted and discharged", "in hospital"])
+def test_an_export_that_lacks_some_stays_is_corrected(export):
+    site, came, left = courses(5000, seed=4, days=70), pl.col("came"), pl.col("left")
+    first, last = datetime(2024, 2, 1), datetime(2024, 3, 5)
+    held = (came >= first) & (left < last) if export == "admitted and discharged" else left >= first
+    admissions = site.admissions.filter(held)
+    study = site.study(model={"name": "logistic"}, validation={"test": 0})
+    study["admissions"]["path"] = admissions
+    study["measurements"]["path"] = site.measurements.join(admissions, on="stay", how="semi")
+    run = dc.fit(study, jobs=1)
+    predicted = run.predict(**NEW_DATA, now="2025-01-01")
+    assert run.results["export"]["kind"] == export
+    truth = NEW.truth(predicted)["remaining_days"].mean()
+    assert predicted["remaining_days"].mean() == pytest.approx(truth, rel=0.08)
+
+
+def test_nobody_in_gives_no_rows(run):
+    assert run.predict(**NEW_DATA, now="2023-01-01").is_empty()
+    assert len(run.predictor.present(run.study_for(**NEW_DATA), "2023-01-01").remaining) == 0

@@ -45,7 +45,7 @@ class CourseModel(RiskModel):
         self.usual = Rates.usual(data.stays, self.whole_days)
         horizons = [hours_in(one) / 24 for one in data.outcome.horizons]
         ends = (24 * cuts(follow_up.duration / 24, patients, horizons, self.whole_days)).round(9)
-        soon = int(np.searchsorted(ends, np.quantile(follow_up.duration, _SOON))) + 1
+        soon = int(np.searchsorted(ends[:-1], np.quantile(follow_up.duration, _SOON))) + 1
         if count_patients(patients[follow_up.cause == EVENT]) >= MIN_PATIENTS:
             self.intervals = Intervals(np.append(ends, np.inf), np.array([np.inf]), 2, soon)
         else:  # too few deaths to learn who dies, so any end is the event

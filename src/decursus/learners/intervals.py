@@ -56,7 +56,7 @@ class Intervals(NamedTuple):
         if not self.soon:
             return scores
         is_soon = np.arange(len(self.ends)) < self.soon
-        weights = np.where(is_soon, [[_SHARED], [1]], [[1], [_SHARED / 3]]).astype(np.float32)
+        weights = np.array([np.where(is_soon, _SHARED, 1), np.where(is_soon, 1, _SHARED / 3)], np.float32)
         return [*scores[:-1], *(Trials(*(part * own for part in scores[-1])) for own in weights)]
 
     def of_scores(self, logits: Floats) -> Floats:
