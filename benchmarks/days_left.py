@@ -161,4 +161,6 @@ def simulated():
 
 if __name__ == "__main__":
     names = sys.argv[1:] or ["eicu", "physionet2012", "tongji", "simulated"]
-    print_table(["Data", "Figure", MODEL["name"], "Peer"], (row for name in names for row in globals()[name]()))
+    print_table(
+        ["Data", "Figure", MODEL["name"], "Peer"], (row for name in names for row in globals()[name]())
+    )
