@@ -67,7 +67,7 @@ def _likeliest_stays(tables: list[ProfiledTable]) -> ProfiledTable | None:
 
     def rank(table: ProfiledTable) -> tuple[int, bool, int]:
         name = table.row_id.name if table.row_id else ""
-        return sum(other.rows.has(name) for other in tables), _has_two_dates(table), -table.rows.height
+        return sum(other.rows.has(name) for other in tables), _has_two_dates(table), table.rows.height
 
     if not (dated := [table for table in tables if table.row_id and _has_two_dates(table)]):
         return None
