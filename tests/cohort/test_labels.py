@@ -11,6 +11,7 @@ import decursus as dc
 from decursus.cohort.build import build_cohort
 from decursus.evaluation.splits import DROPPED, TRAIN
 from decursus.follow_up import CENSORED, COMPETING, EVENT, UNKNOWN, FollowUp
+from decursus.notices import collecting
 from decursus.study.load import load_study
 
 LABS, STAYS = ward()
@@ -233,3 +234,10 @@ def test_pbcseq_has_156_positive_and_91_unlabelled_visits(public_data):
     labels = data.cohort.labels
     assert (len(labels), np.nansum(labels), np.isnan(labels).sum()) == (1945, 156, 91)
     assert len(data.cohort.variables) == 12 and not data.left_out
+
+
+def test_predictions_that_lose_their_label_are_counted_by_cause():
+    stays = STAYS.with_columns(ended=pl.when(pl.int_range(pl.len()) < 13).then(10.0).otherwise("ended"))
+    with collecting() as said:
+        build(LABS, stays)
+    assert "13 of 120 predictions have no label: outcome at or before the prediction time." in said.notices

@@ -28,6 +28,8 @@ from decursus.study.load import load_study
         ("visit_id", range(7, 7 * 450, 7), "identifier"),
         ("mrn", range(30), "patient"),
         ("patient_source", [1, 2, 3, 4], "amount"),
+        ("Adm Method", [11, 21, 22], "code"),
+        ("specialty", [110, 300, 430], "code"),
         ("patient_code", [1, 2, 3, 4], "code"),
         ("visits_to_hospital", [1, 2, 3, 4], "amount"),
         ("PT", range(11, 40), "amount"),

@@ -49,7 +49,7 @@ def test_rows_and_columns_reordered_give_the_same_tree(grouped, compressor):
     )
     reordered = table[np.random.default_rng(0).permutation(400)].select(reversed(table.columns))
     one = dc.damicore(table, compressor=compressor, bootstrap=3, jobs=1)
-    other = dc.damicore(reordered, compressor=compressor, bootstrap=3, jobs=2)
+    other = dc.damicore(reordered, compressor=compressor, bootstrap=3, jobs=-1)
     assert one.to_newick() == other.to_newick()
     assert one.clusters == other.clusters
 

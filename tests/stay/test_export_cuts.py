@@ -53,7 +53,7 @@ def test_a_heavy_tail_beyond_the_period_counts_in_the_mean(kind, tolerance):
     run = dc.fit(study_of(exported(hospital, kind, 216), 216, {"test": 0.25}), jobs=1)
     expected = run.predict(admissions=after(hospital, 216))["expected_days"]
     assert expected.mean() == pytest.approx(36, rel=tolerance)
-    assert run.results["extrapolates"]
+    assert run.results["extrapolates"] and "were extrapolated" in run.report.html
     groups = pl.DataFrame(run.results["calibration"])  # neither side counts the days that nobody saw
     assert groups["predicted_days"].mean() == pytest.approx(groups["observed_days"].mean(), rel=0.1)
 

@@ -25,7 +25,7 @@ from decursus.cohort.labelling import Labelled, label_points, unlabelled
 from decursus.cohort.layouts import expand
 from decursus.cohort.linking import added_columns, added_to_choose_from
 from decursus.cohort.pace import pace_of
-from decursus.cohort.points import Points, Present, find_points
+from decursus.cohort.points import Points, PredictedUntil, find_points
 from decursus.cohort.reading.clock import NUMBERS
 from decursus.cohort.reading.records import Spool
 from decursus.cohort.reading.roles import outcome_variables
@@ -84,7 +84,7 @@ def build_unsplit(study: RiskStudy, labelled: bool) -> Cohort:
     """Chooses variables on everyone. Without labels, nothing is checked for leaks."""
     expanded, flow = expand(study, outcomes=labelled), Flow()
     sources = Sources(expanded.study, None, labelled, expanded.points)
-    points = find_points(sources, expanded.points, flow, None if labelled else Present())
+    points = find_points(sources, expanded.points, flow, None if labelled else PredictedUntil())
     found = label_points(sources, points, flow) if labelled else None
     return _learn(sources, points, found, np.arange(len(points.times)), flow)[0]
 
@@ -100,7 +100,7 @@ def read_for_model(
     baseline = [column.name for column in vocabulary.baseline]
     expanded, flow = expand(study, outcomes=labelled, baseline=baseline), Flow()
     sources = Sources(expanded.study, vocabulary, labelled, expanded.points, needs_ends=at_now)
-    present = Present(now, at_now, vocabulary.pace.usual_gap if vocabulary.pace else 0)
+    present = PredictedUntil(now, at_now, vocabulary.pace.usual_gap if vocabulary.pace else 0)
     points = find_points(sources, expanded.points, flow, None if labelled else present)
     found = label_points(sources, points, flow) if labelled else unlabelled(sources, points)
     return data_for_model(study, sources, points, found, vocabulary, labelled, flow)

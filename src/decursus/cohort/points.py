@@ -41,7 +41,7 @@ class Points(NamedTuple):
         return first
 
 
-class Present(NamedTuple):
+class PredictedUntil(NamedTuple):
     """How far data without outcomes is predicted."""
 
     now: Now = None
@@ -50,7 +50,7 @@ class Present(NamedTuple):
 
 
 def find_points(
-    sources: Sources, given: pl.DataFrame | None, flow: Flow, present: Present | None = None
+    sources: Sources, given: pl.DataFrame | None, flow: Flow, present: PredictedUntil | None = None
 ) -> Points:
     """Without `present`, the outcomes are known, and say how long a schedule goes on."""
     count, starts = len(sources.ids), sources.clock.starts
@@ -90,7 +90,7 @@ def find_points(
     return points
 
 
-def _scheduled(sources: Sources, subjects: Ints, present: Present | None) -> Points:
+def _scheduled(sources: Sources, subjects: Ints, present: PredictedUntil | None) -> Points:
     schedule = sources.schedule
     assert schedule is not None
     if schedule.is_once:

@@ -22,6 +22,7 @@ _SERIAL_NAME = rf"{ID}|\b(ssn|cpf|row)\b|^index$"
 _CODE_NAME = (
     rf"{ID}|\b(cod|codigo|cd(?! \d)|tipo|zip|icd\w*|munic\w*|cnes|cnpj|cgc|\w*code|(icu|unit|stay)?type)\b"
     r"|\b(ward|unit|site|hospital|facility|clinic|department)( (no|nr|num|number))?$"
+    r"|\b(method|speciali?ty|ethnicity|race)$"
 )
 # `days_in_hospital` and `icd_code_count` are amounts, whatever else their names say.
 _AMOUNT_NAME = (

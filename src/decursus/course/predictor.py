@@ -11,7 +11,7 @@ from decursus.cohort.completeness import tell_of_unmeasured
 from decursus.cohort.labelling import unlabelled
 from decursus.cohort.linking import with_ruled_out
 from decursus.cohort.now import due_predictions
-from decursus.cohort.points import Present, find_points
+from decursus.cohort.points import PredictedUntil, find_points
 from decursus.cohort.present import Now, known_ends
 from decursus.cohort.reading.clock import DAY, HOUR
 from decursus.cohort.risk_data import RiskData
@@ -65,7 +65,10 @@ class CoursePredictor:
         baseline = frame_of([columns[name] for name in names], table.height)
         sources = read_sources(study, table, baseline, self._ends(table, study), vocabulary, labelled=False)
         sources.links = links
-        present, flow = Present(now, at_now, vocabulary.pace.usual_gap if vocabulary.pace else 0), Flow()
+        present, flow = (
+            PredictedUntil(now, at_now, vocabulary.pace.usual_gap if vocabulary.pace else 0),
+            Flow(),
+        )
         points = find_points(sources, None, flow, present)
         return data_for_model(
             sources.study, sources, points, unlabelled(sources, points), vocabulary, False, flow

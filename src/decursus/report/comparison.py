@@ -27,7 +27,7 @@ _MARKDOWN = str.maketrans({char: f"\\{char}" for char in "\\*_[]<>|&`"} | {"\n":
 class Comparison(Page):
     """Several models on the same splits. `models` maps each name to its metrics, differences and time."""
 
-    terms: ClassVar[words.Terms]
+    terms: ClassVar[words.ComparisonWording]
 
     def __init__(self, record: ComparisonResults) -> None:
         self.record = record

@@ -32,7 +32,7 @@ def read_lengths(column: ColumnCells, days_per_unit: float) -> Lengths:
         days = days.fill_null(column.numbers_in(written["number"], lenient=False) * written["days_each"])
         column.refuse_stray(days, text, "number")
         open_ended = written["open_ended"].to_numpy()
-        column.count(Change.OPEN_ENDED, np.flatnonzero(open_ended))
+        column.count(Change.AT_LEAST, np.flatnonzero(open_ended))
     return Lengths(days.to_numpy(), open_ended)
 
 

@@ -25,7 +25,7 @@ class Dense(nn.Module):
         return functional.linear(x, self.weight, self.bias)
 
 
-class Cell(nn.Module):
+class RecurrentCell(nn.Module):
     """One step of a GRU (`torch.gru_cell`, three gates) or an LSTM (`torch.lstm_cell`, four)."""
 
     def __init__(self, inputs: int, hidden: int, gates: int, generator: torch.Generator) -> None:
@@ -39,7 +39,7 @@ class Cell(nn.Module):
         return self.given.weight, self.recalled.weight, self.given.bias, self.recalled.bias
 
 
-class Gru(Cell):
+class Gru(RecurrentCell):
     def __init__(self, inputs: int, hidden: int, generator: torch.Generator) -> None:
         super().__init__(inputs, hidden, 3, generator)
 

@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from decursus.networks.baselines.layers import Baseline, Cell, Dense, Gru, by_points, weighted_sum
+from decursus.networks.baselines.layers import Baseline, Dense, Gru, RecurrentCell, by_points, weighted_sum
 from decursus.networks.baselines.visits import Visits, in_windows
 from decursus.networks.batch import Batch, Shape
 from decursus.networks.concare import Output, uniform
@@ -65,7 +65,7 @@ class TimeAwareLstm(Baseline):
 
     def __init__(self, shape: Shape, generator: torch.Generator) -> None:
         super().__init__(shape, shape.hidden, generator)
-        self.cell = Cell(self.visit_size, shape.hidden, 4, generator)
+        self.cell = RecurrentCell(self.visit_size, shape.hidden, 4, generator)
         self.short_term = Dense(shape.hidden, shape.hidden, generator)
 
     def faded(self, memory: Tensor, gaps: Tensor) -> Tensor:

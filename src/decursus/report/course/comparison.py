@@ -2,7 +2,7 @@
 
 from decursus.learners.catalogue import MODELS
 from decursus.report.comparison import Comparison
-from decursus.report.words.comparison import Terms
+from decursus.report.words.comparison import ComparisonWording
 from decursus.report.words.summary import value_of
 
 _METHODS = (
@@ -11,7 +11,7 @@ _METHODS = (
 
 
 class CourseComparison(Comparison):
-    terms = Terms(
+    terms = ComparisonWording(
         kind="length-of-stay",
         row="prediction",
         titles={name: model.title for name, model in MODELS.items()},

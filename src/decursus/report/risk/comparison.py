@@ -3,7 +3,7 @@
 from decursus.learners.catalogue import MODELS
 from decursus.report.comparison import Comparison
 from decursus.report.risk import censoring
-from decursus.report.words.comparison import Terms
+from decursus.report.words.comparison import ComparisonWording
 from decursus.report.words.numbers import listed
 from decursus.results.comparison import ComparisonResults
 
@@ -25,7 +25,7 @@ def _methods(results: ComparisonResults) -> list[str]:
 
 
 class RiskComparison(Comparison):
-    terms = Terms(
+    terms = ComparisonWording(
         kind="risk",
         row="prediction",
         titles={name: model.title for name, model in MODELS.items()},

@@ -1,12 +1,12 @@
 """A comparison of stay models."""
 
 from decursus.report.comparison import Comparison
-from decursus.report.words.comparison import Terms
+from decursus.report.words.comparison import ComparisonWording
 from decursus.stay.catalogue import MODELS
 
 
 class StayComparison(Comparison):
-    terms = Terms(
+    terms = ComparisonWording(
         kind="length-of-stay",
         row="stay",
         titles=MODELS,

@@ -9,7 +9,7 @@ from decursus.report.words.summary import software, value_of
 from decursus.results.comparison import ComparedModel, ComparisonResults
 
 
-class Terms(NamedTuple):
+class ComparisonWording(NamedTuple):
     """How one task's comparison is put."""
 
     kind: str  # in "a comparison of ... models"
@@ -95,7 +95,7 @@ def cautions(results: ComparisonResults) -> Iterator[str]:
     yield from results.warnings
 
 
-def methods(results: ComparisonResults, terms: Terms) -> Iterator[str]:
+def methods(results: ComparisonResults, terms: ComparisonWording) -> Iterator[str]:
     yield f"All models had the same training and test patients, by {results.validation.description}."
     yield from terms.methods(results)
     yield (

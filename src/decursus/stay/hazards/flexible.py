@@ -14,7 +14,7 @@ from decursus.encoding.encoding import Encoding
 from decursus.stay.data.stays import Stays
 from decursus.stay.hazards.interactions import Residuals, find_pairs, likely_products, worth_adding
 from decursus.stay.hazards.model import Hazard, StayModel
-from decursus.stay.hazards.scores import Scores
+from decursus.stay.hazards.scores import HazardScores
 from decursus.stay.hazards.timeline import causes, periods, risk_sets
 
 _PERIODS = 8
@@ -92,7 +92,7 @@ def fit_flexible(stays: Stays, encoding: Encoding, also: Iterable[tuple[str, str
     """
     sets = searched_sets(stays, causes(stays))
     joint = fit_joint(encoding, encoding.design(stays.columns), stays, sets, also, _PAIRS)
-    scores, hazards = Scores.fit(joint.design, stays), []
+    scores, hazards = HazardScores.fit(joint.design, stays), []
 
     def weighed(own: RiskSets, centre: Floats) -> Floats:
         likelihood = Likelihood(scores.unseen, own.reweighted(scores.set_aside))

@@ -111,6 +111,11 @@ class StayModel:
         """`expected_days`, `median_days`, `low_days` and `high_days` for each row."""
         days = self.days(self.predictors_of(frame))
         self.tell_of_unseen(frame)
+        if self.overrun:
+            notice(
+                "The training data did not show the longest stays to their end, so `expected_days` includes "
+                "days that were extrapolated from the others."
+            )
         if never := int(np.isnan(days[:, 1]).sum()):
             notice(
                 f"For {never:,} admissions the chance of still being in never falls to one half within the "

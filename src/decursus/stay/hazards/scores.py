@@ -26,7 +26,7 @@ _FIRST_VARIANCE = 0.15**2
 
 
 @dataclass(frozen=True)
-class Scores:
+class HazardScores:
     """A score looks too good on the stays that it was learnt from, so it is weighed on stays set aside."""
 
     coefficients: Floats  # score by term; the first are each cause's plain Cox fit
@@ -36,7 +36,7 @@ class Scores:
     optimism: Floats  # score by stay: the value from the fit of all stays less `unseen`, or else 0
 
     @classmethod
-    def fit(cls, design: Design, stays: Stays) -> "Scores":
+    def fit(cls, design: Design, stays: Stays) -> "HazardScores":
         learners = [
             partial(_hazard_score, design, risk_sets(stays, event, early))
             for early in (0, _EARLY)

@@ -19,6 +19,7 @@ class Change(StrEnum):
     NOT_A_DATE = "are not a date and count as missing"
     FLAGGED = "have a flag such as H or L, and are read as their number"
     OPEN_ENDED = "are open-ended, and are read as their limit"
+    AT_LEAST = "are open-ended, and count as stays of at least that length"
     NEGATIVE = "say negative, and are read as 0"
     TRACE = "say trace, and are read as less than the usual results"
     WITH_UNIT = "have a unit, and are read as their number"
