@@ -58,6 +58,15 @@ def test_another_unit_names_a_row(run):
         run.predict(admissions=STAYS.with_columns(pl.col("age") * 365))
 
 
+def test_a_validation_with_no_cautions_has_no_heading_for_them():
+    def dated(year):
+        study = study_of(STAYS.with_columns(admitted=pl.date(year, 6, 1), mrn=pl.int_range(900) // 2), test=0)
+        study["admissions"]["patient"], study["outcome"]["admitted"] = "mrn", "admitted"
+        return study
+
+    assert "Be careful" not in str(dc.validate(dc.fit(dated(2020), jobs=1), dated(2023), jobs=1))
+
+
 def test_dates_of_birth_as_subgroups_are_cut_into_thirds(run):
     lines = dc.validate(run, study_of(STAYS, subgroups=["born"]), jobs=1).results["subgroups"]
     assert [line["patients"] for line in lines] == pytest.approx([300] * 3, abs=30)

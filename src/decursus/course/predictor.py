@@ -65,10 +65,8 @@ class CoursePredictor:
         baseline = frame_of([columns[name] for name in names], table.height)
         sources = read_sources(study, table, baseline, self._ends(table, study), vocabulary, labelled=False)
         sources.links = links
-        present, flow = (
-            PredictedUntil(now, at_now, vocabulary.pace.usual_gap if vocabulary.pace else 0),
-            Flow(),
-        )
+        present = PredictedUntil(now, at_now, vocabulary.pace.usual_gap if vocabulary.pace else 0)
+        flow = Flow()
         points = find_points(sources, None, flow, present)
         return data_for_model(
             sources.study, sources, points, unlabelled(sources, points), vocabulary, False, flow

@@ -37,6 +37,7 @@ def summarise(results: StayResults) -> Summary:
         )
     name = results.study.outcome_name
     question = f"{QUESTION} The outcome is {name}." if name else QUESTION
+    parts = {heading: sentences for heading, sentences in parts.items() if sentences}
     return Summary(question, headline(results, "c_index", CLAIM), parts, " ".join(_methods(results)))
 
 
@@ -123,6 +124,11 @@ def _methods(results: StayResults) -> Iterator[str]:
     )
     if results.export:
         yield results.export.description
+    if results.extrapolates:
+        yield (
+            f"Days after day {short(results.horizon_days)} were extrapolated from log-normal and Weibull "
+            "tails of the training stays, averaged by their likelihood."
+        )
     yield (
         f"{models} with Efron's method for ties. No admission was left out for a missing predictor: missing "
         "values had their own level or indicator."
