@@ -70,5 +70,11 @@ def pages(runs, studies):
     for task, run in runs.items():
         found[f"{task} report"] = run.report
         found[f"{task} validation"] = dc.validate(run, studies[task](1))
-        found[f"{task} patient"] = run.explain(run.predictions["id"][-1], study=studies[task](0))
+        study = studies[task](0)
+        table = study["subjects" if task == "risk" else "admissions"]
+        # A usual level has no effect, and so is in no chart.
+        level = table["path"][QUOTED].value_counts(sort=True)[1, QUOTED]
+        unusual = table["path"].filter(pl.col(QUOTED) == level)[table["id"]].to_list()
+        id = run.predictions.filter(pl.col("id").is_in(unusual))["id"][-1]
+        found[f"{task} patient"] = run.explain(id, study=study)
     return found

@@ -1,5 +1,6 @@
 import shutil
 from contextlib import contextmanager
+from xml.etree import ElementTree
 
 import pytest
 from awkward import LEVEL, NAME, QUOTED
@@ -8,22 +9,31 @@ from playwright.sync_api import sync_playwright
 PAGES = [f"{task} {kind}" for task in ("risk", "stay") for kind in ("report", "validation", "patient")]
 POINTED_AT = {"risk report": "importance", "stay patient": "effects"}
 ALL_DRAWN = "() => !document.querySelector('figure:not([data-drawn])')"
+PHONE = {"width": 390, "height": 800}
+# Playwright drives an ordinary Firefox through WebDriver BiDi, which cannot emulate these.
+AS_THEY_ARE = dict.fromkeys(("color_scheme", "contrast", "forced_colors", "reduced_motion"), "null")
+SMALLEST_TEXT = """() => Math.min(...[...document.querySelectorAll('svg text')]
+    .filter(t => t.getScreenCTM()).map(
+    t => parseFloat(getComputedStyle(t).fontSize) * Math.hypot(t.getScreenCTM().a, t.getScreenCTM().b)))"""
 
 
-@pytest.fixture(scope="module")
-def browser(need):
-    chromium = shutil.which("chromium")
-    need(chromium, "chromium on PATH")
+@pytest.fixture(scope="module", params=["chromium", "firefox-esr"])
+def browser(need, request):
+    path = shutil.which(request.param)
+    need(path, f"{request.param} on PATH")
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium)
+        if request.param == "chromium":
+            yield playwright.chromium.launch(executable_path=path)
+        else:
+            yield playwright.firefox.launch(channel="moz-firefox", executable_path=path)
 
 
 @contextmanager
-def opened(browser, html, folder):
+def opened(browser, html, folder, **screen):
     """Fails on any console message, uncaught error or request for anything but the page itself."""
     path, faults = folder / "page.html", []
     path.write_text(html, encoding="utf-8")
-    with browser.new_context(offline=True) as context:
+    with browser.new_context(offline=True, **AS_THEY_ARE, **screen) as context:
         page = context.new_page()
         page.on("console", lambda message: faults.append(message.text))
         page.on("pageerror", lambda error: faults.append(str(error)))
@@ -62,10 +72,37 @@ def check_tooltip_and_downloads(page, chart):
         with page.expect_download() as download:
             figure.get_by_role("button", name=kind).click()
         assert download.value.suggested_filename == f"{chart}.{kind.lower()}"
-        assert download.value.path().read_bytes().startswith(start)
+        saved = download.value.path().read_bytes()
+        assert saved.startswith(start)
+        assert (
+            kind == "PNG"
+            or figure.locator("h3 span").inner_text() in ElementTree.fromstring(saved).itertext()
+        )
 
 
 def test_a_notebook_shows_the_charts(browser, pages, tmp_path):
     notebook = f"<!doctype html><meta charset=utf-8>{pages['stay patient']._repr_html_()}"
     with opened(browser, notebook, tmp_path) as page:
         page.frame_locator("iframe").locator("[data-chart=effects][data-drawn] svg").wait_for()
+
+
+@pytest.mark.parametrize("name", ["risk report", "stay report", "risk patient"])
+def test_a_phone_shows_text_at_its_full_size(browser, pages, name, tmp_path):
+    with opened(browser, pages[name].html, tmp_path, viewport=PHONE) as page:
+        page.wait_for_function(ALL_DRAWN)
+        assert page.evaluate(SMALLEST_TEXT) >= 10.99
+        assert page.evaluate("() => document.documentElement.scrollWidth") <= PHONE["width"]
+        scrolling = page.eval_on_selector_all(
+            ".drawing",
+            "all => all.filter(d => d.scrollWidth > d.clientWidth).map(d => d.parentNode.dataset.chart)",
+        )
+        assert all(chart.startswith(("phylograms", "attention")) for chart in scrolling), scrolling
+
+
+def test_a_contents_link_moves_the_focus_and_back_returns(browser, pages, tmp_path):
+    with opened(browser, pages["risk validation"].html, tmp_path) as page:
+        page.wait_for_function(ALL_DRAWN)
+        page.locator("nav a[href='#methods']").press("Enter")
+        page.wait_for_function("() => location.hash == '#methods' && document.activeElement.id == 'methods'")
+        page.evaluate("() => history.back()")
+        page.wait_for_function("() => location.hash == '' && scrollY < 1000")

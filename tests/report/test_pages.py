@@ -5,6 +5,7 @@ from xml.etree import ElementTree
 
 import pytest
 from awkward import NAME, RARE
+from markupsafe import escape
 
 import decursus as dc
 from decursus.report.words import numbers
@@ -49,10 +50,19 @@ def test_results_json_alone_gives_the_same_page(pages, name):
 def test_each_report_has_its_charts(pages):
     assert set(pages["risk report"].charts) >= {
         *("roc", "precision_recall", "calibration", "decision", "subgroups", "importance", "look_back"),
-        *("attention", "learning_loss", "learning_validation"),
+        *("shapes", "attention", "learning_loss", "learning_validation"),
     }
     assert set(pages["stay report"].charts) == {
-        *("discharge_curves", "calibration", "subgroups", "hazard_ratios", "shapes", "front", "sizes"),
+        *(
+            "discharge_curves",
+            "calibration",
+            "subgroups",
+            "days",
+            "hazard_ratios",
+            "shapes",
+            "front",
+            "sizes",
+        ),
         *("sm1_sm2", "frequencies", "phylograms_2", "phylograms_4", "phylograms_8"),
     }
 
@@ -162,3 +172,34 @@ def test_rounding_never_turns_some_into_none_or_all():
     shares = [0, 0.0001, 0.034, 0.0996, 0.5, 0.996, 0.9999, 1]
     assert [*map(numbers.percent, shares)] == ["0%", "<0.1%", "3.4%", "10%", "50%", "99.6%", ">99.9%", "100%"]
     assert numbers.fixed(-0.0001) == "0.00"
+
+
+def test_a_saved_chart_has_its_title_and_whole_labels(runs, tmp_path):
+    results = copy.deepcopy(runs["risk"].results)
+    stem = "Mental and behavioural disorders due to use of other stimulants, including caffeine: "
+    names = [f"{stem}withdrawal state", f"{stem}psychotic disorder", "x" * 70 + "y"]
+    for line, name in zip(results["importance"], names, strict=False):
+        line["name"] = name
+    chart = report_of(results).charts["importance"]
+    text = "".join(ElementTree.parse(chart.save(tmp_path / "chart.svg")).getroot().itertext()).replace(
+        " ", ""
+    )
+    assert all(words.replace(" ", "") in text for words in (chart.title, *names))
+
+
+def test_a_validation_names_the_level_whose_share_it_gives(pages):
+    for name in ("risk validation", "stay validation"):
+        line = next(line for line in pages[name].record.drift if line.is_share)
+        assert str(escape(f"{line.name}: {line.level}")) in pages[name].html.partition('id="shifts"')[2]
+
+
+@pytest.mark.parametrize(
+    ("intercept", "reach", "verdict"),
+    [(-0.9, 0.3, "high"), (0.9, 0.3, "low"), (-0.9, 1.2, None), (-0.1, 0.02, None)],
+)
+def test_the_opening_names_a_subgroup_whose_risks_are_clearly_off(pages, intercept, reach, verdict):
+    results = copy.deepcopy(pages["risk validation"].results)
+    estimate = {"value": intercept, "low": intercept - reach, "high": intercept + reach}
+    line = results["subgroups"][0] | {"column": "sex", "level": "F"}
+    results["subgroups"] = [line | {"metrics": {"calibration_intercept": estimate}}]
+    assert re.findall(r"clearly too (\w+) for sex: F", answer(results)) == ([verdict] if verdict else [])

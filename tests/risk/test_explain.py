@@ -1,11 +1,16 @@
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 from scipy.special import expit
 
 import decursus as dc
 from decursus.cohort.cohort import Cohort
+from decursus.cohort.vocabulary import BaselineColumn, Series
+from decursus.columns.drift import Distribution
+from decursus.columns.scale import Quantiles
 from decursus.follow_up import FollowUp
-from decursus.risk.explain.patient import explain_subject
+from decursus.risk.explain.patient import input_effects, record_effects, risk_over_time
 from decursus.risk.explain.reliance import reliance
 from decursus.running.jobs import Runner
 from decursus.simulate.measurements import BASELINE, CONDITIONAL, FAST, NOISE, SLOW, hospital
@@ -17,8 +22,9 @@ class Formula:
     """Log odds of: the mean of `slow`, twice the last `fast`, and 3 if `noise` was never measured."""
 
     attends = False
+    of_logits = staticmethod(expit)
 
-    def logits(self, cohort, rows):
+    def logits(self, cohort, rows, runner=None):
         def one(row):
             first = 3 * cohort.point_subjects[row]
             spans = (slice(*cohort.offsets[first + n : first + n + 2]) for n in range(3))
@@ -77,23 +83,35 @@ def test_each_model_is_asked_only_about_its_own_rows(hourly):
     assert found.explained_patients == 60
 
 
+def as_data(cohort):
+    """Every variable is usually 0, and nearly always measured."""
+    trained = Distribution(100, 100, Quantiles(-3, -1.6, -0.7, 0, 0.7, 1.6, 3))
+    series = [Series(name, name, "number") for name in cohort.variables]
+    baseline = [BaselineColumn("slow", "number", None)]
+    vocabulary = SimpleNamespace(
+        series=series, baseline=baseline, inputs=series + baseline, distributions=[trained] * 4
+    )
+    return SimpleNamespace(cohort=cohort, vocabulary=vocabulary)
+
+
 def test_one_subjects_effects_by_hand(hourly):
     slow, fast, _ = hourly.values.reshape(-1, 3, HOURS + 2)[7, :, :HOURS].astype(float)
-    risk = expit(slow[0] + 2 * fast[-1])
-    found = explain_subject(Formula(), hourly, np.array([7]))
-    assert found["risks"]["risk"][-1] == pytest.approx(risk, abs=1e-6)
-    assert found["risks"]["is_prediction"].tolist() == [False] * HOURS + [True]
-    without = expit([2 * fast[-1], slow[0], slow[0] + 2 * fast[-1] + 3, slow[0] + 2 * fast[-1]])
-    assert found["variables"]["effect"] == pytest.approx(risk - without, abs=1e-6)
-    of_fast = found["records"]["effect"].reshape(3, HOURS)[1]
-    assert of_fast == pytest.approx([0] * (HOURS - 1) + [risk - expit(slow[0] + 2 * fast[-2])], abs=1e-6)
+    risk, risks = expit(slow[0] + 2 * fast[-1]), risk_over_time(Formula(), hourly, np.array([7]))
+    assert risks["risk"][-1] == pytest.approx(risk, abs=1e-6)
+    assert risks["is_prediction"].to_list() == [False] * HOURS + [True]
+    effects = dict(input_effects(Formula(), as_data(hourly), 7)["name", "effect"].iter_rows())
+    by_hand = {"slow": risk - expit(2 * fast[-1]), "fast": risk - expit(slow[0])}
+    assert effects == pytest.approx(by_hand | {"noise": 0, "slow at baseline": 0}, abs=1e-6)
+    of_fast = record_effects(Formula(), as_data(hourly), 7).filter(name="fast")["effect"].to_list()
+    assert of_fast == pytest.approx([0] * (HOURS - 1) + [by_hand["fast"]], abs=1e-6)
 
 
 def test_a_subject_with_no_records_is_explained(hourly):
     empty = hourly.withhold(np.ones(len(hourly.values), bool))
-    found = explain_subject(Formula(), empty, np.array([0]))
-    assert found["risks"]["risk"] == pytest.approx([expit(3)])
-    assert len(found["records"]["effect"]) == 0 and not found["variables"]["effect"].any()
+    assert risk_over_time(Formula(), empty, np.array([0]))["risk"].to_list() == pytest.approx([expit(3)])
+    assert record_effects(Formula(), as_data(empty), 0).is_empty()
+    moving = input_effects(Formula(), as_data(empty), 0).filter("stands_out")
+    assert moving["reason", "effect"].rows() == [("noise not measured", pytest.approx(expit(3) - 0.5))]
 
 
 def test_explanations_recover_the_simulated_hospitals_truth():

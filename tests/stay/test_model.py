@@ -11,8 +11,10 @@ from decursus import CoxPH, InputError
 from decursus.encoding.encoding import Encoding
 from decursus.notices import collecting
 from decursus.stay.data.stays import Stays
-from decursus.stay.explain.effects import effects_in_days, explain
+from decursus.stay.explain.admission import at_admission
+from decursus.stay.explain.effects import effects_in_days
 from decursus.stay.explain.hazard_ratios import hazard_ratios
+from decursus.stay.explain.what_if import WhatIf
 from decursus.stay.hazards.column_fits import ColumnFits
 from decursus.stay.hazards.flexible import fit_flexible
 from decursus.stay.hazards.linear import fit_linear
@@ -70,7 +72,7 @@ def test_predictions_match_the_closed_forms(model):
 
 
 def test_a_death_is_not_a_fast_discharge(model, stays):
-    coma = hazard_ratios(model, stays).hazard_ratios[0]
+    coma = hazard_ratios(WhatIf(model, stays), stays).hazard_ratios[0]
     assert coma.column == "coma" and coma.low < 0.5 < coma.high < 1
     assert coma.days < -5
 
@@ -80,7 +82,7 @@ def test_hazard_ratios_are_those_of_a_cox_fit_on_held_out_stays(fit, stays):
         fit(stays, ["age", "ward"]),
         replace(hospital(2000, seed=2)[0], patients=np.arange(2000) // 2),
     )
-    found = hazard_ratios(model, stays, held_out).to_json()
+    found = hazard_ratios(WhatIf(model, stays), stays, held_out).to_json()
     assert found["hazard_ratio_source"] == "held_out"
     assert [row["term"] for row in found["hazard_ratios"]] == [
         "per 10",
@@ -96,18 +98,22 @@ def test_hazard_ratios_are_those_of_a_cox_fit_on_held_out_stays(fit, stays):
     )
     expected = CoxPH().fit(frame, "days", "left", cluster="patient").summary()["hazard_ratio", "low", "high"]
     assert_allclose(pl.DataFrame(found["hazard_ratios"])[expected.columns], expected, rtol=1e-5)
-    assert hazard_ratios(model, stays, held_out.take(np.arange(20))).hazard_ratio_source == "training"
+    assert (
+        hazard_ratios(WhatIf(model, stays), stays, held_out.take(np.arange(20))).hazard_ratio_source
+        == "training"
+    )
 
 
 def test_no_level_of_few_patients_is_named(fit, stays):
     frequent_visitor = replace(stays, patients=np.where(stays.columns["ward"] == "burns", -1, stays.patients))
     model = fit(frequent_visitor, ["ward"])
-    told = repr([hazard_ratios(model, frequent_visitor), effects_in_days(model, frequent_visitor)])
+    what_if = WhatIf(model, frequent_visitor)
+    told = repr([hazard_ratios(what_if, frequent_visitor), effects_in_days(what_if, frequent_visitor)])
     assert "surgical" in told and "burns" not in told
 
 
 def test_shapes_follow_the_truth(model, stays):
-    effects = {effect.column: effect.to_json() for effect in effects_in_days(model, stays)}
+    effects = {effect.column: effect.to_json() for effect in effects_in_days(WhatIf(model, stays), stays)}
     age = pl.DataFrame(effects["age"]["points"])
     assert_allclose(age["hazard_ratio"], np.exp(-0.02 * (age["value"] - 60)), rtol=0.15)
     assert age["days"].is_sorted() and age["stays"].sum() == len(stays)
@@ -115,13 +121,14 @@ def test_shapes_follow_the_truth(model, stays):
 
 
 def test_an_explanation_adds_up(model, stays):
-    found = explain(model, stays.columns.head(1).with_columns(coma=1.0, ward=pl.lit("burns"), age=None))
-    effects = {effect["column"]: effect for effect in found["effects"]}
+    usual = stays.columns.head(1).with_columns(coma=0.0, ward=pl.lit("medical"), age=60.0)
+    found = at_admission(model, usual.with_columns(coma=1.0, ward=pl.lit("burns"), age=None), usual)
+    effects = {effect["column"]: effect for effect in found.effects.to_dicts()}
     assert sum(each["days"] for each in effects.values()) == pytest.approx(
-        found["expected_days"] - found["typical_days"]
+        found.days["expected_days"] - found.days["typical_days"]
     )
     assert effects["coma"]["days"] < -2 < 0 < effects["ward"]["days"] and effects["age"]["value"] is None
-    curve = pl.DataFrame(found["curve"])
+    curve = found.curve
     assert_allclose(curve["still_in"] + curve["discharged"] + curve["died"], 1)
     assert curve["died"][-1] == pytest.approx(0.3 / 0.32, abs=0.03)
 
@@ -160,15 +167,19 @@ def test_a_separating_column_leaves_predictions_finite(fit):
     model = fit(stays, ["x"])
     days = model.predict(stays.columns)["expected_days"]
     assert 1 <= days[0] < days[5] <= 6
-    assert hazard_ratios(model, stays).hazard_ratios[0].hazard_ratio is None
+    assert hazard_ratios(WhatIf(model, stays), stays).hazard_ratios[0].hazard_ratio is None
 
 
 def test_no_columns_give_everyone_the_mean_stay(fit, stays):
     model = fit(stays, [])
     expected = model.predict(stays.select([]).columns)["expected_days"]
     assert_allclose(expected, np.minimum(stays.days, model.horizon).mean(), rtol=0.01)
-    assert hazard_ratios(model, stays).hazard_ratios == effects_in_days(model, stays) == []
-    assert explain(model, stays.columns.head(1))["effects"] == []
+    assert (
+        hazard_ratios(WhatIf(model, stays), stays).hazard_ratios
+        == effects_in_days(WhatIf(model, stays), stays)
+        == []
+    )
+    assert at_admission(model, stays.columns.head(1), stays.columns.head(1)).effects.is_empty()
 
 
 def test_no_events_is_an_error(stays):

@@ -1,4 +1,5 @@
 import json
+import re
 
 import numpy as np
 import polars as pl
@@ -39,6 +40,12 @@ def figures(comparison):
         name: (own["metrics"], own["difference"], own.get("chosen"))
         for name, own in comparison.models.items()
     }
+
+
+def test_the_bold_row_is_the_best_model(compared):
+    comparison = compared[0]
+    best = max(comparison.models, key=lambda name: comparison.models[name]["metrics"]["auroc"]["value"])
+    assert re.findall(r'<tr class="strong">\s*<th scope="row">(\w+)', comparison.html) == [best]
 
 
 def test_every_model_is_offered(study):

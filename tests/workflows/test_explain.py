@@ -27,16 +27,19 @@ def risk_of(run, measurements):
     return run.predict(measurements, HOSPITAL.stays).filter(id=ID)["risk"][-1]
 
 
-def test_effects_are_what_predict_gives_without_the_variable_or_record(run):
+def test_effects_are_what_predict_gives_with_a_usual_variable_or_record(run):
     found, chart = run.explain(ID, **DATA), HOSPITAL.measurements
     assert found.risk == pytest.approx(risk_of(run, chart), abs=1e-6)
-    variable = found.variables.filter(kind="measured").row(0, named=True)
-    same = (pl.col("stay") == ID) & (pl.col("test") == variable["name"])
-    assert variable["effect"] == pytest.approx(found.risk - risk_of(run, chart.filter(~same)), abs=1e-6)
-    record = found.records.filter(name=variable["name"]).row(-1, named=True)
-    without = chart.filter(~(same & (pl.col("charted") == record["time"])))
-    assert without.height == chart.height - 1
-    assert record["effect"] == pytest.approx(found.risk - risk_of(run, without), abs=1e-6)
+
+    def effect_of(rows, usual):
+        value = pl.when(rows).then(pl.lit(usual).cast(chart["result"].dtype)).otherwise("result")
+        return pytest.approx(found.risk - risk_of(run, chart.with_columns(result=value)), abs=1e-6)
+
+    for variable in found.variables.filter(pl.col("records") > 0).head(3).to_dicts():
+        same = (pl.col("stay") == ID) & (pl.col("test") == variable["name"])
+        assert variable["effect"] == effect_of(same, variable["usual"])
+        record = found.records.filter(name=variable["name"]).row(-1, named=True)
+        assert record["effect"] == effect_of(same & (pl.col("charted") == record["time"]), variable["usual"])
     assert found.records["hours"].max() <= 48
 
 

@@ -29,6 +29,16 @@ class Words:
         return cls(records.take(np.lexsort((records.codes, records.times, records.owners))), codes)
 
     def said(self, subject: int, key: str, until_hours: float) -> list[str]:
+        return [text for time, text in self._timed(subject, key) if time <= np.rint(until_hours * HOUR)]
+
+    def latest_by(self, subject: int, key: str, hours: list[float]) -> list[str]:
+        """For each of these times, by which something had been said."""
+        times, texts = zip(*self._timed(subject, key), strict=True)
+        return [texts[at - 1] for at in np.searchsorted(times, np.rint(np.array(hours) * HOUR), "right")]
+
+    def _timed(self, subject: int, key: str) -> list[tuple[int, str]]:
         own = self.records.take(slice(*np.searchsorted(self.records.owners, [subject, subject + 1])))
-        codes = (self.codes[code] for code in own.codes[own.times <= np.rint(until_hours * HOUR)])
-        return [str(code.text) for code in codes if code.key == key]
+        codes = (self.codes[code] for code in own.codes)
+        return [
+            (time, str(code.text)) for time, code in zip(own.times, codes, strict=True) if code.key == key
+        ]

@@ -49,6 +49,10 @@ class Distribution(NamedTuple):
     def median(self) -> float | None:
         return self.quantiles.median if self.quantiles else None
 
+    @property
+    def usual(self) -> float | str | None:
+        return self.median if self.level is None else self.level
+
 
 def restored_distributions(saved: dict[str, Any]) -> dict[str, Distribution]:
     return TypeAdapter(dict[str, Distribution]).validate_python(saved)

@@ -19,7 +19,6 @@ from decursus.evaluation.proportions import mean
 from decursus.results.explaining import unknown_id
 from decursus.risk.explain.patient import input_effects
 from decursus.risk.explain.reliance import sample_moments, without_each_input
-from decursus.risk.explain.withholding import Moments
 from decursus.risk.population import input_names, shareable_inputs
 from decursus.running.jobs import Runner
 from decursus.study.schema import CourseStudy
@@ -71,9 +70,8 @@ def course_frames(predictor: CoursePredictor, study: CourseStudy, id: str, now: 
     repeated = np.zeros(len(days), int)
     curves = {"still_in": latest, "usual_still_in": model.usual.remaining(so_far[-1:], 0, False)}
     curve = {name: one.take(repeated).still_in_after(days - so_far[-1]) for name, one in curves.items()}
-    variables = pl.DataFrame(input_effects(Moments.at(model, cohort, rows[-1:])), nan_to_null=True)
     return CourseFrames(
         identified(data, rows, model.table(cohort, rows, so_far, study.outcome.horizons)),
         pl.DataFrame({"days": days, **curve}),
-        variables.sort(pl.col("effect").abs(), descending=True, maintain_order=True),
+        input_effects(model, data, rows[-1]),
     )

@@ -15,7 +15,16 @@ class Explanation(Page):
     warnings: list[str]
     run: Results
 
+    @property
+    def cautions(self) -> list[str]:
+        """For the top of the page."""
+        return self.warnings
+
     @cached_property
     def shown(self) -> Self:
         """With labels in place of names, for the page and its charts."""
-        return Labels(self.run.study.labels).applied(self)
+        return self.labels.applied(self)
+
+    @cached_property
+    def labels(self) -> Labels:
+        return Labels(self.run.study.labels)

@@ -118,7 +118,7 @@ class StayTask(Task[StayStudy, StayData, "StayPredictor"]):
         assert isinstance(results, StayResults)
         with collecting() as said:
             frames = admission_frames(predictor, study, id, now)
-        return StayExplanation(id, said.warnings, results, *frames)
+        return StayExplanation(id, [*frames.cautions, *said.warnings], results, *frames[:-1])
 
     def validate(
         self, predictor: StayPredictor, study: StayStudy, recalibrate: bool, runner: Runner

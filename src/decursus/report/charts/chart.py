@@ -13,6 +13,17 @@ BLUE, ORANGE, GREEN, RED, SKY, PURPLE = "#0072b2", "#e69f00", "#009e73", "#d55e0
 INK, GREY, PALE = "#1f2a33", "#6b7780", "#c4ccd2"
 SERIES = (BLUE, ORANGE, GREEN, PURPLE, SKY, RED, INK)
 
+# Long names wrap, since cut ones may read alike. A page shortens `lineLength` on a narrow screen.
+LINE_LENGTH, LINE_HEIGHT = 50, 14
+_LINES = (
+    r"split(trim(replace(datum.label, regexp('(.{1,' + lineLength + '})(?: |$)|(.{' + lineLength + '})', "
+    r"'g'), '$1$2\n')), '\n')"
+)
+_WRAPPED = {
+    "labelExpr": _LINES,
+    "labelLineHeight": LINE_HEIGHT,
+    "labelOffset": {"expr": f"(1 - length({_LINES})) * {LINE_HEIGHT / 2}"},
+}
 _TEXT = {
     "labelFontSize": 12,
     "labelColor": INK,
@@ -26,8 +37,9 @@ THEME = {
     "view": {"stroke": None},
     "axis": _TEXT | {"gridColor": "#edf0f2", "domainColor": PALE, "tickColor": PALE, "titlePadding": 8},
     "axisQuantitative": {"tickCount": 5},
-    "axisBand": {"ticks": False, "domain": False, "labelLimit": 230, "labelPadding": 6},
-    "legend": _TEXT | {"orient": "bottom", "title": None, "labelLimit": 260},
+    "axisBand": {"ticks": False, "domain": False, "labelLimit": 0, "labelPadding": 6},
+    "axisYBand": _WRAPPED,
+    "legend": _TEXT | {"orient": "bottom", "title": None, "labelLimit": 0},
     "header": _TEXT | {"title": None},
     "title": {"fontSize": 13, "fontWeight": 600, "color": INK, "anchor": "start", "frame": "group"},
 }
@@ -42,7 +54,11 @@ class Chart:
     @property
     def spec(self) -> Spec:
         """The whole Vega-Lite specification, with its data."""
-        return {"config": THEME, "description": self.title} | self.drawing
+        params = [{"name": "lineLength", "value": LINE_LENGTH}]
+        title = {"text": self.title, "fontSize": 15, "frame": "bounds", "offset": 12}
+        return (
+            {"config": THEME, "params": params, "description": self.title} | self.drawing | {"title": title}
+        )
 
     def save(self, path: str | Path) -> Path:
         """Writes SVG or PNG, as the name ends."""

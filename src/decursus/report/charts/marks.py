@@ -4,11 +4,13 @@ Users' names go into data values only. Vega-Lite builds expressions from field n
 """
 
 from collections.abc import Iterable, Mapping, Sequence
+from textwrap import wrap
 from typing import Any
 
-from decursus.report.charts.chart import BLUE, GREY, RED, SERIES, Spec
+from decursus.report.charts.chart import BLUE, GREY, LINE_HEIGHT, LINE_LENGTH, RED, SERIES, Spec
 
 HALF, FULL, WIDE, ROW = 385, 660, 860, 22
+FIXED_WIDTH = {"usermeta": {"fixedWidth": True}}  # a narrow page scrolls such a drawing, and redraws others
 MOST_EFFECTS = 12
 DASHES = ([1, 0], [6, 3], [2, 2], [8, 3, 2, 3])
 Row = Mapping[str, Any]
@@ -93,12 +95,11 @@ def whiskers(
     told: list[Spec],
     behind: Sequence[Spec] = (),
     width: int = FULL,
-    labels: int = 230,
     **more: Spec,
 ) -> Spec:
     """A point and its interval for each row, from the fields `name`, `value`, `low` and `high`."""
     shared = {
-        "y": named(axis={"labelLimit": labels}),
+        "y": named(),
         "color": more.pop("color", {"value": BLUE}),
         "tooltip": told,
     }
@@ -106,12 +107,23 @@ def whiskers(
         "rule", shared | {"x": x | {"field": "low"}, "x2": {"field": "high"}}, strokeWidth=1.5, clip=True
     )
     point = mark("point", shared | {"x": x} | more, filled=True, size=60, opacity=1, clip=True)
-    return layered(rows, [*behind, reach, point], width, {"step": ROW})
+    return by_name(rows, [*behind, reach, point], width)
 
 
 def bars(rows: Iterable[Row], x: Spec, told: list[Spec], width: int = FULL, **more: Spec) -> Spec:
     encoding = {"x": x, "y": named(), "color": {"value": BLUE}, "tooltip": told} | more
-    return layered(rows, [mark("bar", encoding, height={"band": 0.7})], width, {"step": ROW})
+    return by_name(rows, [mark("bar", encoding, height=0.7 * ROW)], width)
+
+
+def by_name(rows: Iterable[Row], layers: Sequence[Spec], width: int) -> Spec:
+    """A row for each `name`, tall enough for the longest once it has wrapped."""
+    rows = list(rows)
+    most = max((len(wrapped(str(row["name"]), LINE_LENGTH)) for row in rows), default=1)
+    return layered(rows, layers, width, {"step": ROW + LINE_HEIGHT * (most - 1)})
+
+
+def wrapped(text: str, length: int) -> list[str]:
+    return wrap(text, length, break_on_hyphens=False) or [""]
 
 
 def pushes(effects: dict[str, float], title: str, meanings: list[str]) -> Spec:
@@ -122,7 +134,6 @@ def pushes(effects: dict[str, float], title: str, meanings: list[str]) -> Spec:
         number("value", title),
         tips(name="Input", value="Effect|+.2f"),
         color=keyed("push", dict(zip(meanings, (RED, BLUE), strict=True))),
-        y=named(axis={"labelLimit": 320}),
     )
 
 

@@ -7,14 +7,16 @@ from typing import Any
 import polars as pl
 
 from decursus.course.results import CourseResults
+from decursus.report import reasons
 from decursus.report.charts.chart import Chart
 from decursus.report.charts.marks import WIDE, lines, number, pushes
 from decursus.report.course.words import chance_name
 from decursus.report.explanation import Explanation
 from decursus.report.shell import render
-from decursus.report.words.numbers import listed, short, signed, tenths
+from decursus.report.words.numbers import short, tenths
 
 _MOST_POINTS = 300
+_LEAST_DAYS = 0.01
 
 
 @dataclass(frozen=True, repr=False)
@@ -22,12 +24,20 @@ class CourseExplanation(Explanation):
     run: CourseResults
     predictions: pl.DataFrame  # as `predict` gives them
     curve: pl.DataFrame  # days, still_in, usual_still_in: from the latest prediction
-    variables: pl.DataFrame  # name, kind, value, records, effect in days; largest effect first
+    variables: pl.DataFrame  # as for risk, with effects in days
 
     @property
     def days(self) -> dict[str, Any]:
         """The latest prediction."""
         return self.predictions.row(-1, named=True)
+
+    @property
+    def cautions(self) -> list[str]:
+        return [*reasons.cautions(self.variables), *self.warnings]
+
+    @cached_property
+    def _reasons(self) -> pl.DataFrame:
+        return reasons.labelled(self.variables, self.labels)
 
     @cached_property
     def charts(self) -> dict[str, Chart]:
@@ -50,15 +60,9 @@ class CourseExplanation(Explanation):
             left = {name: (so_far.to_list(), (made[key] - so_far).to_list()) for name, key in series.items()}
             drawing = lines(left, x, number("y", "Days left", domainMin=0), width=WIDE)
             charts["course"] = Chart("The days left, as the stay went on", "With their 80% range.", drawing)
-        effects = {
-            f"{n['name']} ({n['value']})": n["effect"] for n in self.shown.variables.to_dicts() if n["effect"]
-        }
-        if effects:
+        if effects := reasons.of_values(self._reasons, _LEAST_DAYS):
             drawing = pushes(effects, "Effect on the days left", ["Lengthens the stay", "Shortens the stay"])
-            caption = (
-                "The expected days left, less those with that input withheld, beside its latest value. "
-                "Effects overlap, so they need not add up."
-            )
+            caption = f"The expected time left, {reasons.CAPTION}"
             charts["effects"] = Chart("What drove the latest prediction", caption, drawing)
         return charts
 
@@ -70,12 +74,15 @@ class CourseExplanation(Explanation):
             if name.startswith("left_") or name == "death"
         }
         return render(
-            "course/templates/patient.html", self.charts, page=self.shown, r=self.shown.run, chances=chances
+            "course/templates/patient.html",
+            self.charts,
+            page=self.shown,
+            r=self.shown.run,
+            chances=chances,
+            absent=reasons.not_measured(self._reasons),
         )
 
     def __repr__(self) -> str:
         days = self.days
         text = f"After {short(days['days_so_far'])} days, {tenths(days['remaining_days'])} more are expected."
-        moving = self.shown.variables.head(3).filter(pl.col("effect") != 0).to_dicts()
-        largest = [f"{line['name']} ({signed(line['effect'], 1)})" for line in moving]
-        return f"{text} The largest effects, in days: {listed(largest)}." if largest else text
+        return f"{text} {reasons.in_brief(self.shown.variables, 'Lengthening', 'Shortening')}"

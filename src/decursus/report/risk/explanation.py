@@ -6,12 +6,13 @@ from itertools import chain
 
 import polars as pl
 
+from decursus.report import reasons
 from decursus.report.charts.chart import Chart
 from decursus.report.explanation import Explanation
 from decursus.report.risk import patient_charts
 from decursus.report.risk.methods import outcome_and_time
 from decursus.report.shell import render
-from decursus.report.words.numbers import listed, percent
+from decursus.report.words.numbers import percent
 from decursus.risk.results import RiskResults
 
 MOST_RECORDS = 10
@@ -21,23 +22,33 @@ MOST_RECORDS = 10
 class RiskExplanation(Explanation):
     run: RiskResults
     risks: pl.DataFrame  # hours, risk, is_prediction
-    variables: pl.DataFrame  # name, kind, value, records, effect; largest effect first
-    records: pl.DataFrame  # name, hours, value, effect, and ConCare's attention
+    variables: (
+        pl.DataFrame
+    )  # name, kind, value, records, effect, usual, reason, stands_out; largest effect first
+    records: pl.DataFrame  # name, hours, value, effect, text, and ConCare's attention
 
     @property
     def risk(self) -> float:
         """At the latest prediction."""
         return self.risks["risk"][-1]
 
+    @property
+    def cautions(self) -> list[str]:
+        return [*reasons.cautions(self.variables), *self.warnings]
+
+    @cached_property
+    def _reasons(self) -> pl.DataFrame:
+        return reasons.labelled(self.variables, self.labels)
+
     @cached_property
     def charts(self) -> dict[str, Chart]:
         variables, unit = self.shown.variables.to_dicts(), self.run.study.time_unit
         course = patient_charts.course(self.risks.to_dicts(), variables, self.shown.records.to_dicts(), unit)
-        return dict(chain(patient_charts.risk_effects(variables), course))
+        return dict(chain(patient_charts.risk_effects(self._reasons), course))
 
     @cached_property
     def html(self) -> str:
-        moving = self.shown.records.filter(pl.col("effect") != 0)
+        moving = self.shown.records.filter(pl.col("effect").abs() >= patient_charts.LEAST_EFFECT)
         strongest = moving.sort(pl.col("effect").abs(), descending=True, maintain_order=True).head(
             MOST_RECORDS
         )
@@ -47,17 +58,11 @@ class RiskExplanation(Explanation):
             page=self.shown,
             r=self.shown.run,
             question=outcome_and_time(self.shown.run.study),
+            absent=reasons.not_measured(self._reasons),
             strongest=strongest.to_dicts(),
         )
 
     def __repr__(self) -> str:
         of = f" of {self.run.study.outcome_name}" if self.run.study.outcome_name else ""
-        sentences = [f"The risk{of} is {percent(self.risk)}."]
-        for verb, sign in (("Raising", 1), ("Lowering", -1)):
-            if (
-                names := self.shown.variables.head(5)
-                .filter(sign * pl.col("effect") > 0)["name"]
-                .to_list()[:3]
-            ):
-                sentences.append(f"{verb} it most: {listed(names)}.")
-        return " ".join(sentences)
+        why = reasons.in_brief(self.shown.variables, "Raising", "Lowering")
+        return f"The risk{of} is {percent(self.risk)}. {why}"

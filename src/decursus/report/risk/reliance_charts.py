@@ -1,7 +1,19 @@
 """What a risk model relies on."""
 
 from decursus.report.charts.chart import BLUE, GREY, ORANGE, RED, Chart, Spec
-from decursus.report.charts.marks import FULL, HALF, bars, data, keyed, mark, named, number, tips, whiskers
+from decursus.report.charts.marks import (
+    FIXED_WIDTH,
+    FULL,
+    HALF,
+    bars,
+    data,
+    keyed,
+    mark,
+    named,
+    number,
+    tips,
+    whiskers,
+)
 from decursus.report.charts.shared import Named
 from decursus.report.words.numbers import count, unit_for
 from decursus.risk.explain.results import AttentionPanel
@@ -84,7 +96,6 @@ def contrasts(results: RiskFit) -> Named:
             number("value", "Mean change in log odds when withheld", domainMin=0),
             tips(name="Variable and group", value="Change|.2f", low="From|.2f", high="To|.2f"),
             width=520,
-            labels=380,
             color=keyed("side", {"More": BLUE, "Less": GREY}, legend=None),
         )
         caption = (
@@ -110,11 +121,11 @@ def attention(results: RiskFit) -> Named:
             for reader, row in zip(tokens, group.weights[head], strict=True)
             for read, weight in zip(tokens, row, strict=True)
         ]
-        labels = {"labelFontSize": 10, "labelLimit": 110}
+        labels = {"labelFontSize": 11, "labelExpr": "datum.label"}
         shade = {"field": "weight", "type": "quantitative", "scale": shades}
         encoding = {
             "x": named("read", axis=labels | {"labelAngle": -90} if labelled else None),
-            "y": named("reader", axis=labels if head % 4 == 0 else None),
+            "y": named("reader", axis=labels | {"labelOffset": 0} if head % 4 == 0 else None),
             "color": shade | {"legend": {"title": "Weight", "gradientThickness": 8, "format": ".2~r"}},
             "tooltip": tips(reader="Variable", read="Attends to", weight="Weight|.3f"),
         }
@@ -136,4 +147,7 @@ def attention(results: RiskFit) -> Named:
         "each head between the two groups. Attention shows what the network looks at, not how much that "
         "moves the risk."
     )
-    yield "attention", Chart("Attention across variables, by head", caption, {"vconcat": blocks})
+    yield (
+        "attention",
+        Chart("Attention across variables, by head", caption, {"vconcat": blocks} | FIXED_WIDTH),
+    )

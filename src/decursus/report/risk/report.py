@@ -5,7 +5,7 @@ from itertools import chain
 
 from decursus.report.charts import shared
 from decursus.report.charts.chart import Chart
-from decursus.report.risk import performance_charts, reliance_charts
+from decursus.report.risk import performance_charts, reliance_charts, shapes
 from decursus.report.risk.words import summarise
 from decursus.report.view import Report
 from decursus.report.words.summary import Summary
@@ -14,6 +14,8 @@ from decursus.risk.results import RiskFit, RiskResults
 CHARTS = (performance_charts.curves, performance_charts.calibration)
 CHARTS_OF_A_FIT = (
     reliance_charts.importance,
+    shapes.curves,
+    shapes.levels,
     reliance_charts.look_back,
     reliance_charts.contrasts,
     reliance_charts.attention,
@@ -38,4 +40,4 @@ class RiskReport(Report):
 
     @cached_property
     def html(self) -> str:
-        return self._page("risk/templates/report.html")
+        return self._page("risk/templates/report.html", direction=shapes.direction)

@@ -1,9 +1,10 @@
 """A risk model's results in plain words."""
 
 from collections.abc import Iterator
+from statistics import NormalDist
 
 from decursus.evaluation.results import Estimate, Estimates
-from decursus.report.risk import censoring
+from decursus.report.risk import censoring, shapes
 from decursus.report.risk.methods import methods, outcome_and_time
 from decursus.report.words.numbers import (
     count,
@@ -28,6 +29,7 @@ from decursus.report.words.summary import (
 from decursus.results.common import External
 from decursus.risk.results import HeldOutCounts, RiskFit, RiskResults
 
+LARGE_BIAS = 0.2  # in log odds
 CLAIM = (
     "Given two patients {tested}, one who had the event and one who did not, the model puts the "
     "right one at higher risk {often}."
@@ -117,6 +119,26 @@ def _for_whom(results: RiskResults) -> Iterator[str]:
         if results.censoring:
             yield from censoring.in_brief(results.censoring)
         yield from subgroup_range(results, "auroc")
+        yield from _biased_subgroups(results)
+
+
+def _biased_subgroups(results: RiskResults) -> Iterator[str]:
+    """Many groups are looked at, so a bias must be large, and beyond chance for all of them together."""
+    intercepts = {
+        f"{line.column}: {line.level}": line.metrics["calibration_intercept"]
+        for line in results.subgroups
+        if "calibration_intercept" in line.metrics
+    }
+    widening = NormalDist().inv_cdf(1 - 0.025 / max(len(intercepts), 1)) / 1.96
+    for verdict, sign in (("high", -1), ("low", 1)):
+        names = [
+            name
+            for name, one in intercepts.items()
+            if one.value is not None and one.low is not None and one.high is not None
+            if sign * one.value > max(LARGE_BIAS, widening * (one.high - one.low) / 2)
+        ]
+        if names:
+            yield f"Its risks are clearly too {verdict} for {listed(names, 4)}."
 
 
 def _drivers(results: RiskFit) -> Iterator[str]:
@@ -126,6 +148,7 @@ def _drivers(results: RiskFit) -> Iterator[str]:
         yield "No input could be shown to move its risks."
         return
     yield f"It relies most on {listed(leading)}."
+    yield from shapes.in_brief(results.importance[: len(leading)])
     looks = sorted((line.hours, line.name) for line in results.look_back if line.name in leading)
     if len(looks) > 1 and looks[-1][0] > 1.5 * looks[0][0]:
         (near, recent), (far, old), unit = looks[0], looks[-1], results.study.time_unit

@@ -1,6 +1,7 @@
 """One admission's length of stay, explained."""
 
 from dataclasses import dataclass
+from datetime import datetime
 from functools import cached_property
 from itertools import chain
 
@@ -19,7 +20,8 @@ class StayExplanation(Explanation):
     run: StayResults
     days: dict[str, float | None]  # expected_days, median_days, low_days, high_days, typical_days
     curve: pl.DataFrame  # days, still_in, discharged, died, typical_still_in
-    effects: pl.DataFrame  # column, value, days; largest effect first
+    effects: pl.DataFrame  # column, value, days, usual; largest effect first
+    time: datetime | float | None = None  # of the prediction, for a stay under way
 
     @cached_property
     def charts(self) -> dict[str, Chart]:
@@ -35,14 +37,13 @@ class StayExplanation(Explanation):
     def __repr__(self) -> str:
         text = (
             f"The expected stay is {tenths(self.days['expected_days'])} days, against "
-            f"{tenths(self.days['typical_days'])} for a typical admission."
+            f"{tenths(self.days['typical_days'])} for a usual admission."
         )
         if "days_so_far" in self.days:
             text = (
                 f"After {tenths(self.days['days_so_far'])} days, {tenths(self.days['remaining_days'])} more "
                 f"are expected. {text.removesuffix('.')} that has lasted as long."
             )
-        largest = [
-            f"{line['column']} ({signed(line['days'], 1)})" for line in self.shown.effects.head(3).to_dicts()
-        ]
+        moving = self.shown.effects.filter(pl.col("days").abs() >= 0.05, pl.col("usual").is_not_null())
+        largest = [f"{line['column']} ({signed(line['days'], 1)})" for line in moving.head(3).to_dicts()]
         return f"{text} The largest effects, in days: {listed(largest)}." if largest else text

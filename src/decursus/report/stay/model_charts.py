@@ -9,13 +9,15 @@ from decursus.report.charts.marks import (
     keyed,
     layered,
     mark,
+    named,
     number,
     tips,
     whiskers,
+    wrapped,
 )
 from decursus.report.charts.shared import Named
 from decursus.report.stay.words import term_name
-from decursus.report.words.numbers import fixed, signed
+from decursus.report.words.numbers import fixed
 from decursus.stay.explain.results import HazardRatio, Shape
 from decursus.stay.results import StayFit, StayResults
 
@@ -92,7 +94,6 @@ def forest(results: StayFit) -> Named:
             "low": line.low,
             "high": line.high or WIDEST_RATIO,
             "ratio": f"{fixed(line.hazard_ratio)} ({fixed(line.low)} to {fixed(line.high)})",
-            "days": "" if line.days is None else f"{signed(line.days, 1)} days",
         }
         for place, own in enumerate(_clearest(lines))
         for line in own
@@ -106,24 +107,11 @@ def forest(results: StayFit) -> Named:
     )
     x = number("value", "Hazard ratio: slower discharge to the left of 1, faster to the right")
     x |= {"scale": {"type": "log", "domain": [low, high], "nice": False, "padding": 8}}
-    x |= {"axis": {"values": ticks, "format": "~g", "labelOverlap": False}}
-    told = tips(name="Term", ratio="Hazard ratio", days="Stay")
-    drawing = whiskers(rows, x, told, [guide("x", 1)], width=360, labels=320)
-    y = drawing["layer"][-1]["encoding"]["y"]
-    band = {
-        "y": y,
-        "x": {"value": 0},
-        "x2": {"value": 600},
-        "opacity": {"condition": {"test": "datum.shaded", "value": 0.07}, "value": 0},
-    }
-    drawing["layer"].insert(0, mark("rect", band, color=GREY, aria=False))
-    for field, place in (("ratio", 505), ("days", 590)):
-        encoding = {
-            "y": drawing["layer"][-1]["encoding"]["y"],
-            "x": {"value": place},
-            "text": {"field": field},
-        }
-        drawing["layer"].append(mark("text", encoding, align="right", fontSize=12, aria=False))
+    x |= {"axis": {"values": ticks, "format": "~g"}}
+    told = tips(name="Term", ratio="Hazard ratio")
+    drawing = whiskers(rows, x, told, [guide("x", 1)], width=560)
+    shade = {"condition": {"test": "datum.shaded", "value": 0.07}, "value": 0}
+    drawing["layer"].insert(0, mark("rect", {"y": named(), "opacity": shade}, color=GREY, aria=False))
     caption = (
         "For discharge alive, with 95% intervals. "
         + (
@@ -132,11 +120,11 @@ def forest(results: StayFit) -> Named:
             if results.hazard_ratio_source == "held_out"
             else "They come from the stays that chose the columns, so the intervals are too narrow."
         )
-        + " Days allow for deaths too: slower discharge can mean a shorter stay where more patients die."
+        + " That is an ordinary Cox fit, without the curves and shrinkage of the model that predicts."
     )
     if len(rows) < len(lines):
         caption += f" Each column's clearest terms are drawn: {len(rows)} of {len(lines)}."
-    yield "hazard_ratios", Chart("Hazard ratios, and what each means in days", caption, drawing)
+    yield "hazard_ratios", Chart("Hazard ratios", caption, drawing)
 
 
 def shapes(results: StayFit) -> Named:
@@ -151,7 +139,7 @@ def shapes(results: StayFit) -> Named:
         }
         told = tips(x="Value|.4~r", days="Expected days|.2f", ratio="Hazard ratio|.2f")
         layers = [mark("line", at, color=BLUE, interpolate="monotone"), hover(at | {"tooltip": told})]
-        return layered(rows, layers, 245, 130) | {"title": {"text": shape.column, "limit": 245}}
+        return layered(rows, layers, 245, 130) | {"title": {"text": wrapped(shape.column, 34)}}
 
     if panels := [panel(shape) for shape in results.shapes[:MOST_SHAPES]]:
         drawing = {"concat": panels, "columns": 3, "resolve": {"scale": {"y": "shared"}}}

@@ -8,17 +8,23 @@ from decursus.report.charts.shared import Named
 
 
 def stay_effects(effects: Sequence[Row]) -> Named:
-    days = {f"{line['column']}: {line['value'] or 'missing'}": line["days"] for line in effects}
-    if days:
-        drawing = pushes(
-            days, "Days, against a typical admission", ["Lengthens the stay", "Shortens the stay"]
+    if days := {_name(line): line["days"] for line in effects if line["days"]}:
+        drawing = pushes(days, "Effect on the stay, days", ["Lengthens the stay", "Shortens the stay"])
+        caption = (
+            "The expected stay, less what it would be with that one column at its usual value. "
+            "Where effects strengthen or weaken each other, the rest is shown as their combination."
         )
-        caption = "Together, the effects make up the gap between this stay and a typical one."
         yield "effects", Chart("Each column's effect in days", caption, drawing)
 
 
+def _name(line: Row) -> str:
+    if line["usual"] is None:
+        return line["column"]
+    return f"{line['column']}: {line['value'] or 'not recorded'} (usual {line['usual']})"
+
+
 def discharge(curve: Mapping[str, Sequence[float]]) -> Named:
-    series = {"Still in hospital": "still_in", "Typical admission, still in": "typical_still_in"}
+    series = {"Still in hospital": "still_in", "Usual admission, still in": "typical_still_in"}
     series |= {"Discharged alive": "discharged"} | ({"Died": "died"} if any(curve["died"]) else {})
     drawing = lines(
         {name: (curve["days"], curve[key]) for name, key in series.items()},

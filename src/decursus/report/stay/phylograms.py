@@ -5,13 +5,13 @@ from dataclasses import dataclass
 from typing import Any
 
 from decursus.report.charts.chart import BLUE, GREY, INK, ORANGE, RED, Chart, Spec
-from decursus.report.charts.marks import keyed, layered, mark, tips
+from decursus.report.charts.marks import FIXED_WIDTH, keyed, layered, mark, tips
 from decursus.report.charts.shared import Named
 from decursus.report.words.numbers import count, listed
 from decursus.stay.results import StayFit
 from decursus.stay.selection.results import DrawnPhylogram
 
-WIDTH, GAP, LINE, LETTER, LONGEST_LABEL = 920, 150, 14, 7.5, 190
+WIDTH, GAP, LINE, LETTER, SHORTEST_REACH = 920, 150, 14, 7.5, 150
 FRACTIONS = {2: "half", 4: "quarter", 8: "eighth"}
 CLADES = {"First clade": BLUE, "Second clade": ORANGE}
 ROLES = {"Chosen": INK, "Length of stay": RED, "Not chosen": GREY}
@@ -45,11 +45,12 @@ def phylograms(results: StayFit) -> Named:
 def _facing(short: DrawnPhylogram, long: DrawnPhylogram, chosen: list[str], moved: list[str]) -> Spec:
     branches: list[Spec] = []
     leaves: list[Spec] = []
-    label = min(LETTER * (3 + max(map(len, short.leaves))), LONGEST_LABEL)
-    reach = (WIDTH - GAP) / 2 - label
+    label = LETTER * (3 + max(map(len, short.leaves + long.leaves)))
+    reach = max((WIDTH - GAP) / 2 - label, SHORTEST_REACH)
+    width = round(GAP + 2 * (reach + label))
     for side, tree in enumerate((short, long)):
         layout = _layout(tree)
-        x = {node: abs(side * WIDTH - reach * depth) for node, depth in layout.depth.items()}
+        x = {node: abs(side * width - reach * depth) for node, depth in layout.depth.items()}
         for node, parent in layout.parent.items():
             clade, y = list(CLADES)[layout.clade[node]], layout.line[node]
             branches.append({"x": x[parent], "x2": x[node], "y": y, "y2": y, "clade": clade})
@@ -58,13 +59,13 @@ def _facing(short: DrawnPhylogram, long: DrawnPhylogram, chosen: list[str], move
             )
         for leaf, name in enumerate(tree.leaves):
             role = "Length of stay" if name in tree.target else "Chosen" if name in chosen else "Not chosen"
-            edge = abs(side * WIDTH - reach - 4)
+            edge = abs(side * width - reach - 4)
             place: Spec = {"x": edge, "x2": x[leaf], "y": layout.line[leaf], "side": side}
             place["label"] = f"{name} *" if name in moved else name
             leaves.append(place | {"name": name, "role": role, "cluster": tree.clusters[leaf] + 1})
     right = {leaf["name"]: leaf["y"] for leaf in leaves if leaf["side"]}
     links = [
-        leaf | {"x": (WIDTH - GAP) / 2, "x2": (WIDTH + GAP) / 2, "y2": right[leaf["name"]]}
+        leaf | {"x": (width - GAP) / 2, "x2": (width + GAP) / 2, "y2": right[leaf["name"]]}
         for leaf in leaves
         if not leaf["side"] and leaf["role"] != "Not chosen" and leaf["name"] in right
     ]
@@ -76,7 +77,6 @@ def _facing(short: DrawnPhylogram, long: DrawnPhylogram, chosen: list[str], move
         "text",
         at | {"text": {"field": "label"}, "fill": keyed("role", ROLES, legend=None), "tooltip": told},
         fontSize=11,
-        limit=label - 6,
         align={"expr": "datum.side ? 'right' : 'left'"},
         fontWeight={"expr": "datum.role == 'Not chosen' ? 400 : 700"},
     )
@@ -87,7 +87,11 @@ def _facing(short: DrawnPhylogram, long: DrawnPhylogram, chosen: list[str], move
         labels,
     ]
     height = LINE * max(len(short.leaves), len(long.leaves))
-    return layered(leaves, layers, WIDTH, height) | {"resolve": {"scale": {"color": "independent"}}}
+    return (
+        layered(leaves, layers, width, height)
+        | FIXED_WIDTH
+        | {"resolve": {"scale": {"color": "independent"}}}
+    )
 
 
 def _layout(tree: DrawnPhylogram) -> Layout:

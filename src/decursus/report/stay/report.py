@@ -5,7 +5,7 @@ from itertools import chain
 
 from decursus.report.charts import shared
 from decursus.report.charts.chart import Chart
-from decursus.report.stay import model_charts, phylograms, selection_charts
+from decursus.report.stay import effects, model_charts, phylograms, selection_charts
 from decursus.report.stay.words import summarise, term_name
 from decursus.report.view import Report
 from decursus.report.words.summary import Summary
@@ -13,6 +13,7 @@ from decursus.stay.results import StayFit, StayResults
 
 CHARTS = (model_charts.curves, model_charts.calibration)
 CHARTS_OF_A_FIT = (
+    effects.chart,
     model_charts.forest,
     model_charts.shapes,
     selection_charts.front,
@@ -40,4 +41,4 @@ class StayReport(Report):
 
     @cached_property
     def html(self) -> str:
-        return self._page("stay/templates/report.html", term_name=term_name)
+        return self._page("stay/templates/report.html", term_name=term_name, inseparable=effects.inseparable)

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from decursus.course.results import CourseResults
+from decursus.report.stay import effects
 from decursus.report.words.numbers import count, counted, listed, percent, short, tenths
 from decursus.report.words.summary import (
     Summary,
@@ -84,21 +85,7 @@ def _drivers(results: StayFit) -> Iterator[str]:
         yield "No column helped enough to be chosen, so everyone gets the same prediction."
         return
     yield f"It uses {counted(len(chosen), 'column')}: {listed(chosen, 10)}."
-    clear = [
-        (line.days, line)
-        for line in results.hazard_ratios
-        if line.days is not None
-        and line.hazard_ratio is not None
-        and line.p is not None
-        and line.p < 0.01
-        and (line.days < 0) == (line.hazard_ratio > 1)
-    ]
-    if clear:
-        days, line = max(clear, key=lambda effect: abs(effect[0]))
-        yield (
-            f"The largest clear effect is {term_name(line)}, with a stay {tenths(abs(days))} days "
-            f"{'longer' if days > 0 else 'shorter'}."
-        )
+    yield from effects.in_brief(results)
     if fragile := [name for name in chosen if results.frequencies.get(name, 1) < 0.5]:
         yield f"Another sample might well not choose {listed(fragile, 4)}."
 

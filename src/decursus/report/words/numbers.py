@@ -1,6 +1,7 @@
 """How numbers, intervals and lists are written."""
 
 from collections.abc import Callable, Iterable
+from datetime import date, datetime, time
 
 from decursus.evaluation.results import Estimate
 from decursus.study.durations import HOURS_PER
@@ -58,6 +59,14 @@ def ends(estimate: Estimate, style: Style = score) -> str:
 
 def interval(estimate: Estimate, style: Style = score) -> str:
     return style(estimate.value) + (f" ({between})" if (between := ends(estimate, style)) else "")
+
+
+def clock(when: date | float) -> str:
+    """A time as its table has it: a date, with its time of day if it has one, or a plain number."""
+    if not isinstance(when, date):
+        return f"{when:,.6g}"
+    has_time = isinstance(when, datetime) and when.time() not in (time.min, time.max)
+    return f"{when.day} {when:%b %Y}" + (f", {when:%H:%M}" if has_time else "")
 
 
 def listed(names: Iterable[str], most: int = 12) -> str:

@@ -4,86 +4,132 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import polars as pl
 
-from decursus.arrays import Floats, Ints
+from decursus.arrays import Flags, Floats, Ints
 from decursus.cohort.cohort import Cohort
+from decursus.cohort.risk_data import RiskData
 from decursus.follow_up import FollowUp
 from decursus.learners.ensemble import RiskModel
-from decursus.risk.explain.withholding import Moments
-from decursus.risk.population import baseline_columns, input_names
+from decursus.results.reasons import in_words, written
+from decursus.risk.explain.reasons import every_reason
+from decursus.risk.explain.usual import BesideUsual, Input
+from decursus.risk.explain.withholding import Change, Moments
+from decursus.risk.population import input_names
 
 MOST_STEPS = 60
 # Each record tried costs a prediction on all the others. Past this much work, older records go untried.
 MOST_RECORDS, RECORD_READS = 1000, 2_000_000
 
-Columns = dict[str, Any]
 
-
-def explain_subject(model: RiskModel, cohort: Cohort, rows: Ints) -> dict[str, Columns]:
-    """Three tables. An `effect` is the risk with an input or record, less the risk without it."""
-    moment = Moments.at(model, cohort, rows[-1:])
-    return {
-        "risks": _course(moment, cohort.take(rows)),
-        "variables": input_effects(moment),
-        "records": _records(moment),
-    }
-
-
-def _course(moment: Moments, own: Cohort) -> Columns:
+def risk_over_time(model: RiskModel, cohort: Cohort, rows: Ints) -> pl.DataFrame:
     """Up to a subject's only prediction, what the model would have said as the records came in."""
+    own = cohort.take(rows)
     times = own.point_times
     if len(times) == 1:
-        earlier = np.unique(moment.cohort.times[moment.ages > 0])
+        earlier = np.unique(own.times[own.times < times[0]])
         picked = np.unique(np.linspace(0, len(earlier) - 1, min(len(earlier), MOST_STEPS)).astype(int))
         times = np.append(earlier[picked], times)
     steps = np.arange(len(times))
     unknown = FollowUp.of_labels(times, np.full(len(times), np.nan))
-    course = replace(own, point_subjects=0 * steps, follow_up=unknown)
-    risks = moment.model.risks(course, steps)[:, 0]
-    return {"hours": times, "risk": risks, "is_prediction": np.isin(times, own.point_times)}
+    risks = model.risks(replace(own, point_subjects=0 * steps, follow_up=unknown), steps)[:, 0]
+    return pl.DataFrame({"hours": times, "risk": risks, "is_prediction": np.isin(times, own.point_times)})
 
 
-def _effects(moment: Moments, logits: Floats) -> Floats:
-    return moment.model.of_logits(moment.logits[0]) - moment.model.of_logits(logits[:, 0])
-
-
-def input_effects(moment: Moments) -> Columns:
-    own = moment.cohort
-    names, counts = input_names(own), np.diff(own.offsets)
-    latest = [
-        own.values[end - 1] if count else np.nan for end, count in zip(own.offsets[1:], counts, strict=True)
+def input_effects(model: RiskModel, data: RiskData, row: int) -> pl.DataFrame:
+    """By the rule in `results.reasons`, largest first."""
+    beside, reasons = BesideUsual(data, np.array([row])), every_reason(model, data, np.array([row]))
+    records, names, width = _records(beside), input_names(beside.own), len(beside.own.variables)
+    shown = records.group_by("input").agg(pl.len(), pl.col("text").sort_by("hours").last())
+    measured = {number: (text, count) for number, count, text in shown.iter_rows()}
+    lines = [
+        (one.name, "measured", *measured.get(number, (None, 0)))
+        if one.places[0] < width
+        else (
+            one.name if one.name not in beside.own.variables else names[one.places[0]],
+            "baseline",
+            value,
+            None,
+        )
+        for number, (one, value) in enumerate(zip(beside.inputs, reasons["value"], strict=True))
     ]
-    values = [*latest, *(column[0] for column in baseline_columns(own, own.baseline).values())]
-    return {
-        "name": list(names),
-        "kind": ["measured"] * len(counts) + ["baseline"] * len(own.baseline_names),
-        "value": [_text(value) for value in values],
-        "records": counts.tolist() + [None] * len(own.baseline_names),
-        "effect": _effects(moment, moment.logits_after(map(moment.without_input, range(len(names))))),
-    }
+    schema = {"name": pl.String, "kind": pl.String, "value": pl.String, "records": pl.Int64}
+    table = pl.DataFrame(lines, schema, orient="row").hstack(
+        reasons.select("effect", "usual", in_words().alias("reason"), "stands_out")
+    )
+    return table.sort(pl.col("effect").abs(), descending=True, maintain_order=True)
 
 
-def _records(moment: Moments) -> Columns:
-    own, places = moment.cohort, np.arange(len(moment.cohort.values))
+def record_effects(model: RiskModel, data: RiskData, row: int) -> pl.DataFrame:
+    """An `effect` is the risk as it stands, less the risk had that one record been usual."""
+    beside = BesideUsual(data, np.array([row]))
+    moment, records = Moments(model, beside.own), _records(beside)
+    places = records["places"].to_list()
+
+    def made_usual(changed: list[int]) -> Change:
+        values, variables = beside.own.values.copy(), moment.variables[changed]
+        usual = beside.usual_values[variables]
+        values[changed] = np.where(np.isnan(usual), values[changed], usual)
+        dropped: Flags = np.zeros(len(values), bool)
+        dropped[changed] = beside.is_rare_event[variables]
+        return np.array([0]), replace(beside.own, values=values).withhold(dropped)
+
     # The latest records of every variable come first, so that a dense monitor does not crowd out the labs.
-    from_last = own.offsets[moment.variables + 1] - places
-    tried = np.argsort(from_last, kind="stable")[: min(MOST_RECORDS, RECORD_READS // max(len(places), 1))]
-    effects = np.full(len(places), np.nan)
-    effects[tried] = _effects(moment, moment.logits_after(moment.without_records(places == n) for n in tried))
-    records = {
-        "name": [own.variables[variable] for variable in moment.variables],
-        "hours": own.times,
-        "value": own.values.astype(str).astype(np.float64),  # 0.1, not 0.10000000149
-        "effect": effects,
-    }
-    if moment.model.attends:
+    from_last = records.select(pl.col("hours").rank("ordinal", descending=True).over("input"))["hours"]
+    room = min(MOST_RECORDS, RECORD_READS // max(len(beside.own.values), 1))
+    tried, effects = np.argsort(from_last.to_numpy(), kind="stable")[:room], np.full(records.height, np.nan)
+    logits = moment.logits_after(made_usual(places[number]) for number in tried)[:, 0]
+    effects[tried] = model.of_logits(moment.logits[0]) - model.of_logits(logits)
+    table = records.select("name", "hours", "value", pl.Series("effect", effects, nan_to_null=True), "text")
+    if model.attends:
         from decursus.learners.network.attention import record_attention  # loads torch
 
-        records["attention"] = record_attention(moment.model, own, 0)
+        weights: Floats = record_attention(model, beside.own, 0)
+        table = table.with_columns(
+            pl.Series("attention", [weights[own].mean() for own in places], pl.Float64)
+        )
+    return table
+
+
+_RECORDS: dict[str, Any] = {
+    "input": pl.Int64,
+    "name": pl.String,
+    "hours": pl.Float64,
+    "value": pl.Float64,
+    "text": pl.String,
+    "places": pl.List(pl.Int64),  # in the cohort, where a result in words is a record of several series
+}
+
+
+def _records(beside: BesideUsual) -> pl.DataFrame:
+    """A subject's records as they were written."""
+    lines = [
+        (number, one.name, *record)
+        for number, one in enumerate(beside.inputs)
+        if one.places[0] < len(beside.own.variables)
+        for record in sorted(_written(beside, one), key=lambda record: record[0])
+    ]
+    return pl.DataFrame(lines, _RECORDS, orient="row")
+
+
+def _written(beside: BesideUsual, one: Input) -> list[tuple[float, float | None, str, list[int]]]:
+    data, own = beside.data, beside.own
+    records: list[tuple[float, float | None, str, list[int]]] = []
+    states: dict[float, list[int]] = {}
+    for place in one.places:
+        series = data.vocabulary.series[place]
+        for at in range(own.offsets[place], own.offsets[place + 1]):
+            hours, value = float(own.times[at]), float(str(own.values[at]))  # 0.1, not 0.10000000149
+            if series.kind == "indicator":
+                states.setdefault(hours, []).append(at)
+            elif series.kind == "number":
+                records.append((hours, value, written(value), [at]))
+            else:
+                records.append((hours, None, series.text or "recorded", [at]))
+    if states:
+        assert data.words is not None
+        texts = data.words.latest_by(data.cohort.point_subjects[beside.rows[0]], series.key, list(states))
+        records += [
+            (hours, None, text, own) for (hours, own), text in zip(states.items(), texts, strict=True)
+        ]
     return records
-
-
-def _text(value: Any) -> str | None:
-    if value is None or isinstance(value, str):
-        return value
-    return None if np.isnan(value) else f"{value:.6g}"

@@ -17,13 +17,16 @@ _PAIRS_AT_ONCE = 4_000
 
 
 def every_reason(model: RiskModel, data: RiskData, rows: Ints, runner: Runner | None = None) -> pl.DataFrame:
-    """Each input's effect, for rows of different subjects. It costs a prediction for each."""
+    """Each input's effect, for rows of different subjects. It costs a prediction for each.
+
+    `stands_out` says whether it is enough for a main reason, in either direction.
+    """
     beside = BesideUsual(data, rows)
     patients, inputs = np.nonzero(np.ones((len(rows), len(beside.inputs))))
     logits = model.logits(beside.own, np.arange(len(rows)), runner)[patients]
-    return _table(
-        model, beside, patients, inputs, logits, _logits_if_usual(model, beside, patients, inputs, runner)
-    )
+    usual = _logits_if_usual(model, beside, patients, inputs, runner)
+    stands_out = np.abs(logits - usual) >= beside.least_effects[patients, inputs]
+    return _table(model, beside, patients, inputs, logits, usual).with_columns(stands_out=stands_out)
 
 
 def main_reasons(

@@ -16,7 +16,8 @@ from decursus.evaluation.proportions import mean
 from decursus.learners.ensemble import RiskModel
 from decursus.learners.sampling import records_of
 from decursus.risk.explain.contrasts import find_contrasts
-from decursus.risk.explain.results import Importance, LookBack, Reliance
+from decursus.risk.explain.results import Importance, LookBack, Reliance, Shape
+from decursus.risk.explain.shapes import find_shapes
 from decursus.risk.explain.withholding import Change, Moments
 from decursus.risk.population import input_names, shareable_inputs
 from decursus.running.jobs import Runner, seed_for
@@ -25,6 +26,7 @@ from decursus.running.jobs import Runner, seed_for
 PREDICTIONS, RECORDS = 7_000, 2_700_000
 FEWEST_SUBJECTS, MOST_SUBJECTS = 40, 800
 SUBJECTS_PER_JOB = 40
+SHAPED = 20  # inputs
 LOOKED_BACK = 8  # variables; for the others there is too little effect to measure its age
 AGE_QUANTILES = (0.1, 0.25, 0.5, 0.75, 0.99)
 
@@ -70,10 +72,13 @@ def reliance(cohort: Cohort, models: Sequence[tuple[RiskModel, Ints]], seed: int
     ranked = [place for place in np.argsort(-moves.mean(axis=1), kind="stable") if shareable[place]]
     leading = [place for place in ranked if place < len(cohort.variables) and moves[place].any()]
     leading = leading[:LOOKED_BACK]
+    moving = [place for place in ranked[:SHAPED] if moves[place].any()]
+    shapes = find_shapes(cohort, sample.pieces, moving, runner)
     return Reliance(
         explained_patients=count_patients(patients),
         importance=[
-            Importance(
+            Importance.extending(
+                shapes.get(place, Shape(direction=None, shape=[])),
                 name=names[place],
                 kind="measured" if place < len(cohort.variables) else "baseline",
                 risk_moved=mean(moves[place], patients),

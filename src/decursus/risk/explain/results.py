@@ -5,8 +5,26 @@ from typing import Literal
 from decursus.evaluation.results import Estimate
 from decursus.records import Record
 
+Direction = Literal["raises", "lowers", "both", "levels"]
 
-class Importance(Record):
+
+class ShapePoint(Record):
+    label: str
+    value: float | None
+    """Null for a level, or a result in words."""
+    ratio: float
+    """The odds with the input at this value, over those at its usual one."""
+
+
+class Shape(Record):
+    """Only the leading inputs have one."""
+
+    direction: Direction | None = None
+    """What higher values, or having the result, do to the risk. A category has `levels`."""
+    shape: list[ShapePoint] = []
+
+
+class Importance(Shape):
     name: str
     kind: Literal["measured", "baseline"]
     risk_moved: Estimate

@@ -12,7 +12,7 @@ from decursus.cohort.risk_data import RiskData
 from decursus.errors import InputError
 from decursus.learners.ensemble import RiskModel
 from decursus.results.explaining import unknown_id
-from decursus.risk.explain.patient import explain_subject
+from decursus.risk.explain.patient import input_effects, record_effects, risk_over_time
 
 
 class SubjectFrames(NamedTuple):
@@ -36,15 +36,10 @@ def subject_frames(
         if own.any() and no_longer_at_risk(data)[own].all():
             why = "it has had the event already, or cannot have it"
         raise InputError(f"`{id}` has no prediction to explain: {why}.")
-    tables = explain_subject(model, cohort, rows)
-    risks, variables, records = (
-        pl.DataFrame(tables[name], nan_to_null=True) for name in ("risks", "variables", "records")
-    )
 
     def timed(table: pl.DataFrame) -> pl.DataFrame:
         clock = data.clock_times(table["hours"].to_numpy(), np.full(table.height, subjects[0]))
         return table.insert_column(table.columns.index("hours"), clock.alias("time"))
 
-    largest_first = variables.sort(pl.col("effect").abs(), descending=True, maintain_order=True)
-    records = records.cast({"name": pl.String})
-    return SubjectFrames(timed(risks), largest_first, timed(records))
+    risks, records = risk_over_time(model, cohort, rows), record_effects(model, data, rows[-1])
+    return SubjectFrames(timed(risks), input_effects(model, data, rows[-1]), timed(records))

@@ -61,8 +61,8 @@ class BesideUsual:
     def usual(self) -> Cohort:
         """The same subjects with every input usual. One that should have been measured gets one record."""
         own, width = self.own, len(self.own.variables)
-        values, baseline = self._usual_values[:width], self._usual_values[width:]
-        kept = own.withhold(self._is_rare_event[own.series_of_records() % width])
+        values, baseline = self.usual_values[:width], self.usual_values[width:]
+        kept = own.withhold(self.is_rare_event[own.series_of_records() % width])
         usual = values[kept.series_of_records() % width]
         added = np.flatnonzero(self._is_missed[:, :width])
         lacks_value = np.isnan(baseline) | (np.isnan(own.baseline) & ~self._is_missed[:, width:])
@@ -102,9 +102,9 @@ class BesideUsual:
         latest, lowest, highest = self._extremes
         least = np.full(latest.shape, np.inf)
         for place, (kind, then) in enumerate(zip(self._kinds, self._trained, strict=True)):
-            usual = self._usual_values[place]
+            usual = self.usual_values[place]
             if kind in ("occurrence", "result"):
-                least[self._is_rare_event[place] & ~np.isnan(latest[:, place]), place] = SMALL
+                least[self.is_rare_event[place] & ~np.isnan(latest[:, place]), place] = SMALL
             elif kind in ("indicator", "category"):
                 least[(lowest[:, place] < usual) | (highest[:, place] > usual), place] = SMALL
             elif then.quantiles:
@@ -121,7 +121,7 @@ class BesideUsual:
         if np.isnan(latest[places]).all():
             return Wording(NOT_MEASURED, None, None)
         place = places[~np.isnan(latest[places])][-1]  # among numbers, a result in words says more
-        kind, then, usual = self._kinds[place], self._trained[place], self._usual_values[place]
+        kind, then, usual = self._kinds[place], self._trained[place], self.usual_values[place]
         if kind == "category":
             levels = self.own.baseline_levels[place - len(self.own.variables)] or ()
             return Wording(VALUE, levels[int(latest[place])], then.level)
@@ -149,7 +149,7 @@ class BesideUsual:
         """The latest result that was not the usual one, in the words recorded."""
         series = [self.data.vocabulary.series[place] for place in places]
         usual = next(
-            (one.text for one, on in zip(series, self._usual_values[places], strict=True) if on == 1), None
+            (one.text for one, on in zip(series, self.usual_values[places], strict=True) if on == 1), None
         )
         usual = usual or series[-1].opposite
         subject, hours = self.data.cohort.point_subjects[self.rows[row]], self.own.point_times[row]
@@ -172,12 +172,12 @@ class BesideUsual:
         return self.data.vocabulary.distributions
 
     @cached_property
-    def _is_rare_event(self) -> Flags:
+    def is_rare_event(self) -> Flags:
         """By place: whether it is something that happens, and not to most patients."""
         return np.isin(self._kinds, ("occurrence", "result")) & [one.share < 0.5 for one in self._trained]
 
     @cached_property
-    def _usual_values(self) -> Floats:
+    def usual_values(self) -> Floats:
         """By place. NaN where training had too few patients to say."""
         values = np.array([np.nan if one.median is None else one.median for one in self._trained])
         for place, levels in enumerate(self.own.baseline_levels, len(self.own.variables)):
@@ -194,7 +194,7 @@ class BesideUsual:
     def _is_missed(self) -> Flags:
         """[row, place]: nothing of its input was recorded, though nearly all patients have it."""
         is_expected = np.array([one.share >= NEARLY_ALL for one in self._trained]) & ~np.isnan(
-            self._usual_values
+            self.usual_values
         )
         has_input = ~np.isnan(self._extremes[0]) @ self._members.T
         return ~(has_input @ self._members) & is_expected

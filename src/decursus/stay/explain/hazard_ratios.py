@@ -7,38 +7,37 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from decursus.arrays import Floats
-from decursus.cox.design import Design
 from decursus.cox.fit import fit_cox
 from decursus.cox.wald import wald_table
+from decursus.encoding.cells import CYCLES, as_numbers
 from decursus.encoding.encoding import Encoding
 from decursus.encoding.levels import Levels
 from decursus.encoding.numbers import Line
 from decursus.encoding.pairs import Pair
 from decursus.encoding.parts import Part
 from decursus.evaluation.privacy import MIN_PATIENTS, count_patients
+from decursus.evaluation.results import Estimate
 from decursus.notices import notice
 from decursus.stay.data.spelling import AS_COMPARED, Spelling
 from decursus.stay.data.stays import Stays
 from decursus.stay.explain.results import HazardRatio, HazardRatios, ProportionalHazards
-from decursus.stay.hazards.linear import with_deaths
-from decursus.stay.hazards.model import StayModel
+from decursus.stay.explain.what_if import WhatIf
 from decursus.stay.hazards.timeline import on_grid, risk_sets
 
 _EVENTS_PER_TERM, _FEWEST_EVENTS = 5, 30
 _MOST_TIMES = 10_000
-_AVERAGED = 500  # about how many stays each mean is taken over
 Term = tuple[dict[str, Any], float] | None  # its description and the step of its value that is quoted
 
 
 def hazard_ratios(
-    model: StayModel, training: Stays, held_out: Stays | None = None, spelling: Spelling = AS_COMPARED
+    what_if: WhatIf, training: Stays, held_out: Stays | None = None, spelling: Spelling = AS_COMPARED
 ) -> HazardRatios:
     """Held-out stays played no part in choosing the columns, so their intervals are honest.
 
     The refit has straight lines and no shrinkage, so each ratio is an average over the stay and over the
-    column's range. `days` comes from the same refit, with death as the competing cause.
+    column's range. `days` comes from the model that predicts.
     """
+    model = what_if.model
     encoding = Encoding.fit(training.select(model.columns).columns, patients=training.patients)
     encoding = encoding.select(name for name in model.columns if name in encoding.kinds)
     products = [pair for pair in model.encoding.pairs if not pair.cells]
@@ -62,9 +61,12 @@ def hazard_ratios(
     table = wald_table(
         [""] * len(terms), fit.coefficients * steps, np.sqrt(np.abs(np.diag(variance))) * steps
     )
-    refit = replace(with_deaths(encoding, design, on_grid(stays), fit.coefficients), horizon=model.horizon)
-    days = pl.Series("days", _days(refit, design, steps))
-    figures = table.select("hazard_ratio", "low", "high", "p", days).to_dicts()
+    days = [change for part in encoding.parts for change in _days(what_if, part, training)]
+    days += [None] * len(encoding.pairs)
+    figures = [
+        figure | ({"days": own.value, "days_low": own.low, "days_high": own.high} if own else {"days": None})
+        for figure, own in zip(table.select("hazard_ratio", "low", "high", "p").to_dicts(), days, strict=True)
+    ]
     if infinite := {
         term[0]["column"] for term, rising in zip(terms, fit.infinite, strict=True) if term and rising
     }:
@@ -106,20 +108,24 @@ def _product(pair: Pair) -> Term:
     return {"column": first, "term": f"{first} x {second}, per SD of each"}, 1.0
 
 
-def _days(refit: StayModel, design: Design, steps: Floats) -> Floats:
-    """For each term, what its step adds to the mean stay: that of a level is taken over its own stays."""
-    predictors, days = refit.predictors(design), np.full(design.width, np.nan)
-    for (first, numbers, line, _), span in zip(design.layout, design.spans(), strict=True):
-        for code, term in enumerate(span, start=1):
-            if np.isnan(steps[term]):
-                continue
-            rows = np.arange(design.rows) if numbers else np.flatnonzero(design.codes[line] == code)
-            rows = rows[:: max(1, len(rows) // _AVERAGED)]
-            back = np.ones(len(rows))
-            if numbers:  # the step stays within the column's range, so that a 0/1 column goes from 0 to 1
-                values = design.values[first]
-                back = np.maximum(values[rows] - max(values.min(), values.max() - steps[term]), 0)
-            before = predictors[rows] - np.outer(back, refit.coefficients[:, term])
-            after = before + steps[term] * refit.coefficients[:, term]
-            days[term] = (refit.days(after) - refit.days(before))[:, 0].mean()
-    return days
+def _days(what_if: WhatIf, part: Part, training: Stays) -> list[Estimate | None]:
+    """For each of a part's terms, what its step adds to the mean stay."""
+    own, column = what_if.rows[part.column], training.columns[part.column]
+    if isinstance(part, Line) and own.dtype.is_numeric():
+        # The step stays within the column's range, so that a 0/1 column goes from 0 to 1.
+        before = np.maximum(np.minimum(as_numbers(own), part.high - part.unit), part.low)
+        before = np.nan_to_num(
+            before, nan=np.clip(part.centre, part.low, max(part.high - part.unit, part.low))
+        )
+        copies = [pl.Series(own.name, values) for values in (before, before + part.unit)]
+    elif isinstance(part, Levels) and part.aspect not in CYCLES:
+        # A level may pool several values. Those of the stays that have it are dealt out in turn.
+        codes = part.block(column).codes
+        members = [np.flatnonzero(codes == code) for code in range(len(part.levels))]
+        if not all(map(len, members)):
+            return [None] * len(part.labels)
+        copies = [column.gather(rows[np.arange(len(own)) * len(rows) // len(own)]) for rows in members]
+    else:  # a date's year, month and weekday cannot be moved one at a time
+        return [None] * len(part.labels)
+    reference, *others = what_if.with_each(copies)
+    return [what_if.change(reference, other) for other in others]

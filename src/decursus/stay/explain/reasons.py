@@ -24,7 +24,7 @@ def main_reasons(stays: UnderWay, remaining_days: Floats) -> pl.DataFrame:
     """The effects are in days left."""
     model, spelling, found = stays.predictor.model, Spelling(stays.table), [no_reasons()]
     for name, trained in stays.predictor.distributions.items():
-        column, usual = stays.columns[name], trained.median if trained.level is None else trained.level
+        column, usual = stays.columns[name], trained.usual
         if usual is None:
             continue
         rows = np.flatnonzero(np.isfinite(least := _least_effects(column, trained)))

@@ -2,6 +2,7 @@
 
 from typing import Literal
 
+from decursus.evaluation.results import Estimate
 from decursus.records import Record
 
 
@@ -15,6 +16,9 @@ class HazardRatio(Record):
     high: float | None
     p: float | None
     days: float | None
+    """What this step adds to the mean stay, by the model that predicts. The next two are its 95% interval."""
+    days_low: float | None = None
+    days_high: float | None = None
 
 
 class ProportionalHazards(Record):
@@ -38,6 +42,10 @@ class EffectPoint(Record):
     days: float
     change_days: float
     hazard_ratio: float | None
+    against_usual: Estimate | None = None
+    """`days`, less those at the column's usual value."""
+    inseparable_from: list[str] = []
+    """Columns that tell this value from the usual one in nearly every stay, so the effect may be theirs."""
 
 
 class Effect(Record):
@@ -47,6 +55,8 @@ class Effect(Record):
     kind: str
     spread_days: float
     points: list[EffectPoint]
+    usual: str | None = None
+    """The label of the commonest level, or of the point nearest the median."""
 
 
 class Shape(Record):

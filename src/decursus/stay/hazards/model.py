@@ -103,6 +103,13 @@ class StayModel:
         """The place among `times` of the last day before the horizon."""
         return max(int(np.searchsorted(self.times, self.horizon)) - 1, 0)
 
+    @property
+    def steps(self) -> Floats:
+        """The days that the mean counts for being still in at each of `times`."""
+        steps = np.diff(np.minimum(self.times, self.horizon), append=self.horizon)
+        steps[self._last_step] += self.overrun
+        return steps
+
     def restricted_to(self, horizon: float) -> "StayModel":
         """A copy whose mean counts no day after this one."""
         return replace(self, horizon=horizon, overrun=0.0)
@@ -154,9 +161,8 @@ class StayModel:
 
     def days(self, predictors: Floats) -> Floats:
         """Row by mean, median, low and high. A point that a curve never reaches is NaN."""
-        steps = np.diff(np.minimum(self.times, self.horizon), append=self.horizon)
-        steps[self._last_step] += self.overrun
-        times, days = np.append(self.times, np.nan), np.empty((len(predictors), 4))
+        steps, times = self.steps, np.append(self.times, np.nan)
+        days = np.empty((len(predictors), 4))
         for rows in _batches(len(predictors)):
             curves = self.still_in(predictors[rows])
             days[rows, 0] = self.times[0] + curves @ steps

@@ -1,0 +1,110 @@
+"""The effects in days that a report picks out, in words and as a chart."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from decursus.evaluation.results import Estimate
+from decursus.report.charts.chart import BLUE, ORANGE, Chart, Spec
+from decursus.report.charts.marks import guide, keyed, number, tips, whiskers
+from decursus.report.charts.shared import Named
+from decursus.report.words.numbers import listed, tenths
+from decursus.stay.explain.results import Effect
+from decursus.stay.results import StayFit
+
+MOST_ROWS, MOST_LEVELS = 30, 4
+LOW_AND_HIGH = (0.1, 0.9)  # the quantiles at which a number is shown
+OWN, SHARED = "Its own", "Cannot be told from another column's"
+
+
+class Contrast(NamedTuple):
+    column: str
+    value: str
+    usual: str
+    days: Estimate
+    share: float
+    inseparable_from: list[str]
+
+    @property
+    def least_days(self) -> float:
+        """How far its interval stays from zero."""
+        return max(self.days.low or 0, -(self.days.high or 0))
+
+
+def contrasts(effect: Effect) -> list[Contrast]:
+    """A category's clearest levels, or a low and a high value of a number, each against the usual one."""
+    points, stays = effect.points, np.cumsum([point.stays for point in effect.points])
+    if effect.kind != "category" and len(points) > 3:
+        points = [points[at] for at in np.unique(np.searchsorted(stays / stays[-1], LOW_AND_HIGH))]
+    found = [
+        Contrast(
+            effect.column,
+            one.label,
+            effect.usual,
+            one.against_usual,
+            one.stays / stays[-1],
+            one.inseparable_from,
+        )
+        for one in points
+        if one.against_usual and one.label and effect.usual and one.label != effect.usual
+    ]
+    clearest = sorted(found, key=lambda one: -one.least_days)[:MOST_LEVELS]
+    return sorted(clearest, key=lambda one: one.days.value or 0) if effect.kind == "category" else found
+
+
+def inseparable(effect: Effect) -> list[str]:
+    return list(dict.fromkeys(name for point in effect.points for name in point.inseparable_from))
+
+
+def in_brief(results: StayFit) -> Iterator[str]:
+    clear = [
+        (effect.spread_days, one.least_days * one.share, one)
+        for effect in results.effects
+        for one in contrasts(effect)
+        if one.least_days > 0
+    ]
+    # The column that moves stays most, and of its values the one that accounts for most days.
+    largest = max(clear, key=lambda found: found[:2])[2] if clear else None
+    if largest:
+        days = largest.days.value or 0
+        low, high = sorted(abs(end or 0) for end in (largest.days.low, largest.days.high))
+        twins = listed(largest.inseparable_from, 3)
+        yield (
+            f"With {largest.column} at {largest.value} in place of {largest.usual}, it predicts a stay "
+            f"{tenths(abs(days))} days {'longer' if days > 0 else 'shorter'} "
+            f"(95% interval {tenths(low)} to {tenths(high)})."
+        ) + (f" That effect cannot be told apart from one of {twins}." if twins else "")
+    if tangled := [one.column for one in results.effects if set(inseparable(one)) & set(results.selected)]:
+        yield f"Some effects of {listed(tangled, 5)} cannot be told apart from another chosen column's."
+
+
+def chart(results: StayFit) -> Named:
+    largest_first = sorted(results.effects, key=lambda effect: -effect.spread_days)
+    rows = [
+        one.days.to_json()
+        | {
+            "name": f"{one.column}: {one.value} vs {one.usual}",
+            "whose": SHARED if one.inseparable_from else OWN,
+        }
+        for effect in largest_first
+        for one in contrasts(effect)
+    ][:MOST_ROWS]
+    if not rows:
+        return
+    legend: Spec | None = {} if any(row["whose"] == SHARED for row in rows) else None
+    drawing = whiskers(
+        rows,
+        number("value", "Change in the mean predicted stay, days", padding=8),
+        tips(name="Change", value="Days|+.1f", low="From|+.1f", high="To|+.1f"),
+        [guide("x", 0)],
+        width=560,
+        color=keyed("whose", {OWN: BLUE, SHARED: ORANGE}, legend=legend),
+        shape=keyed("whose", {OWN: "circle", SHARED: "diamond"}, legend=legend),
+    )
+    caption = (
+        "How the prediction moves when one column is changed from its usual value, with 95% intervals. "
+        "A category shows its clearest levels, and a number a low and a high value. Days allow for deaths: "
+        "slower discharge can mean a shorter stay where more patients die."
+    )
+    yield "days", Chart("Each column's effect in days", caption, drawing)

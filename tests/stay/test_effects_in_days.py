@@ -1,0 +1,99 @@
+"""Each effect that a report or a patient's page states is checked by changing the data and predicting."""
+
+import tomllib
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import pytest
+
+import decursus as dc
+from decursus.report.stay.effects import contrasts
+
+MEAN_DAYS = {"north": 4.0, "south": 6.0, "east": 4.0}
+
+
+def admissions(rows, seed):
+    """Simulated. Only the east gives the procedure `ect`, and it gives no other."""
+    random = np.random.default_rng(seed)
+    site, age = random.choice(list(MEAN_DAYS), rows, p=[0.5, 0.3, 0.2]), random.normal(60, 12, rows).round()
+    procedure = np.where(site == "east", "ect", random.choice(["drugs", "talk"], rows, p=[0.7, 0.3]))
+    mean = np.vectorize(MEAN_DAYS.get)(site) * np.exp(0.02 * (age - 60)) * np.where(site == "east", 2, 1)
+    return pl.DataFrame({"site": site, "procedure": procedure, "age": age, "days": random.exponential(mean)})
+
+
+TABLE = admissions(2500, 0)
+
+
+@pytest.fixture(scope="module")
+def run():
+    study = {"task": "stay", "admissions": {"path": TABLE, "exclude": []}, "outcome": {"length": "days"}}
+    return dc.fit(study | {"selection": {"force": ["site", "procedure", "age"]}}, jobs=1)
+
+
+def mean_stay(run, table, **values):
+    changed = table.with_columns(**{name: pl.lit(value) for name, value in values.items()})
+    return run.predict(admissions=changed, accept_shift=list(values))["expected_days"].mean()
+
+
+def test_the_reports_effects_are_what_predict_gives(run):
+    for effect in run.record.effects:
+        read = float if effect.kind == "number" else str
+        for one in contrasts(effect):
+            after, before = (mean_stay(run, TABLE, **{one.column: read(at)}) for at in (one.value, one.usual))
+            assert one.days.value == pytest.approx(after - before, rel=0.08, abs=0.02)
+            assert one.days.low < one.days.value < one.days.high
+
+
+def test_the_days_beside_hazard_ratios_are_too(run):
+    days = {line.term: line.days for line in run.record.hazard_ratios}
+    moved = mean_stay(run, TABLE, site="south") - mean_stay(run, TABLE, site="north")
+    assert days["south vs north"] == pytest.approx(moved, rel=0.08)
+    older = mean_stay(run, TABLE.with_columns(pl.col("age") + 10)) - mean_stay(run, TABLE)
+    assert days["per 10"] == pytest.approx(older, rel=0.12)
+
+
+def test_columns_that_go_together_are_said_to(run):
+    points = {point.label: point for effect in run.record.effects for point in effect.points}
+    assert (points["east"].inseparable_from, points["ect"].inseparable_from) == (["procedure"], ["site"])
+    assert [label for label, point in points.items() if point.inseparable_from] in (
+        ["ect", "east"],
+        ["east", "ect"],
+    )
+    assert "cannot be told apart" in " ".join(run.report.summary.parts["What drives it"])
+
+
+def test_a_patients_effects_are_what_predict_gives(run):
+    one = pl.DataFrame({"site": ["south"], "procedure": ["drugs"], "age": [85.0]})
+    found = run.explain(1, admissions=one)
+    effects = {line["column"]: line for line in found.effects.to_dicts()}
+    usual = {"site": "north", "procedure": "drugs", "age": float(effects["age"]["usual"])}
+    for name, value in usual.items():
+        moved = found.days["expected_days"] - mean_stay(run, one, **{name: value})
+        assert effects[name]["days"] == pytest.approx(moved, abs=1e-6)
+    assert effects["procedure"]["days"] == 0 and usual["age"] == pytest.approx(60, abs=1)
+    assert found.days["typical_days"] == pytest.approx(mean_stay(run, one, **usual))
+
+
+def test_a_range_that_follow_up_cuts_short_says_at_least_at_the_top():
+    table = TABLE.with_columns(state=pl.when(pl.col("days") > 8).then(pl.lit("in")).otherwise(pl.lit("out")))
+    table = table.with_columns(pl.col("days").clip(upper_bound=8)).drop("procedure").head(800)
+    outcome = {"length": "days", "status": "state", "censored": ["in"]}
+    run = dc.fit({"task": "stay", "admissions": {"path": table, "exclude": []}, "outcome": outcome}, jobs=1)
+    slow, empty = ({"site": [site], "age": [age]} for site, age in (("east", 80.0), (None, None)))
+    assert "“at least”" in run.explain(1, admissions=pl.DataFrame(slow)).html.partition("</header>")[0]
+    both = pl.concat([pl.DataFrame(slow), pl.DataFrame(empty)], how="vertical_relaxed")
+    assert any("None of the model's columns" in text for text in run.explain(2, admissions=both).warnings)
+
+
+def test_ribeirao_pretos_effects_are_what_predict_gives(public_data):
+    study = tomllib.loads((Path(__file__).parents[2] / "examples/ribeirao-preto.toml").read_text("utf-8"))
+    study["admissions"]["path"] = path = public_data / "ribeirao-preto-psychiatry.csv.gz"
+    run = dc.fit(study | {"validation": {}}, jobs=1)
+    table = pl.read_csv(path, infer_schema=False)
+    categories = [effect for effect in run.record.effects if effect.kind == "category"]
+    for one in (one for effect in categories if effect.column in table for one in contrasts(effect)):
+        values = (None if at == "(missing)" else at for at in (one.value, one.usual))
+        after, before = (mean_stay(run, table, **{one.column: at}) for at in values)
+        assert one.days.value == pytest.approx(after - before, rel=0.15, abs=0.3)
+    assert any(point.inseparable_from for effect in categories for point in effect.points)
