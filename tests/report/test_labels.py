@@ -11,6 +11,7 @@ from bs4 import BeautifulSoup
 import decursus as dc
 from decursus.report.labels import Labels
 from decursus.simulate.admissions import planted_stays
+from decursus.simulate.measurements import hospital
 
 MARKUP = "<img src=x onerror=alert(1)> & {{ 7*7 }} </script>"
 
@@ -38,7 +39,7 @@ def test_every_page_of_a_stay_run_shows_labels_and_its_results_keep_names(tmp_pa
     }
     dc.fit(study, tmp_path / "run", jobs=1)
     run = dc.load(tmp_path / "run")
-    bare = study | {"admissions": study["admissions"] | {"path": stays}, "labels": {}}
+    bare = study | {"admissions": study["admissions"] | {"path": stays.head(900)}, "labels": {}}
     explained = run.explain(3, admissions=stays)
     for page in (run.report, explained, dc.validate(run, bare, jobs=1)):
         shown = everything_shown(page)
@@ -85,3 +86,19 @@ def test_every_page_of_a_risk_run_shows_labels(tmp_path):
 def test_an_input_made_from_a_column_takes_its_label(name, shown):
     labels = Labels({"bp": "Pressure", "K (serum)": "Potassium", "a": "b", "b": "a", "blank": " "})
     assert labels.of(name) == shown
+
+
+def test_the_ward_page_shows_labels_and_its_table_keeps_names():
+    site = hospital(500, density=0.5)
+    labs = site.measurements.with_columns(test="zq_" + site.measurements["test"])
+    stays = site.stays.rename({"site": "zq_site", "status": "zq_status"})
+    labels = {name: f"Test {at}" for at, name in enumerate(labs["test"].unique().sort())}
+    labels |= {"zq_heart rate": MARKUP, "zq_site": "Building", "zq_status": "the ending", "risk": "Score"}
+    study = site.study(model={"name": "logistic"}, validation={"test": 0}, labels=labels)
+    study["measurements"]["path"], study["subjects"]["path"] = labs, stays
+    study["outcome"]["column"] = "zq_status"
+    page = dc.today(dc.fit(study, jobs=1), measurements=labs, subjects=stays, now="2022-06-01", by="zq_site")
+    shown = everything_shown(page)
+    assert "zq_" not in page.html and "Score" not in page.html
+    assert all(label in shown for label in (MARKUP, "Building", "the ending"))
+    assert page.table["reasons"].str.contains("zq_").any()

@@ -204,3 +204,10 @@ def test_a_condition_may_name_a_label_or_a_code(files, coded, condition):
     run = dc.fit(stay_study(files / "a.sav", include={"no strokes": condition}), jobs=1)
     for name in ("a.sav", "codes.csv", "words.csv"):
         assert np.isnan(days(run, files / name)).tolist() == (coded["ward"] == 7).tolist()
+
+
+def test_diagnoses_that_stata_has_numbered_are_read_as_their_labels(files, coded, tmp_path):
+    diagnoses = coded[["stay"]].assign(icd=pd.Categorical(np.where(coded["ward"] == 2, "I50.9", "J18.9")))
+    diagnoses.to_stata(tmp_path / "codes.dta", write_index=False)
+    codes = {"path": tmp_path / "codes.dta", "id": "stay", "code": "icd", "known": "at admission"}
+    assert "icd: I50" in str(dc.check(stay_study(files / "a.sav") | {"codes": codes}))

@@ -13,6 +13,7 @@ from decursus.study.schema import CodeTable
 from decursus.tables.formats import ColumnFormat
 from decursus.tables.rows import Rows
 from decursus.tables.text import first_true
+from decursus.tables.value_labels import code_text
 
 _VERSION = r"^(icd|dx|diag\w*|code) ?(version|ver|revision|type)$"
 _CODE = re.compile(r"(?=.*\d)[A-Z\d.\-*+†]+")
@@ -23,7 +24,7 @@ _NEARLY_ALL = 0.9
 
 def group_codes(rows: Rows, table: CodeTable) -> tuple[Ints, list[list[str]]]:
     """Each row's place among the distinct cells, or -1 if blank, and the groups that each of those is in."""
-    codes = pl.DataFrame({"code": rows.text(table.code), "version": _versions(rows, table)})
+    codes = pl.DataFrame({"code": code_text(rows.column(table.code)), "version": _versions(rows, table)})
     distinct = codes.drop_nulls("code").group_by("code", "version").len().with_row_index("place")
     places = codes.join(distinct, on=["code", "version"], how="left", maintain_order="left")["place"]
     cells = [_codes_in(cell.upper()) for cell in distinct["code"]]

@@ -15,7 +15,7 @@ from decursus.report.today import words
 from decursus.report.today.rows import courses, page_rows
 from decursus.report.view import Page
 from decursus.report.words.numbers import counted
-from decursus.results.present import Present
+from decursus.results.present import RISK_LINE, STILL_IN_LINE, Present
 from decursus.study.now import Moment
 from decursus.study.schema import Study
 
@@ -46,7 +46,9 @@ class Today(Page):
     def html(self) -> str:
         labels = Labels({name: label for one in self.studies.values() for name, label in one.labels.items()})
         found = {
-            task: replace(one, reasons=labels.applied(one.reasons), course=labels.applied(one.course))
+            task: replace(
+                one, reasons=labels.applied(one.reasons), course=_labelled_course(one.course, labels)
+            )
             for task, one in self.found.items()
         }
         stay = found.get("stay")
@@ -63,7 +65,7 @@ class Today(Page):
             page=self,
             by=self.by and labels.of(self.by),
             when=words.moment(self.now, self.studies),
-            about=words.about(self.studies),
+            about=words.about({task: _labelled_outcome(one, labels) for task, one in self.studies.items()}),
             simulated=any(study.simulated for study in self.studies.values()),
             leaving=leaving and leaving.removeprefix("left_").replace("_", " "),
             why_no_beds=stay and stay.why_no_beds,
@@ -73,3 +75,16 @@ class Today(Page):
 
     def __repr__(self) -> str:
         return f"Today: {counted(self.table.height, 'patient')} in at {words.moment(self.now, self.studies)}."
+
+
+def _labelled_course(course: pl.DataFrame, labels: Labels) -> pl.DataFrame:
+    """The page's own lines keep their names, even if a labelled column is called `risk`."""
+    is_own = course["name"].is_in([RISK_LINE, STILL_IN_LINE])
+    return labels.applied(course).with_columns(name=pl.when(is_own).then(course["name"]).otherwise("name"))
+
+
+def _labelled_outcome(study: Study, labels: Labels) -> Study:
+    if study.outcome is None:
+        return study
+    names = {key: labels.of(name) for key, name in study.outcome if key in ("column", "variable") and name}
+    return study.model_copy(update={"outcome": study.outcome.model_copy(update=names)})
