@@ -129,7 +129,7 @@ def test_a_stay_run_with_measurements(hospital):
     page = dc.today(run, **data, now=now, by="ward")
     predicted = run.predict(**data, now=now).filter(id=id).drop("time").row(-1, named=True)
     assert {name: row(page.table, id)[name] for name in predicted} == pytest.approx(predicted)
-    assert page.table["reasons"].count() and page.table["remaining_days"].is_sorted()
+    assert page.table["reasons"].count() and page.table["likely_discharge"].is_sorted()
     assert_frame_equal(
         page.beds.filter(pl.col("group").is_null()).drop("group"), dc.beds(run, **data, now=now)
     )

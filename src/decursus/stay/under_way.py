@@ -39,7 +39,7 @@ class UnderWay:
 
     def onward(self, rows: Ints | slice = slice(None)) -> Onward:
         horizons = [hours_in(one) / 24 for one in self.study.outcome.horizons]
-        return Onward(self.predictor.model, self.days_so_far[rows], horizons)
+        return Onward(self.predictor.model, self.days_so_far[rows], self.census.by_date, horizons)
 
     def remaining(self, rows: Ints | slice = slice(None)) -> Remaining:
         onward = self.onward(rows)

@@ -13,7 +13,7 @@ _ALWAYS = {"risk": pl.Float64, "risk_time": pl.String, "reasons": pl.String}
 
 
 def joined_table(found: Mapping[str, Present]) -> pl.DataFrame:
-    """Ranked by risk, or without one by the chance of leaving soon.
+    """Ranked by risk, or without one by the likely day of discharge.
 
     Someone whom one run's data shows to have left is not in, whatever the other's says.
     """
@@ -31,7 +31,9 @@ def joined_table(found: Mapping[str, Present]) -> pl.DataFrame:
             [pl.col("risk").is_null(), "risk_has_lapsed", -pl.col("risk"), "id"], nulls_last=True
         )
     else:
-        table = table.sort("remaining_days", "id", nulls_last=True)
+        table = table.sort(
+            pl.col("median_days") - pl.col("days_so_far"), "remaining_days", "id", nulls_last=True
+        )
     table = table.with_columns(
         pl.lit(None, kind).alias(name) for name, kind in _ALWAYS.items() if name not in table
     )

@@ -25,6 +25,6 @@ def day(when: date, today: date) -> str:
 
 def about(studies: Mapping[str, Study]) -> str:
     if (study := studies.get("risk")) is None:
-        return "Ranked by the days left, fewest first."
+        return "Those who are likely to leave soonest come first."
     keys = study.model_dump(include={"data", "outcome", "prediction"}, exclude_none=True)
     return f"Ranked by the risk {outcome_and_time(SharedStudy(**keys))}."

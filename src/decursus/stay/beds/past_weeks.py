@@ -76,7 +76,9 @@ def _test(
         census = Census(now, came, left, now, counts_whole_days(model))
         if not (history := History.of(census)).weeks:
             return None
-        remaining = Onward(model, census.days_so_far[census.is_in]).remaining(predictors[census.is_in])
+        remaining = Onward(model, census.days_so_far[census.is_in], census.by_date).remaining(
+            predictors[census.is_in]
+        )
         found.append(forecast(history, staying_on(census, remaining, WEEK), history.leaving_rhythm))
     (expected, low, high, _), truth = np.swapaxes(found, 0, 1), occupied[:, 1:]
     figures = np.mean(

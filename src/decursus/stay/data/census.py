@@ -65,7 +65,7 @@ def take_census(table: Rows, study: StayStudy, now: Now, whole_days: bool = Fals
         notice(f"{undated.sum():,} stays have no admission date, and are left out.")
     came = np.where(came <= 0, came, np.nan)
     if not isinstance(moment, datetime):
-        return Census(moment, came, left + 0 * came, moment * unit, by_date=False)
+        return Census(moment, came, left + 0 * came, moment * unit, whole_days and not moment * unit % 1)
     by_date = whole_days and (outcome.length is None or not np.nansum(as_numbers(admitted)[came <= 0] % 1))
     return Census(moment, came, left + 0 * came, float(as_numbers(pl.Series([moment]))[0]), by_date)
 

@@ -23,6 +23,7 @@ from decursus.stay.under_way import UnderWay
 def main_reasons(stays: UnderWay, remaining_days: Floats) -> pl.DataFrame:
     """The effects are in days left."""
     model, spelling, found = stays.predictor.model, Spelling(stays.table), [no_reasons()]
+    onward = stays.onward()
     for name, trained in stays.predictor.distributions.items():
         column, usual = stays.columns[name], trained.usual
         if usual is None:
@@ -34,7 +35,7 @@ def main_reasons(stays: UnderWay, remaining_days: Floats) -> pl.DataFrame:
         # Where no hazard of leaving is any lower than the usual value's, the stay is no longer.
         is_slower = (changed > stays.predictors[rows])[:, ~model.fatal].any(1)
         rows, changed = rows[is_slower], changed[is_slower]
-        effects = remaining_days[rows] - stays.onward(rows).remaining(changed).remaining_days
+        effects = remaining_days[rows] - onward.take(rows).remaining(changed).remaining_days
         values = _texts(column.gather(rows).append(pl.Series([usual], dtype=column.dtype)), spelling)
         lines = {
             "id": stays.ids.gather(rows).cast(pl.String),

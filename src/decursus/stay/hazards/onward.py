@@ -1,10 +1,11 @@
 """A stay model's curves from a later day, given that the stay has lasted until then."""
 
 from collections.abc import Sequence
+from copy import copy
 
 import numpy as np
 
-from decursus.arrays import Floats
+from decursus.arrays import Floats, Ints
 from decursus.stay.hazards.model import StayModel
 from decursus.stay.remaining import Remaining
 
@@ -28,16 +29,14 @@ class Onward:
     was in the second half of the time before, and is lower in proportion for a stay that is older still.
     """
 
-    def __init__(self, model: StayModel, days_so_far: Floats, horizons: Sequence[float] = ()) -> None:
-        """The curves are exact at `horizons`, in days ahead."""
+    def __init__(
+        self, model: StayModel, days_so_far: Floats, by_date: bool, horizons: Sequence[float] = ()
+    ) -> None:
+        """`by_date`, all days are whole. The curves are exact at `horizons`, in days ahead."""
         self._model, self._days_so_far = model, days_so_far
-        is_whole = counts_whole_days(model)
-        knots, hazards = _smoothed(model, is_whole)
+        knots, hazards = _smoothed(model, counts_whole_days(model))
         self.last_day = float(knots[-1])  # of those that training shows well
-        if by_date := is_whole and not (days_so_far % 1).any():
-            ahead = np.union1d(_WHOLE_DAYS, np.floor(horizons))
-        else:
-            ahead = np.union1d(_ANY_DAYS, horizons)
+        ahead = np.union1d(_WHOLE_DAYS, np.floor(horizons)) if by_date else np.union1d(_ANY_DAYS, horizons)
         # Those who leave between two points count as leaving in the middle, which keeps the mean right.
         middles = (ahead[:-1] + ahead[1:]) / 2
         self._days = days_so_far[:, None] + (np.ceil(middles) if by_date else middles)
@@ -50,6 +49,12 @@ class Onward:
         self._days_in_tail = np.maximum(days[:, 1:] - self._tail_starts[:, None], 0)
         half = self.last_day / 2
         self._tail_rates = np.array([(own[-1] - np.interp(half, knots, own)) / half for own in hazards])
+
+    def take(self, rows: Ints) -> "Onward":
+        part = copy(self)
+        for name in ("_days_so_far", "_days", "_gains", "_tail_starts", "_days_in_tail"):
+            setattr(part, name, getattr(self, name)[rows])
+        return part
 
     def remaining(self, predictors: Floats, with_death: bool = False) -> Remaining:
         """From `StayModel.predictors` for the same rows."""
