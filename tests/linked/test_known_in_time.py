@@ -155,6 +155,10 @@ def test_a_file_of_newcomers_only_is_pointed_out(hospital, run):
         hospital.predict(run, admissions=firsts)
 
 
+def test_the_methods_say_when_codes_counted(run):
+    assert "Codes counted only once they were known (icd_code, at discharge)" in run.report.html
+
+
 def test_history_needs_a_patient(hospital):
     stays = hospital.tables.admissions.drop("subject_id")
     with pytest.raises(InputError, match="`history` needs `patient`"):

@@ -2,6 +2,7 @@
 
 import tomllib
 from abc import ABC, abstractmethod
+from dataclasses import replace
 from functools import cached_property
 from html import escape
 from importlib.resources import files
@@ -12,6 +13,7 @@ from typing import Any, Literal
 from decursus.report.charts.chart import Chart
 from decursus.report.labels import Labels
 from decursus.report.shell import render
+from decursus.report.words.links import linked_methods
 from decursus.report.words.metrics import METRICS
 from decursus.report.words.numbers import interval
 from decursus.report.words.summary import Summary
@@ -63,11 +65,12 @@ class Report(Page):
         """`template` extends `templates/report.html`."""
         tripod = tomllib.loads((files(__package__) / "templates" / "tripod.toml").read_text(encoding="utf-8"))
         external = isinstance(self.record, External)
+        methods = " ".join([self.summary.methods, *linked_methods(self.shown.study)])
         return render(
             template,
             self.charts,
             r=self.shown,
-            summary=self.summary,
+            summary=replace(self.summary, methods=methods),
             external=external,
             tripod=tripod,
             **context,

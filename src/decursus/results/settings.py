@@ -17,6 +17,13 @@ class SharedLayout(_Settings):
 
 class SharedTable(_Settings):
     patient: str | None = None
+    history: bool = False
+
+
+class SharedCodes(_Settings):
+    name: str | None = None
+    known: str | None = None
+    charlson: bool | None = None
 
 
 class SharedOutcome(_Settings):
@@ -57,6 +64,8 @@ class SharedStudy(_Settings):
     data: SharedLayout | None = None
     measurements: list[SharedTable] = []
     subjects: SharedTable | None = None
+    admissions: SharedTable | None = None
+    codes: list[SharedCodes] = []
     outcome: SharedOutcome | None = None
     prediction: SharedPrediction | None = None
     model: SharedModel | None = None
