@@ -268,9 +268,11 @@ def _draft_outcome(
     else:
         draft.propose_outcome("time", end.name, "it seems to say when the event happened or follow-up ended")
     if is_survival:
-        events = _events(outcome) or outcome.levels()[-1:]
-        others = [value for value in outcome.levels() if value not in events]
-        draft.propose_outcome("censored", others, "for these, follow-up seems just to have stopped")
+        if events := _events(outcome):
+            others = [value for value in outcome.levels() if value not in events]
+            draft.propose_outcome("censored", others, "for these, follow-up seems just to have stopped")
+        else:
+            draft.leave_blank("censored", "the values for which follow-up just stopped")
         draft.offer("no_event", ["other death"], "any of those after which the event can no longer happen")
         draft.leave_open("within", "1 year", "the horizon, or a list of them")
         return

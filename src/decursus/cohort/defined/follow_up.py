@@ -51,7 +51,11 @@ def defined_values(outcome: RiskOutcome, ends: DefinedEnds) -> list[OutcomeValue
     ended = np.isfinite(ends.times) & (at_risk | bool(outcome.variable))
     event = f"{outcome.variable}: {outcome.when}" if outcome.variable else "readmitted"
     rows = [
-        (f"{event}, or died" if outcome.or_death else event, "event", ended & (ends.causes == EVENT)),
+        (
+            f"{event}{' or died' if outcome.or_death else ''}, at any time",
+            "event",
+            ended & (ends.causes == EVENT),
+        ),
         ("died first", "no event", ended & (ends.causes == COMPETING)),
         ("neither" if outcome.died_on else "never", "no event", at_risk & ~ended),
     ]
