@@ -11,6 +11,7 @@ SIZES = {
     "diabetes130-readmission": "99,343",
     "eicu-demo": "9,176",
     "mimic4-creatinine": "107,727",
+    "eicu-death": "2,267",
     "mimic4-demo": "275",
     "mimic4-readmission": "275",
     "mimic4-stay": "275",

@@ -64,6 +64,7 @@ def test_each_report_has_its_charts(pages):
             "sizes",
         ),
         *("sm1_sm2", "frequencies", "phylograms_2", "phylograms_4", "phylograms_8"),
+        *("months_ranking", "months_calibration"),
     }
 
 

@@ -58,9 +58,10 @@ def split_points(
     else:
         validation = settle_validation(validation, patients[rows], labels[rows], DEFAULT_TEST_SHARE)
         column = sources.column("split") or sources.column("split time") or sources.column("start")
-        values = column and column.values.gather(subjects)
+        site = sources.column("site")
+        values = site.as_written().gather(subjects) if site else column and column.values.gather(subjects)
         splits = make_splits(validation, patients[rows], labels[rows], values)
-        by_column = values is not None and splits.kind in ("after", "held_out")
+        by_column = site is not None or splits.kind in ("after", "held_out")
         blank = values.is_null().to_numpy() if values is not None and by_column else np.zeros(len(rows), bool)
     flow.remove("No value to split on", blank)
     flow.remove("Other stays of held-out patients", (splits.fold == DROPPED) & ~blank)

@@ -8,7 +8,16 @@ import polars as pl
 
 from decursus.arrays import Array, Flags
 from decursus.errors import InputError
-from decursus.evaluation.splits import TRAIN, Splits, split_by_flag, split_by_folds, split_by_share
+from decursus.evaluation.privacy import MIN_PATIENTS
+from decursus.evaluation.splits import (
+    TRAIN,
+    Splits,
+    split_by_flag,
+    split_by_folds,
+    split_by_share,
+    split_by_site,
+)
+from decursus.notices import notice
 from decursus.records import Record
 from decursus.study.schema import Validation
 from decursus.tables.text import code_spellings, fold
@@ -23,17 +32,23 @@ class ValidationUsed(Record):
 
 
 def is_chosen(validation: Validation) -> bool:
-    return any(getattr(validation, key) is not None for key in ("test", "folds", "after", "held_out"))
+    return any(
+        getattr(validation, key) is not None for key in ("test", "folds", "after", "held_out", "leave_out")
+    )
 
 
 def settle_validation(
     validation: Validation, patients: Array, events: Array, default_share: float
 ) -> Validation:
-    """Fills in the default: a test share, or folds where that share would hold too few events."""
+    """Fills in the default: a test share, or folds where that share would hold too few events.
+
+    A profile needs everyone's prediction, so it has folds too.
+    """
     if is_chosen(validation):
         return validation
     enough = round(default_share * len(np.unique(patients[events > 0]))) >= ENOUGH_TEST_EVENTS
-    return validation.model_copy(update={"test": default_share} if enough else {"folds": DEFAULT_FOLDS})
+    holds_share = enough and validation.profile is None
+    return validation.model_copy(update={"test": default_share} if holds_share else {"folds": DEFAULT_FOLDS})
 
 
 def cutoff_of(validation: Validation) -> datetime | float:
@@ -45,7 +60,7 @@ def cutoff_of(validation: Validation) -> datetime | float:
 
 
 def make_splits(validation: Validation, patients: Array, events: Array, values: pl.Series | None) -> Splits:
-    """`values` holds, for each row, what `held_out` or `after` is compared with. A blank one is dropped."""
+    """`values` holds, for each row, its value in the column that is split on. A blank one is dropped."""
     if validation.test is not None:
         return split_by_share(patients, events, validation.test, validation.seed)
     if validation.folds is not None:
@@ -56,6 +71,16 @@ def make_splits(validation: Validation, patients: Array, events: Array, values: 
         raise InputError("`after` needs a date to split on. Name its `column` under [validation].")
     known = np.flatnonzero(values.is_not_null().to_numpy())
     values = values.drop_nulls()
+    if validation.leave_out is not None:
+        splits = split_by_site(patients[known], values.to_numpy(), validation.leave_out, validation.seed)
+        if splits.count < 2:
+            raise InputError(
+                f"`leave_out` needs two sites or more with {MIN_PATIENTS} patients each, and "
+                f"`{validation.leave_out}` holds {_some(values) or 'nothing'}. Name another column."
+            )
+        if len(known) < len(patients):
+            notice(f"{len(patients) - len(known):,} rows have no `{validation.leave_out}`, and are left out.")
+        return splits.spread(known, len(patients))
     if validation.after is not None:
         splits = split_by_flag(patients[known], _on_or_after(values, cutoff_of(validation)), "after")
         setting = f"`after = {validation.after}`"
@@ -78,6 +103,8 @@ def describe_validation(validation: Validation, splits: Splits) -> ValidationUse
         "layout": "the data set's own test patients, held out",
         "none": "no held-out patients",
     }
+    if splits.sites:
+        descriptions["folds"] = f"leaving out each of {splits.count} sites ({splits.sites.column}) in turn"
     return ValidationUsed(
         kind="held_out" if splits.kind == "layout" else splits.kind, description=descriptions[splits.kind]
     )

@@ -33,7 +33,7 @@ def compare_models(data: CourseData, written: CourseStudy, names: Sequence[str],
             fits, partial(_scorer, rest), rest.patients, splits, data.study.validation.seed, runner
         ),
         tested=HeldOutSize(patients=count_patients(rest.patients), rows=len(rest)),
-        events=enough_events(None, 0, patients_who_left(data, splits.held_out)),
+        events=enough_events(None, patients_who_left(data, splits.held_out)),
     )
 
 

@@ -117,7 +117,7 @@ def prepare_course(study: CourseStudy) -> CourseData:
     dropped = labelled.follow_up.is_followed & (by_row == DROPPED)
     flow.remove("Other stays of held-out patients, or nothing to split on", dropped)
     labelled = replace(labelled, follow_up=labelled.follow_up.without(dropped))
-    splits = Splits(of_stays.splits.kind, by_row)
+    splits = replace(of_stays.splits, fold=by_row)
     _require_enough(splits, of_stays.splits.count, labelled.follow_up, sources.patients[points.subjects])
     measured = data_to_fit(sources.study, sources, points, labelled, splits, flow)
     return CourseData(study, admissions, stays, measured, stay_of_row, whole_days, of_stays)

@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from decursus.arrays import Flags, Floats, Ints
+from decursus.cohort.existing_scores import score_values
 from decursus.cohort.observed import observed
 from decursus.course.data import CourseData
 from decursus.course.model import with_any_end
@@ -15,6 +16,7 @@ from decursus.course.results import ChanceScores, CourseCohort, CoursePerformanc
 from decursus.evaluation import binary
 from decursus.evaluation.bootstrap import intervals
 from decursus.evaluation.calibration import calibration_groups
+from decursus.evaluation.evidence.results import Evidence
 from decursus.evaluation.outcomes import Outcomes
 from decursus.evaluation.privacy import MIN_PATIENTS, count_patients
 from decursus.evaluation.results import Estimate, Estimates
@@ -22,6 +24,7 @@ from decursus.evaluation.subgroups import by_subgroup
 from decursus.results.common import Scores
 from decursus.stay.data.stays import Stays
 from decursus.stay.evaluate import describe_cohort, export_found, metrics
+from decursus.stay.evidence import PredictedStays, evidence
 from decursus.stay.remaining import left_column
 from decursus.stay.results import StayReference
 from decursus.study.durations import hours_in
@@ -63,6 +66,7 @@ def performance(data: CourseData, predicted: pl.DataFrame, usual: pl.DataFrame) 
     chances = dict(_chances(data, rest, predicted))
     return CoursePerformance.extending(
         scored(own),
+        _evidence(data, rest, own),
         references={"days_so_far": StayReference.extending(scored(plain), label="The days so far alone")},
         chances={
             name: ChanceScores(
@@ -73,6 +77,20 @@ def performance(data: CourseData, predicted: pl.DataFrame, usual: pl.DataFrame) 
         },
         by_day=list(_by_day(data.days_so_far[rows], rest, own, plain, chances, seed)),
     )
+
+
+def _evidence(data: CourseData, rest: Stays, days: Floats) -> Evidence:
+    rows, seed, cohort = data.splits.held_out, data.study.validation.seed, data.cohort
+    predicted = PredictedStays(
+        stays=rest,
+        ranks=days[:, 0],
+        metrics=lambda stays, places: metrics(stays, days[places], seed),
+        horizon=np.inf,
+        expected_by=lambda places, day: days[places, 0] if np.isinf(day) else None,
+        seed=seed,
+    )
+    scores = score_values(data.measured.sources, cohort.point_subjects[rows], cohort.point_times[rows])
+    return evidence(predicted, data.admissions, data.stay_of_row[rows], data.splits, rows, scores)
 
 
 def _chances(data: CourseData, rest: Stays, predicted: pl.DataFrame) -> Iterator[tuple[str, _Chance]]:

@@ -14,9 +14,10 @@ from decursus.course.model import CourseModel
 from decursus.course.predictor import identified, state_of
 from decursus.course.results import CourseFitFindings, CoursePerformance
 from decursus.evaluation.privacy import count_patients
-from decursus.evaluation.sample_size import enough_events
+from decursus.evaluation.sample_size import TrainingSample, enough_events
 from decursus.notices import notice, warn
 from decursus.results.common import Fitted
+from decursus.risk.population import regression_parameters
 from decursus.running.jobs import Runner
 from decursus.stay.evaluate import period
 from decursus.stay.fitting import tell_leaks
@@ -39,8 +40,16 @@ def fit_course(data: CourseData, runner: Runner) -> Fitted:
         (model if data.measured.fold_cohorts[fold] is cohort else final, splits.test(fold))
         for fold, model in enumerate(tested)
     ]
+    scores = performance(data, predicted, usual) if tested else CoursePerformance(metrics={})
+    sample = TrainingSample(
+        count_patients(cohort.patients_of(splits.final)),
+        patients_who_left(data, splits.final),
+        regression_parameters(cohort),
+        scores.metrics,
+        is_timed=True,
+    )
     findings = CourseFitFindings.extending(
-        performance(data, predicted, usual) if tested else CoursePerformance(metrics={}),
+        scores,
         **described(data),
         importance=importance(
             cohort, asked or [(final, cohort.followed)], data.study.validation.seed, runner
@@ -49,11 +58,7 @@ def fit_course(data: CourseData, runner: Runner) -> Fitted:
         validation=_validation(data),
         period=period(data.admissions, of_stays.splits.final),
         left_out=of_stays.left_out | data.measured.left_out,
-        events=enough_events(
-            patients_who_left(data, splits.final),
-            len(cohort.variables) + len(cohort.baseline_names),
-            patients_who_left(data, splits.held_out) if tested else None,
-        ),
+        events=enough_events(sample, patients_who_left(data, splits.held_out) if tested else None),
     )
     return Fitted(findings, with_outcomes(data, predicted), state_of(final, data))
 

@@ -9,7 +9,7 @@ from decursus.cohort.vocabulary import Vocabulary
 from decursus.encoding.cells import as_numbers
 from decursus.errors import InputError
 from decursus.stay.data.stays import PLACEHOLDER
-from decursus.study.schema import CourseStudy, RiskOutcome, RiskStudy, Subjects
+from decursus.study.schema import CourseStudy, RiskOutcome, RiskStudy, Subjects, Validation
 from decursus.tables.rows import Rows
 
 
@@ -72,6 +72,7 @@ def _as_risk_study(study: CourseStudy) -> RiskStudy:
         ),
         outcome=RiskOutcome(column=str(outcome.status or end), time=end),
         prediction=study.prediction,
+        validation=Validation(scores=study.validation.scores),
         model=study.model,
     )
 

@@ -2,6 +2,7 @@
 
 from typing import Literal
 
+from decursus.evaluation.evidence.results import Evidence
 from decursus.evaluation.results import CalibrationGroup, Estimate, Estimates
 from decursus.learners.log import TrainingLog
 from decursus.records import Record
@@ -36,7 +37,7 @@ class DayScores(Record):
     """Of each of `chances` that enough patients had, and enough did not."""
 
 
-class CoursePerformance(Scores):
+class CoursePerformance(Evidence, Scores):
     references: dict[str, StayReference] = {}
     chances: dict[str, ChanceScores] = {}
     """By the column of `predict`, such as `left_1_day` and `death`."""

@@ -34,7 +34,7 @@ def validate_course(
         period=period(data.admissions, np.arange(len(data.stays))),
         left_out={},
         drift=[replace(line, name=name) for line, name in drift],
-        events=enough_events(None, 0, patients_who_left(data, rows)),
+        events=enough_events(None, patients_who_left(data, rows)),
         recalibration=recalibrate,
     )
     predictions = with_outcomes(data, predicted)

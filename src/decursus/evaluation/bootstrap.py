@@ -15,24 +15,25 @@ Statistic = Callable[[Floats], Mapping[str, float]]
 
 # A statistic that more than this share of resamples cannot give has too little data for an interval.
 MOST_UNDEFINED = 0.1
+FEWEST_RESAMPLES = 200
 
 
 def resamples_for(rows: int) -> int:
     """Fewer on large cohorts, whose intervals are too narrow for the last digit of their ends to matter."""
-    return int(np.clip(10_000_000 // max(rows, 1), 200, 1000))
+    return int(np.clip(10_000_000 // max(rows, 1), FEWEST_RESAMPLES, 1000))
 
 
 def estimate(value: float, low: float = np.nan, high: float = np.nan) -> Estimate:
     return Estimate(value=value, low=low, high=high)
 
 
-def intervals(statistic: Statistic, patients: Ints, seed: int) -> Estimates:
+def intervals(statistic: Statistic, patients: Ints, seed: int, resamples: int | None = None) -> Estimates:
     """Percentile intervals. The same patients and seed give the same resamples."""
     distinct, patient_of_row = np.unique(patients, return_inverse=True)
     count = len(distinct)
     values = statistic(np.ones(len(patients)))
     random = np.random.default_rng(seed)
-    draws = np.empty((resamples_for(len(patients)), len(values)))
+    draws = np.empty((resamples or resamples_for(len(patients)), len(values)))
     for draw in draws:
         stop_if_cancelled()
         times_drawn = np.bincount(random.integers(count, size=count), minlength=count).astype(np.float64)

@@ -9,8 +9,9 @@ from decursus.evaluation.results import Estimate
 Z95 = 1.959963984540054
 
 
-def mean(values: Floats, patients: Ints) -> Estimate:
-    value, variance = _mean_and_variance(values, patients, np.ones(len(values)))
+def mean(values: Floats, patients: Ints, weights: Floats | None = None) -> Estimate:
+    weights = np.ones(len(values)) if weights is None else weights
+    value, variance = _mean_and_variance(values, patients, weights)
     return estimate(value, value - Z95 * variance**0.5, value + Z95 * variance**0.5)
 
 

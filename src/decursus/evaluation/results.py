@@ -83,12 +83,28 @@ class DecisionCurve(Record):
     alert_all: list[float]
 
 
+class RileyCriteria(Record):
+    """The patients that a regression with as many parameters would need: the most that any criterion asks."""
+
+    patients: int
+    needed: int
+    for_shrinkage: int
+    for_optimism: int
+    for_overall_risk: int
+    r_squared: float
+    """Cox and Snell's, as the held-out AUROC or C-index implies it."""
+    is_assumed: bool
+    """Whether held-out figures could not give it, so that it is 15% of the largest possible."""
+
+
 class TrainingEvents(Record):
     events: int
     parameters: int
     events_per_parameter: float
-    wanted: int
+    wanted: int | float
+    """Events for each parameter."""
     enough: bool
+    riley: RileyCriteria | None = None
 
 
 class TestedEvents(Record):

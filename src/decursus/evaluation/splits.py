@@ -3,21 +3,29 @@
 `patients` has one entry a row. A split depends on those entries and the seed, never on the order of rows.
 """
 
-from dataclasses import dataclass
-from typing import Literal
+from dataclasses import dataclass, replace
+from typing import Literal, NamedTuple
 
 import numpy as np
 
 from decursus.arrays import Array, Flags, Ints
+from decursus.evaluation.privacy import pool_levels
 
 TRAIN, DROPPED, TUNING = -1, -2, -3
+_MOST_SITES = 99
 Kind = Literal["test", "folds", "after", "held_out", "layout", "none"]
+
+
+class Sites(NamedTuple):
+    column: str
+    names: list[str]  # by fold
 
 
 @dataclass(frozen=True, eq=False)
 class Splits:
     kind: Kind
     fold: Ints  # for each row, the fold in which it is held out, or TRAIN, DROPPED or TUNING
+    sites: Sites | None = None  # where each fold is one
 
     @property
     def count(self) -> int:
@@ -46,7 +54,7 @@ class Splits:
         """These splits of `rows`, as splits of `total` rows in which the others are dropped."""
         fold = np.full(total, DROPPED)
         fold[rows] = self.fold
-        return Splits(self.kind, fold)
+        return replace(self, fold=fold)
 
 
 def _shuffled(patients: Array, events: Array | None, seed: int) -> tuple[Ints, Ints, int]:
@@ -87,6 +95,17 @@ def split_by_share(patients: Array, events: Array | None, share: float, seed: in
 
 def split_by_folds(patients: Array, events: Array | None, folds: int, seed: int) -> Splits:
     return Splits("folds", patient_folds(patients, events, folds, seed))
+
+
+def split_by_site(patients: Array, values: Array, column: str, seed: int) -> Splits:
+    """A fold for each site, small ones together. A patient of several is kept at one of them, by chance."""
+    names = np.unique(values)
+    patient, site = np.unique(patients, return_inverse=True)[1], np.searchsorted(names, values)
+    pairs = np.random.default_rng(seed).permutation(np.unique(patient * len(names) + site))
+    homes = pairs[np.unique(pairs // len(names), return_index=True)[1]] % len(names)
+    kept = np.flatnonzero(site == homes[patient])
+    levels, fold = pool_levels(values[kept], patient[kept], _MOST_SITES)
+    return Splits("folds", fold, Sites(column, levels)).spread(kept, len(values))
 
 
 def split_by_flag(patients: Array, held: Flags, kind: Kind, tuning: Flags | None = None) -> Splits:

@@ -1,6 +1,6 @@
 """The same figures for each level of a column."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from itertools import pairwise
 
 import numpy as np
@@ -34,32 +34,44 @@ def by_subgroup(
     measure: Callable[[Ints], Estimates],
     either_outcome: bool = False,
 ) -> list[Subgroup]:
-    """Where few of a group had the event, it has no metrics, since those would give the number away.
+    """With `either_outcome`, few without the event are protected as few with it are."""
+    sides = (events, ~events) if either_outcome else (events,)
+    return [
+        line
+        for column, values in columns.items()
+        for line in measure_groups(column, groups_of(values, patients), patients, sides, measure)
+    ]
 
-    So would the other groups' counts of events, and none is given. With `either_outcome`, the same holds
-    where few did not have it.
+
+def measure_groups(
+    column: str,
+    groups: Mapping[str, Flags],
+    patients: Ints,
+    sides: Sequence[Flags],
+    measure: Callable[[Ints], Estimates],
+) -> list[Subgroup]:
+    """Where few of a group are on one of `sides`, it has no metrics, since those would give the number away.
+
+    So would the other groups' counts of events, and none is given. The first side is the events.
     """
     lines = []
-    sides = (events, ~events) if either_outcome else (events,)
-    for column, values in columns.items():
-        groups = groups_of(values, patients)
-        revealing = {
-            level for level, rows in groups.items() if any(is_few(patients[rows & side]) for side in sides)
-        }
-        for level, chosen in groups.items():
-            size, with_event = count_patients(patients[chosen]), count_patients(patients[chosen & events])
-            shown = size >= MIN_PATIENTS
-            lines.append(
-                Subgroup(
-                    column=column,
-                    level=level,
-                    patients=size if shown else None,
-                    rows=int(chosen.sum()) if shown else None,
-                    events=with_event if shown and not revealing else None,
-                    too_small=with_event < ENOUGH_EVENTS or level in revealing,
-                    metrics=measure(np.flatnonzero(chosen)) if shown and level not in revealing else {},
-                )
+    revealing = {
+        level for level, rows in groups.items() if any(is_few(patients[rows & side]) for side in sides)
+    }
+    for level, chosen in groups.items():
+        size, with_event = count_patients(patients[chosen]), count_patients(patients[chosen & sides[0]])
+        shown = size >= MIN_PATIENTS
+        lines.append(
+            Subgroup(
+                column=column,
+                level=level,
+                patients=size if shown else None,
+                rows=int(chosen.sum()) if shown else None,
+                events=with_event if shown and not revealing else None,
+                too_small=with_event < ENOUGH_EVENTS or level in revealing,
+                metrics=measure(np.flatnonzero(chosen)) if shown and level not in revealing else {},
             )
+        )
     return lines
 
 

@@ -7,9 +7,16 @@ import numpy as np
 
 from decursus.arrays import Flags, Floats
 from decursus.evaluation.outcomes import Outcomes
-from decursus.evaluation.privacy import MIN_PATIENTS, count_patients
+from decursus.evaluation.privacy import MIN_PATIENTS, count_patients, is_few
 from decursus.evaluation.proportions import proportion
-from decursus.evaluation.results import DecisionCurve, Estimate, PrecisionCurve, RocCurve, Threshold
+from decursus.evaluation.results import (
+    DecisionCurve,
+    Estimate,
+    Estimates,
+    PrecisionCurve,
+    RocCurve,
+    Threshold,
+)
 
 GRID = np.arange(101) / 100
 # The ROC curve bends near its origin, so that is where its grid is fine.
@@ -56,6 +63,22 @@ def decision_curve(outcomes: Outcomes, risks: Floats) -> DecisionCurve:
         net_benefit=net_benefit(outcomes, risks, grid).tolist(),
         alert_all=net_benefit(outcomes, np.ones(len(risks)), grid).tolist(),
     )
+
+
+def usual_threshold(outcomes: Outcomes) -> float:
+    """Where the study chooses none: the first round one at or above the observed risk."""
+    return next((one for one in TABLED if one >= (outcomes.risk.value or 0)), TABLED[-1])
+
+
+def at_threshold(outcomes: Outcomes, risks: Floats, threshold: float) -> Estimates:
+    """Sensitivity and PPV. Neither is given where it would describe few alerted patients."""
+    alert, events, patients = risks >= threshold, outcomes.labels == 1, outcomes.patients
+    if not outcomes.is_followed or is_few(patients[alert]):
+        return {}
+    return {
+        "sensitivity": proportion(alert[events], patients[events], outcomes.weights[events]),
+        "ppv": proportion(events[alert], patients[alert], outcomes.weights[alert]),
+    }
 
 
 def threshold_table(outcomes: Outcomes, risks: Floats) -> list[Threshold]:

@@ -16,7 +16,7 @@ Shown = TypeVar("Shown")
 # Fields of records, and columns of frames, by what they hold. A new one needs one of these names.
 _NAMES = {"name", "column", "columns", "variable", "tokens", "leaves", "target", "model"}
 _NAMES |= {"selected", "forced", "interactions", "added", "inseparable_from"}
-_BY_NAME = {"left_out", "frequencies", "stand_ins"}
+_BY_NAME = {"left_out", "frequencies", "stand_ins", "scores"}
 _MESSAGES = {"notices", "warnings", "description", "left_out", "step"}
 
 _DERIVED = re.compile(r" = | \(|: ")  # as in `culture = positive` and `admitted (weekday)`

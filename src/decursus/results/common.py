@@ -10,6 +10,7 @@ from decursus.arrays import State
 from decursus.columns.drift import DriftLine
 from decursus.columns.flow import FlowStep
 from decursus.columns.splitting import ValidationUsed
+from decursus.evaluation.evidence.results import Evidence
 from decursus.evaluation.results import Characteristics, EnoughEvents, Estimates, Subgroup
 from decursus.records import Record
 from decursus.results.overlap import Period
@@ -48,7 +49,7 @@ class Scores(Record):
     subgroups: list[Subgroup] = []
 
 
-class Findings(Scores):
+class Findings(Evidence, Scores):
     validation: ValidationUsed
     flow: list[FlowStep]
     left_out: dict[str, str]

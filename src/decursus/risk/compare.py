@@ -61,7 +61,7 @@ def compare_models(data: RiskData, written: RiskStudy, names: Sequence[str], run
     return Compared(
         models=models,
         tested=HeldOutSize(patients=count_patients(outcomes.patients), rows=len(outcomes)),
-        events=enough_events(None, 0, outcomes.patients_with_rarer_outcome),
+        events=enough_events(None, outcomes.patients_with_rarer_outcome),
         **judges[0].censoring,
     )
 

@@ -9,12 +9,12 @@ from decursus.arrays import Floats, Ints
 from decursus.cohort.cohort import Cohort
 from decursus.cohort.risk_data import RiskData
 from decursus.columns.splitting import describe_validation
-from decursus.evaluation.sample_size import enough_events
+from decursus.evaluation.sample_size import TrainingSample, enough_events
 from decursus.learners.ensemble import RiskModel, reference_model
 from decursus.risk.explain.attention import attention_findings
 from decursus.risk.explain.reliance import reliance
 from decursus.risk.performance import judges_of, performance
-from decursus.risk.population import counts, describe, input_names, period, whole_cohort
+from decursus.risk.population import counts, describe, period, regression_parameters, whole_cohort
 from decursus.risk.results import Performance, RiskFitFindings
 from decursus.running.jobs import Runner, seed_for
 
@@ -52,8 +52,12 @@ def evaluate(
         trained=trained,
         characteristics=describe(cohort, [line.name for line in found.importance]),
         events=enough_events(
-            trained.patients_with_rarer_outcome,
-            len(input_names(cohort)),
+            TrainingSample(
+                trained.patients,
+                trained.patients_with_rarer_outcome,
+                regression_parameters(cohort),
+                held_out.metrics,
+            ),
             held_out.tested.patients_with_rarer_outcome if held_out.tested else None,
         ),
         training=final.training,

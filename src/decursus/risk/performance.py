@@ -13,6 +13,7 @@ from decursus.evaluation.bootstrap import difference, intervals
 from decursus.evaluation.calibration import calibration_groups
 from decursus.evaluation.results import Censoring, Estimates, Subgroup
 from decursus.evaluation.subgroups import by_subgroup
+from decursus.risk.evidence import alert_burden, evidence
 from decursus.risk.population import counts
 from decursus.risk.results import (
     Curves,
@@ -70,15 +71,24 @@ class Judge:
         def among(chosen: Ints) -> Estimates:
             return risk_metrics(self.outcomes.take(chosen), own[chosen], self._seed)
 
+        chosen = self._data.study.alerts and self._data.study.alerts.threshold
+        threshold = chosen or thresholds.usual_threshold(self.outcomes)
+
+        def of_subgroup(rows: Ints) -> Estimates:
+            return among(rows) | thresholds.at_threshold(self.outcomes.take(rows), own[rows], threshold)
+
         first, first_visits = np.unique(cohort.point_subjects[self._rows], return_index=True)[1], None
         if len(first) < len(own):
             sizes = counts(cohort, self._rows[first], self.outcomes.take(first))
             first_visits = FirstVisits.extending(sizes, metrics=among(first))
         return Performance.extending(
             scores,
+            evidence(self._data, self._rows, self.outcomes, own),
             references={},
             first_visits=first_visits,
-            subgroups=self._by_subgroup(among),
+            subgroups=self._by_subgroup(of_subgroup),
+            subgroup_threshold=threshold,
+            alerts=alert_burden(self._data, risks),
             thresholds=thresholds.threshold_table(self.outcomes, own),
             curves=self._curves(own),
         )

@@ -16,6 +16,8 @@ from decursus.evaluation.results import Characteristics
 from decursus.results.overlap import Period, period_of
 from decursus.risk.results import Counts, RiskCohort
 
+_TERMS_OF_A_VARIABLE = 16  # as `logistic` has them: eight summaries, each with a line and a bend
+
 
 def counts(cohort: Cohort, rows: Ints, outcomes: Outcomes | None = None) -> Counts:
     """`outcomes` are those of `rows`; by default, at the first horizon."""
@@ -47,6 +49,12 @@ def input_names(cohort: Cohort) -> tuple[str, ...]:
     return cohort.variables + tuple(
         f"{name} at baseline" if name in measured else name for name in cohort.baseline_names
     )
+
+
+def regression_parameters(cohort: Cohort) -> int:
+    """Those of a regression on each variable's summaries and the baseline. Trees and networks have more."""
+    baseline = sum(1 if levels is None else max(len(levels) - 1, 1) for levels in cohort.baseline_levels)
+    return len(cohort.variables) * _TERMS_OF_A_VARIABLE + baseline
 
 
 def baseline_columns(cohort: Cohort, baseline: Floats) -> dict[str, Array]:

@@ -55,6 +55,10 @@ def present_risks(predictor: RiskPredictor, study: RiskStudy, now: Now, by: str 
     course = pl.concat(
         [patients.line(RISK_LINE, scored, risks[scored, 0]), recorded_course(patients, reasons)]
     )
+    if study.alerts and study.alerts.threshold:
+        table = table.with_columns(
+            alert=(pl.col("risk") >= study.alerts.threshold) & ~pl.col("risk_has_lapsed")
+        )
     table = table.drop("at_risk") if data.sources.defined_ends is None else table
     everyone = patients.everyone(by)
     table = everyone.filter("is_in").drop("is_in").join(table.join(patients.silence(), "id"), "id", "left")

@@ -2,6 +2,7 @@
 
 from typing import Literal
 
+from decursus.evaluation.evidence.results import AlertBurden, Evidence
 from decursus.evaluation.results import (
     CalibrationGroup,
     Censoring,
@@ -64,7 +65,7 @@ class HorizonScores(Record):
     censoring: Censoring | None = None
 
 
-class Performance(Scores):
+class Performance(Evidence, Scores):
     """At the first horizon."""
 
     tested: HeldOutCounts | None
@@ -74,6 +75,9 @@ class Performance(Scores):
     first_visits: FirstVisits | None = None
     calibration: list[CalibrationGroup] = []
     thresholds: list[Threshold] = []
+    subgroup_threshold: float | None = None
+    """The risk at which subgroups' sensitivity and PPV are measured."""
+    alerts: AlertBurden | None = None
     curves: Curves | None = None
     references: dict[str, RiskReference]
 

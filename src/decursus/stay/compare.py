@@ -41,7 +41,7 @@ def compare_models(data: StayData, names: Sequence[str], runner: Runner) -> Comp
     return Compared(
         models=models,
         tested=HeldOutSize(patients=count_patients(held.patients), rows=len(held)),
-        events=enough_events(None, 0, count_patients(held.patients[held.ended])),
+        events=enough_events(None, count_patients(held.patients[held.ended])),
     )
 
 

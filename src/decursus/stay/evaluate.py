@@ -13,6 +13,7 @@ from decursus.evaluation.bootstrap import Statistic, measure
 from decursus.evaluation.characteristics import characteristics
 from decursus.evaluation.privacy import MIN_PATIENTS, count_patients
 from decursus.evaluation.results import Estimates
+from decursus.evaluation.splits import Splits
 from decursus.evaluation.subgroups import by_subgroup, groups_of
 from decursus.notices import notice
 from decursus.results.common import Scores
@@ -20,6 +21,7 @@ from decursus.results.overlap import Period, period_of
 from decursus.stay.data.admissions import Admissions
 from decursus.stay.data.spelling import Spelling
 from decursus.stay.data.stays import Stays
+from decursus.stay.evidence import UNENDED, PredictedStays, evidence, score_columns
 from decursus.stay.hazards.model import StayModel
 from decursus.stay.results import (
     DaysCalibration,
@@ -35,7 +37,6 @@ _MISS = 10  # the interval score's price of a day outside an 80% range: 2 / 0.2
 _POOLING_GAP = 0.02
 _CURVE_POINTS, _CURVE_ROWS = 100, 2_000
 _TRACE = 1e-12  # of weight, so that a group of late entrants alone still has a mean
-_UNENDED = 0.02  # the share of stays that may never be seen to end without bending a mean
 _DESCRIBED = 60  # columns in the table of characteristics, besides the chosen ones
 
 
@@ -62,12 +63,15 @@ def held_out_predictions(stays: Stays, tested: Sequence[FoldModel]) -> pl.DataFr
 
 
 def evaluate(
+    admissions: Admissions,
     stays: Stays,
     tested: Sequence[FoldModel],
     predictions: pl.DataFrame,
     subgroups: Mapping[str, Array],
-    seed: int,
+    splits: Splits,
 ) -> StayPerformance:
+    """`stays` are those of `admissions`, as the models read them."""
+    seed = admissions.study.validation.seed
     if predictions.is_empty():
         return StayPerformance(metrics={}, references={}, subgroups=[], curves=[], calibration=[])
     rows, folds = predictions["row"].to_numpy(), predictions["fold"].to_numpy()
@@ -89,14 +93,33 @@ def evaluate(
             subgroups=by_subgroup(by_row, bare.patients, bare.ended, of_subgroup),
         )
 
+    ranked = _ranked_fairly(bare, guesses, folds)
+    predicted = PredictedStays(
+        stays=bare,
+        ranks=ranked[:, 0],
+        metrics=lambda own, places: metrics(own, ranked[places], seed),
+        horizon=horizons.min(),
+        expected_by=lambda places, day: _expected_by(day, held.take(places), folds[places], tested),
+        seed=seed,
+    )
     return StayPerformance.extending(
-        scored(_ranked_fairly(bare, guesses, folds)),
+        scored(ranked),
+        evidence(predicted, admissions, rows, splits, rows, score_columns(admissions, rows)),
         references={
             "median_stay": StayReference.extending(scored(usual), label="The median stay for everyone")
         },
         curves=list(_curves(held, guesses[:, 0], folds, tested)),
         calibration=_calibration(held, guesses[:, 0], folds, tested),
     )
+
+
+def _expected_by(day: float, held: Stays, folds: Ints, tested: Sequence[FoldModel]) -> Floats:
+    """Each stay's expected days, counting none after this one."""
+    expected = np.empty(len(held))
+    for fold in np.unique(folds):
+        model, own = tested[fold].model.restricted_to(day), np.flatnonzero(folds == fold)
+        expected[own] = model.days(model.predictors_of(held.columns[own]))[:, 0]
+    return expected
 
 
 def _ranked_fairly(stays: Stays, guesses: Floats, folds: Ints) -> Floats:
@@ -227,15 +250,12 @@ def _calibration(
     horizon, bare = float(np.mean([each.model.horizon for each in tested])), held.select([])
     followed = float(np.floor(np.sort(held.days)[-MIN_PATIENTS:][0]))
     # Recent admissions have not been followed to the horizon, so neither side may count days that far.
-    is_cut_short = 1 <= followed < horizon and bare.still_in().at(held.days.max()) > _UNENDED
+    is_cut_short = 1 <= followed < horizon and bare.still_in().at(held.days.max()) > UNENDED
     until = followed if is_cut_short else None
     if until is None and any(each.model.overrun for each in tested):  # nor those that a model extrapolates
         until = min(each.model.horizon for each in tested)
     if until is not None:
-        horizon, expected = until, expected.copy()
-        for fold, each in enumerate(tested):
-            model, own = each.model.restricted_to(until), np.flatnonzero(folds == fold)
-            expected[own] = model.days(model.predictors_of(held.columns[own]))[:, 0]
+        horizon, expected = until, _expected_by(until, held, folds, tested)
     admitted = held.admissions + _TRACE
     return [
         DaysCalibration(

@@ -13,8 +13,8 @@ from decursus.columns.precision import times_of_day
 from decursus.columns.splitting import describe_validation
 from decursus.encoding.encoding import Encoding
 from decursus.evaluation.privacy import count_patients
-from decursus.evaluation.results import EnoughEvents, Estimate
-from decursus.evaluation.sample_size import enough_events
+from decursus.evaluation.results import EnoughEvents, Estimate, Estimates
+from decursus.evaluation.sample_size import TrainingSample, enough_events
 from decursus.evaluation.splits import DROPPED
 from decursus.notices import notice, warn
 from decursus.results.common import Fitted
@@ -63,9 +63,10 @@ def fit_stays(data: StayData, runner: Runner) -> Fitted:
     _tell(data, selected)
     described = stays.select(name for name in training.columns.columns if name not in unusable)
     effects = column_effects(model, training, new, spelling)
+    scores = evaluate(data.admissions, stays, tested, predictions, data.subgroups, data.splits)
     findings = StayFitFindings.extending(
         describe_cohort(described, selected.columns, data.study.admissions.patient is not None, spelling),
-        evaluate(stays, tested, predictions, data.subgroups, data.study.validation.seed),
+        scores,
         selection_findings(selected, training),
         effects,
         flow=_flow(data),
@@ -77,7 +78,7 @@ def fit_stays(data: StayData, runner: Runner) -> Fitted:
         beds=beds_with_earlier_stays(data.admissions, model),
         horizon_days=model.horizon,
         extrapolates=model.overrun > 0,
-        events=_events(data, len(effects.hazard_ratios)),
+        events=_events(data, max(selected.lists.fits.parameters, len(effects.hazard_ratios)), scores.metrics),
     )
     if findings.metrics:
         _tell_of_ranking(findings.metrics["c_index"])
@@ -142,10 +143,11 @@ def _flow(data: StayData) -> list[FlowStep]:
     return flow.steps
 
 
-def _events(data: StayData, parameters: int) -> EnoughEvents:
+def _events(data: StayData, parameters: int, metrics: Estimates) -> EnoughEvents:
     training, tested = data.final.stays, data.admissions.stays.select([]).take(data.splits.held_out)
     tested_events = count_patients(tested.patients[tested.ended]) if len(tested) else None
-    return enough_events(count_patients(training.patients[training.discharged]), parameters, tested_events)
+    sizes = count_patients(training.patients), count_patients(training.patients[training.discharged])
+    return enough_events(TrainingSample(*sizes, parameters, metrics, is_timed=True), tested_events)
 
 
 def _validation(data: StayData) -> StaySplit:

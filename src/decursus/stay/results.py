@@ -3,6 +3,7 @@
 from typing import Literal
 
 from decursus.columns.splitting import ValidationUsed
+from decursus.evaluation.evidence.results import Evidence
 from decursus.evaluation.results import Characteristics
 from decursus.records import Record
 from decursus.results.common import Development, External, Findings, Results, Scores, Shifts
@@ -51,7 +52,7 @@ class DaysCalibration(Record):
     """Where stays were not followed to the horizon, the day up to which both means are counted."""
 
 
-class StayPerformance(Scores):
+class StayPerformance(Evidence, Scores):
     references: dict[str, StayReference]
     curves: list[DischargeCurve]
     calibration: list[DaysCalibration]

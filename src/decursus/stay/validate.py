@@ -7,6 +7,7 @@ import polars as pl
 
 from decursus.evaluation.privacy import count_patients
 from decursus.evaluation.sample_size import enough_events
+from decursus.evaluation.splits import Splits
 from decursus.results.common import APPLIED_UNCHANGED, Validated
 from decursus.results.recalibrating import warn_if_few
 from decursus.stay.beds.past_weeks import beds_with_saved_model
@@ -37,7 +38,7 @@ def validate_stays(predictor: StayPredictor, study: StayStudy, recalibrate: bool
     predictions = with_outcomes(admissions, stays, predicted)
     findings = StayValidationFindings.extending(
         describe_cohort(stays.select(model.columns), model.columns, clustered, admissions.spelling),
-        evaluate(stays, tested, predicted, subgroups, study.validation.seed),
+        evaluate(admissions, stays, tested, predicted, subgroups, Splits("test", np.zeros(len(stays), int))),
         validation=APPLIED_UNCHANGED,
         flow=admissions.flow,
         period=period(admissions, np.arange(len(stays))),
@@ -49,7 +50,7 @@ def validate_stays(predictor: StayPredictor, study: StayStudy, recalibrate: bool
         selected=model.columns,
         horizon_days=model.horizon,
         extrapolates=model.overrun > 0,
-        events=enough_events(None, 0, count_patients(stays.patients[stays.ended])),
+        events=enough_events(None, count_patients(stays.patients[stays.ended])),
         recalibration=None,
     )
     fingerprint = sha256(row_hashes([*stays.columns, pl.Series("days", stays.days)]).tobytes()).hexdigest()

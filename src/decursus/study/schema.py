@@ -284,12 +284,19 @@ class Validation(Section):
     after: date | datetime | float | None = None
     column: str | None = None
     held_out: Values | None = None
+    leave_out: str | None = None
     subgroups: Names = []
+    scores: Names = []
+    profile: str | None = None
     seed: int = Field(default=0, ge=0)
 
     @model_validator(mode="after")
     def _one_kind(self) -> Self:
-        kinds = [key for key in ("test", "folds", "after", "held_out") if getattr(self, key) is not None]
+        kinds = [
+            key
+            for key in ("test", "folds", "after", "held_out", "leave_out")
+            if getattr(self, key) is not None
+        ]
         if len(kinds) > 1:
             raise ValueError(f"give only one of {' and '.join(f'`{kind}`' for kind in kinds)}")
         if self.held_out is not None and self.column is None:
@@ -297,6 +304,11 @@ class Validation(Section):
         if self.column is not None and self.held_out is None and self.after is None:
             raise ValueError("`column` needs `held_out` or `after`")
         return self
+
+
+class Alerts(Section):
+    threshold: float | None = Field(default=None, gt=0, lt=1)
+    snooze: Duration | None = None
 
 
 class ModelSettings(Section):
@@ -327,6 +339,7 @@ class RiskStudy(Section):
     outcome: RiskOutcome | None = None
     prediction: Prediction | None = None
     validation: Validation = Validation()
+    alerts: Alerts | None = None
     model: ModelSettings = ModelSettings()
     labels: dict[str, str] = {}
 

@@ -25,4 +25,6 @@ def tell_unused(key: str, heading: str, why: str) -> None:
 def used_validation(validation: Validation) -> Validation:
     if validation.test != 0:
         return validation
-    return without(validation, ["subgroups"], "validation", "nobody is held out to measure")
+    return without(
+        validation, ["subgroups", "scores", "profile"], "validation", "nobody is held out to measure"
+    )

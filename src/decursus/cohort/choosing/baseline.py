@@ -12,6 +12,7 @@ from decursus.cohort.reading.roles import id_names, outcome_names
 from decursus.cohort.reading.sources import Sources, SubjectValues
 from decursus.cohort.vocabulary import BaselineColumn
 from decursus.columns.leaks.risk import Truth, baseline_leak, date_leak
+from decursus.columns.sites import never_inputs, stand_in_reason
 from decursus.encoding.levels import are_diagnoses, prefixes
 from decursus.errors import InputError
 from decursus.evaluation.privacy import POOLED
@@ -60,12 +61,16 @@ def choose_baseline(
     """The columns to model, and a reason for each of the others. With no `truth`, all that can be used."""
     chosen, left_out = [], {}
     ids, outcome = id_names(sources.study), outcome_names(sources.study)
+    judging = {fold_name(name): why for name, why in never_inputs(sources.study.validation).items()}
+    profiled = site.as_written().filter(training) if (site := sources.column("profile")) else None
     for column in columns:
         name, values = column.origin.name, column.values
         found = _described(column, sources.patients, training, fewest)
         known = values.filter(training)
         if fold_name(name) in ids | outcome:
             reason = "an id" if fold_name(name) in ids else "part of the outcome"
+        elif fold_name(name) in judging:
+            reason = judging[fold_name(name)]
         elif found.kind == "date" and column.as_times().kind != sources.clock.starts.kind:
             reason = "a date, with no `start` of its kind to count from"
         elif truth is None:
@@ -76,6 +81,8 @@ def choose_baseline(
             reason = "constant among training patients"
         elif column.origin.kept:
             reason = None
+        elif profiled is not None and (stands_in := stand_in_reason(known, profiled)):
+            reason = stands_in
         elif copy := sources.codes.copies.get(fold_name(name)):
             reason = copy.clause
         elif found.kind == "date":

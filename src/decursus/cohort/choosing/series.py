@@ -10,6 +10,7 @@ from decursus.cohort.choosing.leak_sample import Leaks
 from decursus.cohort.reading.codes import NO_VALUE, Codes
 from decursus.cohort.reading.records import Spool
 from decursus.cohort.vocabulary import Series
+from decursus.columns.sites import IS_A_SCORE
 from decursus.notices import notice, warn
 from decursus.tables.text import listed, shown
 from decursus.tables.values.result_words import says_no_result
@@ -33,6 +34,8 @@ def choose_series(codes: Codes, covered: Coverage, leaks: Leaks, most: int) -> S
     rare: list[str] = []
     unnamed_leaks = 0
     for key, numbers in codes.by_variable().items():
+        if key in codes.scores:
+            continue
         name = codes.names[key]
         barred = {text: number for text, number in numbers.items() if number in leaks.findings}
         usable = {text: n for text, n in numbers.items() if text not in barred and covered.records[n]}
@@ -77,6 +80,7 @@ def choose_series(codes: Codes, covered: Coverage, leaks: Leaks, most: int) -> S
     if events := [series.name for series in chosen if series.kind == "occurrence"]:
         notice(f"These mostly have no usable value, so each record counts as an event: {listed(events)}.")
     _tell_of_stray_text(codes, covered, chosen)
+    left_out |= {codes.names[key]: IS_A_SCORE for key in sorted(codes.scores & codes.names.keys())}
     return SeriesChoice(tuple(chosen), left_out)
 
 

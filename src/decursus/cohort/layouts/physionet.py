@@ -56,7 +56,9 @@ def read_physionet2012(layout: Layout, study: RiskStudy, request: Request) -> La
 
     outcome = RiskOutcome(column="In-hospital_death", time="Length_of_stay")
     if outcomes and tables:
-        subjects = subjects.join(_outcomes(tables, study.outcome or outcome), on="RecordID", how="left")
+        subjects = subjects.join(
+            _outcomes(tables, study.outcome or outcome, study.validation.scores), on="RecordID", how="left"
+        )
     elif outcomes and study.outcome is None:
         raise nothing_found(layout.path, "outcomes such as Outcomes-a.txt")
     return LayoutSections(
@@ -89,11 +91,12 @@ def _subjects_of(paths: list[str], id_column: str, set_pattern: str) -> pl.DataF
     )
 
 
-def _outcomes(tables: dict[str, bytes], outcome: RiskOutcome) -> pl.DataFrame:
-    """Only the columns that the outcome names: the others, such as the length of stay, must not be inputs."""
+def _outcomes(tables: dict[str, bytes], outcome: RiskOutcome, scores: list[str]) -> pl.DataFrame:
+    """Only the outcome's columns and the scores: the others, such as survival, must not be inputs."""
     table = stacked(tables, ["RecordID"])
     refuse(table, "RecordID", ~table["RecordID"].is_first_distinct(), "has an outcome already")
     named = {fold_name(outcome.column or ""), fold_name(outcome.time or "")}
+    named |= set(map(fold_name, scores))
     columns = [numbers(table, name) for name in table.columns[1:] if fold_name(name) in named]
     return pl.DataFrame([table["RecordID"], *(_in_hours(blanked(one, one == _UNKNOWN)) for one in columns)])
 

@@ -23,6 +23,7 @@ class Codes:
         self.dates: set[str] = set()  # keys whose values are dates
         self.by_day: set[str] = set()  # keys recorded with no time of day; known only while fitting
         self.kept: set[str] = set()  # keys that the study keeps, whatever the leak check says
+        self.scores: set[str] = set()  # keys that are read, even if excluded, only to compare with
         self.copies: dict[str, Finding] = {}  # keys, of baseline columns too, that copy an excluded column
 
     def __len__(self) -> int:

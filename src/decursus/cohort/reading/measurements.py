@@ -198,7 +198,7 @@ class MeasurementTable:
             codes.columns.add(key)
             if column in kept:
                 codes.kept.add(key)
-            if modelled is not None and key not in modelled:
+            if modelled is not None and key not in modelled and key not in codes.scores:
                 continue
             cells = read_predictor(rows, column, column in categorical)
             if cells.dtype == pl.String:
@@ -225,10 +225,12 @@ class MeasurementTable:
             variables = rows.predictors(settings, reserved)
             kept = rows.matching(settings.keep)
             refuse_long_table(rows.name, [column for column in variables if column not in kept])
-            return variables
-        offered = rows.columns if settings.columns is None else rows.matching(settings.columns)
-        barred = set(rows.matching([*reserved, *(settings.exclude or ())]))
-        return [column for column in offered if column not in barred]
+        else:
+            offered = rows.columns if settings.columns is None else rows.matching(settings.columns)
+            barred = set(rows.matching([*reserved, *(settings.exclude or ())]))
+            variables = [column for column in offered if column not in barred]
+        scores = [column for column in rows.columns if fold_name(column) in self._reading.codes.scores]
+        return list(dict.fromkeys(variables + scores))
 
     def _long(self, rows: Rows, variable: str, dated: Flags) -> tuple[Ints, Floats]:
         """Each row's code, or -1 if it is not a record, and its value."""
@@ -292,6 +294,8 @@ class MeasurementTable:
     def _is_offered(self, name: str) -> bool:
         settings = self.settings
         excluded = [*(settings.exclude or ()), *self._reading.excluded]
+        if fold_name(name) in self._reading.codes.scores:
+            return True
         if fold_name(name) in self._reading.never_variables or is_named(name, excluded):
             return False
         return settings.columns is None or is_named(name, settings.columns)

@@ -54,11 +54,17 @@ def outcome_variables(study: RiskStudy) -> set[str]:
     return {fold_name(study.outcome.variable)} if study.outcome and study.outcome.variable else set()
 
 
+def score_names(study: RiskStudy) -> set[str]:
+    return {fold_name(one) for one in study.validation.scores}
+
+
 def reserved_names(study: RiskStudy) -> frozenset[str]:
     """Columns that are predictors only if the baseline lists them, or never."""
     others = (
         study.subjects and study.subjects.start,
         study.validation.column,
+        study.validation.leave_out,
+        study.validation.profile,
         study.outcome and study.outcome.readmitted,
     )
     return id_names(study) | outcome_names(study) | {fold_name(one) for one in others if one}
@@ -95,6 +101,11 @@ def requested_columns(
         yield from (
             ColumnRequest("subgroup", one, fitted is None) for one in dict.fromkeys(validation.subgroups)
         )
+        yield from (ColumnRequest("score", one, required=False) for one in dict.fromkeys(validation.scores))
+        if validation.profile:
+            yield ColumnRequest("profile", validation.profile, fitted is None)
+    if fitted is None and validation.leave_out:
+        yield ColumnRequest("site", validation.leave_out)
     if fitted is None and validation.column:
         yield ColumnRequest("split" if validation.after is None else "split time", validation.column)
 

@@ -9,9 +9,9 @@ from decursus.arrays import Floats, Ints
 from decursus.cohort.defined.deaths import may_mark_deaths
 from decursus.cohort.defined.ends import DefinedEnds
 from decursus.cohort.reading.clock import DAY, INSTANTS, NUMBERS, Clock, TimeKind, Times, moment, times_of
-from decursus.cohort.reading.codes import Codes
+from decursus.cohort.reading.codes import Code, Codes
 from decursus.cohort.reading.measurements import MeasurementTable, SharedReading, check_patterns
-from decursus.cohort.reading.records import Records, Spool, translated
+from decursus.cohort.reading.records import Records, Spool, joined, translated
 from decursus.cohort.reading.roles import (
     outcome_names,
     outcome_variables,
@@ -19,6 +19,7 @@ from decursus.cohort.reading.roles import (
     requested_columns,
     requested_ends,
     reserved_names,
+    score_names,
     subject_column,
 )
 from decursus.cohort.reading.subject_columns import ColumnRequest, Role, SubjectColumn, SubjectColumns
@@ -27,13 +28,13 @@ from decursus.cohort.vocabulary import StudyFormats, Vocabulary
 from decursus.columns.leaks.joined import deaths_in_joins
 from decursus.columns.patients import look_for_patients, names_no_patient
 from decursus.columns.precision import TIMED, as_trained
-from decursus.errors import InputError
+from decursus.errors import InputError, did_you_mean
 from decursus.linked.links import Links
 from decursus.notices import notice, warn
 from decursus.study.schema import RiskStudy, Subjects
 from decursus.tables.read import read_table
 from decursus.tables.rows import Rows
-from decursus.tables.text import fold_name, listed
+from decursus.tables.text import fold_name, listed, shown
 from decursus.tables.values.tally import Tally
 
 
@@ -44,6 +45,10 @@ class SubjectValues(NamedTuple):
 
     def as_times(self) -> Times:
         return times_of(self.values, self.origin.source)
+
+    def as_written(self) -> pl.Series:
+        """Levels as their table mostly spells them."""
+        return self.values.replace(self.origin.spellings).alias(self.origin.name)
 
     @property
     def is_by_day(self) -> bool:
@@ -93,11 +98,14 @@ class Sources:
             requests += requested_ends(study)
         self.already_read = subjects
         if subjects is not None:
-            requests = [one for one in requests if one.role in ("patient", "start")]
+            requests = [one for one in requests if one.role in ("patient", "start", "score")]
         self._subject_columns = SubjectColumns(requests, self.settings)
         if self.settings.join and not self._has_table():
             raise InputError("A `join` under [subjects] needs that section's own `path`.")
         ids = self._read_subjects(fitted) if self._has_table() else None
+        self.codes.scores = score_names(study) - {
+            fold_name(one.name) for one in self._subject_columns.of("score")
+        }
         self.tables = self._read_measurements(fitted)
         self._subject_columns.require_all()
         self._find_varying(fitted)
@@ -132,6 +140,7 @@ class Sources:
                 table.delay = DAY - 1
                 notice(f"The times in {table.name} are read by day, and each counts as the end of its day.")
             self._place_records(table, is_new=fitted is not None)
+        self.score_records = self._score_records() if labelled else {}
 
     @property
     def table_rows(self) -> Ints:
@@ -169,6 +178,21 @@ class Sources:
                 owners=subjects.astype(np.int32)
             )
         return records._replace(times=self.clock.elapsed(table.times(records.times), records.owners))
+
+    def _score_records(self) -> dict[str, Records]:
+        """By folded name, the numbers recorded for each existing score that is a variable."""
+        found = {}
+        for name in self.study.validation.scores:
+            if (key := fold_name(name)) in self.codes.scores & self.codes.names.keys():
+                code = self.codes.numbers.get(Code(key, None), -1)
+                found[key] = joined(piece.where(piece.codes == code) for piece in self.records.pieces)
+            elif key in self.codes.scores and not self.is_fitted:
+                hint = did_you_mean(name, [*self._subject_columns.offered, *self.codes.names.values()])
+                raise InputError(
+                    f"`scores` under [validation] names {shown(name)}, which is neither a column nor a "
+                    f"variable.{hint}"
+                )
+        return found
 
     def _find_varying(self, fitted: Vocabulary | None) -> None:
         """One new patient could not show that a column varies, so the model remembers."""

@@ -17,7 +17,7 @@ from decursus.tables.text import fold_name, listed, shown
 
 Role = Literal[
     "patient", "start", "outcome", "outcome time", "admitted", "died on", "death mark", "split", "split time",
-    "baseline", "subgroup",
+    "baseline", "subgroup", "site", "profile", "score",
 ]  # fmt: skip
 _SETTINGS: dict[Role, str] = {
     "patient": "`patient`",
@@ -30,6 +30,9 @@ _SETTINGS: dict[Role, str] = {
     "split time": "`column` under [validation]",
     "baseline": "`baseline` under [subjects]",
     "subgroup": "`subgroups` under [validation]",
+    "site": "`leave_out` under [validation]",
+    "profile": "`profile` under [validation]",
+    "score": "`scores` under [validation]",
 }
 
 
@@ -70,9 +73,11 @@ class SubjectColumn:
             return starts
         if self.role in ("outcome time", "admitted", "died on", "split time"):
             return rows.times(self.name)
-        if self.role == "outcome":
+        if self.role == "score":
+            return rows.numbers(self.name, lenient=True)
+        if self.role in ("outcome", "site", "profile"):
             self.spellings |= rows.spellings(self.name)
-        if self.role in ("outcome", "death mark", "split"):
+        if self.role in ("outcome", "death mark", "split", "site", "profile"):
             return rows.categories(self.name)
         return read_predictor(rows, self.name, self.categorical)
 
@@ -131,6 +136,8 @@ class SubjectColumns:
         excluded = rows.matching(self._settings.exclude or ())
         claimed: dict[tuple[Role, str], SubjectColumn] = {}
         for request in list(self._waiting):
+            if request.role == "score" and table is not self._settings:
+                continue  # among measurements it is a variable, whose value changes
             if rows.has(request.column):
                 columns = [rows.find(request.column)]
             else:
@@ -148,12 +155,17 @@ class SubjectColumns:
     def require_all(self) -> None:
         for request in self._waiting:
             if request.required:
-                columns = [column for table in self._offered.values() for column in table]
+                columns = self.offered
                 hint = did_you_mean(request.column, columns) or f" The columns are {listed(columns, 30)}."
                 raise InputError(
                     f"{_SETTINGS[request.role]} names {shown(request.column)}, which is not a column of "
                     f"{' or '.join(self._offered)}.{hint}"
                 )
+
+    @property
+    def offered(self) -> list[str]:
+        """The columns of every table that was searched."""
+        return [column for table in self._offered.values() for column in table]
 
     def of(self, role: Role) -> list[SubjectColumn]:
         return sorted(

@@ -8,10 +8,11 @@ from decursus.report.charts import shared
 from decursus.report.charts.chart import Chart
 from decursus.report.course import charts
 from decursus.report.course.words import chance_name, days_name, summarise
+from decursus.report.evidence.charts import evidence_charts
 from decursus.report.view import Report
 from decursus.report.words.summary import Summary
 
-CHARTS = (charts.by_day, charts.calibration, charts.importance, shared.drift)
+CHARTS = (charts.by_day, charts.calibration, charts.importance, shared.drift, evidence_charts)
 
 
 class CourseReport(Report):

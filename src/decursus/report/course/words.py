@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from decursus.course.results import CourseFit, CourseResults, DayScores
+from decursus.report.evidence import words as evidence
 from decursus.report.risk.methods import model_used
 from decursus.report.stay.words import for_whom
 from decursus.report.words.numbers import count, counted, listed, percent, score, short, tenths
@@ -63,6 +64,7 @@ def _quality(results: CourseResults) -> Iterator[str]:
         yield "Hold out some stays, or validate the model on another cohort, before using it."
         return
     yield from against_development(results, "c_index")
+    yield from evidence.in_brief(results)
     simple = value_of(results.references["days_so_far"].metrics, "mae_days")
     yield (
         f"The days left are off by {short(error)} on average, against {short(simple)} from the days so far "
@@ -103,4 +105,5 @@ def _methods(results: CourseResults) -> Iterator[str]:
         )
     else:
         yield "No admissions were held out, so performance was not measured."
+    yield from evidence.methods(results)
     yield software(results)

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from decursus.learners.catalogue import MODELS
 from decursus.learners.log import TrainingLog
+from decursus.report.evidence import words as evidence
 from decursus.report.risk import censoring
 from decursus.report.words.numbers import count, counted, listed
 from decursus.report.words.summary import software
@@ -101,6 +102,7 @@ def _sentences(results: RiskResults) -> Iterator[str]:
         yield f"Reference models ({'; '.join(labels)}) were fitted and tested on the same patients."
     if columns := list(dict.fromkeys(line.column for line in results.subgroups)):
         yield f"Performance was also measured by {listed(columns)}."
+    yield from evidence.methods(results)
     if isinstance(results, RiskFit) and results.importance:
         who = "held-out" if results.tested else "training"
         yield (

@@ -5,6 +5,7 @@ from itertools import chain
 
 from decursus.report.charts import shared
 from decursus.report.charts.chart import Chart
+from decursus.report.evidence.charts import alerts, evidence_charts
 from decursus.report.risk import performance_charts, reliance_charts, shapes
 from decursus.report.risk.words import summarise
 from decursus.report.view import Report
@@ -36,7 +37,15 @@ class RiskReport(Report):
         drawn = [draw(record) for draw in CHARTS]
         if isinstance(record, RiskFit):
             drawn += [draw(record) for draw in CHARTS_OF_A_FIT]
-        return dict(chain(*drawn, shared.subgroups(record, "auroc"), shared.drift(record)))
+        return dict(
+            chain(
+                *drawn,
+                shared.subgroups(record, "auroc"),
+                shared.drift(record),
+                evidence_charts(record),
+                alerts(record.alerts),
+            )
+        )
 
     @cached_property
     def html(self) -> str:

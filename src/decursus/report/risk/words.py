@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from statistics import NormalDist
 
 from decursus.evaluation.results import Estimate, Estimates
+from decursus.report.evidence import words as evidence
 from decursus.report.risk import censoring, shapes
 from decursus.report.risk.methods import methods, outcome_and_time
 from decursus.report.words.numbers import (
@@ -72,12 +73,16 @@ def _at_first_horizon(results: RiskResults, tested: HeldOutCounts) -> Iterator[s
             "better than" if better else "worse than" if worse else "neither clearly better nor worse than"
         )
         yield f"It ranks patients {verdict} logistic regression: AUROC differs by {interval(gap, signed)}."
+    yield from evidence.in_brief(results)
     yield _calibration(results.metrics, tested)
     rate = tested.event_rate or 0
-    if line := next((line for line in results.thresholds if line.threshold >= rate), None):
+    if results.alerts:
+        yield from evidence.on_a_ward(results.alerts, results.subgroup_threshold, results.study.time_unit)
+    elif line := next((line for line in results.thresholds if line.threshold >= rate), None):
+        events = "events" if tested.predictions == tested.subjects else "those that the event follows"
         yield (
             f"An alert at a risk of {line.threshold:.0%} would fire on {fixed(line.alerts_per_100, 0)} "
-            f"of 100 predictions, catch {percent(line.sensitivity.value)} of events, and be right "
+            f"of 100 predictions, catch {percent(line.sensitivity.value)} of {events}, and be right "
             f"{percent(line.ppv.value)} of the time."
         )
 

@@ -5,6 +5,7 @@ from itertools import chain
 
 from decursus.report.charts import shared
 from decursus.report.charts.chart import Chart
+from decursus.report.evidence.charts import evidence_charts
 from decursus.report.stay import effects, model_charts, phylograms, selection_charts
 from decursus.report.stay.words import summarise, term_name
 from decursus.report.view import Report
@@ -37,7 +38,9 @@ class StayReport(Report):
         drawn = [draw(record) for draw in CHARTS]
         if isinstance(record, StayFit):
             drawn += [draw(record) for draw in CHARTS_OF_A_FIT]
-        return dict(chain(*drawn, shared.subgroups(record, "c_index"), shared.drift(record)))
+        return dict(
+            chain(*drawn, shared.subgroups(record, "c_index"), shared.drift(record), evidence_charts(record))
+        )
 
     @cached_property
     def html(self) -> str:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from decursus.course.results import CourseResults
+from decursus.report.evidence import words as evidence
 from decursus.report.stay import effects
 from decursus.report.words.numbers import count, counted, listed, percent, short, tenths
 from decursus.report.words.summary import (
@@ -47,6 +48,7 @@ def _quality(results: StayResults) -> Iterator[str]:
         yield "Hold out some stays, or validate the model on another cohort, before using it."
         return
     yield from against_development(results, "c_index")
+    yield from evidence.in_brief(results)
     simple = value_of(results.references["median_stay"].metrics, "mae_days")
     yield (
         f"Its predictions are off by {short(error)} days on average, against {short(simple)} for guessing "
@@ -133,6 +135,7 @@ def _methods(results: StayResults) -> Iterator[str]:
         )
     else:
         yield "No admissions were held out, so performance was not measured."
+    yield from evidence.methods(results)
     yield software(results)
 
 

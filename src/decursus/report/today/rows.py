@@ -17,6 +17,7 @@ _CLEAR_CHANGE, _SMALLEST_CHANGE = 0.4, 0.01  # in the log odds, and in the risk 
 _LIKELY = 0.5
 _OPTIONAL = (
     "group", "risk_change", "risk_is_current", "risk_has_lapsed", "quiet", "overdue", "median_days", "death",
+    "alert",
 )  # fmt: skip
 
 
@@ -55,6 +56,7 @@ def page_rows(
         is_old = risk is not None and not cells["risk_is_current"]
         trend = None if is_old else _trend(risk, cells["risk_change"])
         flags = {
+            "alert": cells["alert"],
             "rising": trend == "rising",
             "leaving": (chance or 0) >= _LIKELY,
             "overdue": cells["overdue"],

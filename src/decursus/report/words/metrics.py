@@ -20,6 +20,11 @@ METRICS = {
     "calibration_intercept": Metric(
         "Calibration intercept", "0 is ideal; under 0, risks are too high", fixed
     ),
+    "sensitivity": Metric("Sensitivity", "The share of predictions with the event that alert", percent),
+    "ppv": Metric("PPV", "The share of alerts that are right", percent),
+    "observed_over_expected": Metric(
+        "Observed over expected", "1 is ideal; over 1, it predicts too little", fixed
+    ),
     "c_index": Metric("C-index", "Ranks stays by length; 0.5 is chance and 1 is perfect", score),
     "mae_days": Metric("Mean error, days", "Between predicted and real length", fixed),
     "coverage": Metric("Within the 80% range", "80% or a little more is ideal", percent),

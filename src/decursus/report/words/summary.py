@@ -83,14 +83,14 @@ def cautions(results: Results) -> Iterator[str]:
             "are advised. Read the intervals, not the single figures."
         )
     if training and not training.enough:
-        yield (
-            f"It learned from few events for its size ({tenths(training.events_per_parameter)} for each "
-            f"input, where {training.wanted} is a common minimum), so a new sample may change it."
-        )
+        size = f"{tenths(training.events_per_parameter)} events for each input"
+        if riley := training.riley:
+            size = f"{riley.patients:,}, where Riley's criteria ask for {riley.needed:,}"
+        yield f"It learned from few patients for its size ({size}), so a new sample may change it."
     yield from results.warnings[:2]
     if len(results.warnings) > 2:
         yield f"The other {len(results.warnings) - 2} warnings are listed under Notices."
-    if results.validation.kind in ("test", "folds"):
+    if results.validation.kind in ("test", "folds") and not results.sites:
         yield "It was tested on patients from the same source and period. Test it again before use elsewhere."
     if isinstance(results, External):
         if results.development.simulated:

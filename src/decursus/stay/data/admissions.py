@@ -1,6 +1,7 @@
 """From a study and its table to stays, counting who is left out and why."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -16,6 +17,7 @@ from decursus.columns.leaks.dates import admission_dates
 from decursus.columns.leaks.joined import deaths_in_joins
 from decursus.columns.outcomes import OutcomeValue
 from decursus.columns.patients import look_for_patients, naming_patients
+from decursus.columns.sites import never_inputs, stand_in_reason
 from decursus.errors import InputError
 from decursus.linked.added_columns import AddedColumns
 from decursus.linked.inclusion import Inclusion
@@ -63,6 +65,11 @@ class Admissions:
     def find(self, name: str) -> str:
         """The table's own spelling of a column's name. A part of a date has only one."""
         return name if name in self.stays.columns or name in self.added else self.table.find(name)
+
+    def levels(self, name: str) -> pl.Series:
+        """Any column of the table as categories, spelt as it mostly writes them, for these stays."""
+        name = self.table.find(name)
+        return self.spelling.of_column(self.table.categories(name).alias(name)).gather(self.places)
 
     def column(self, name: str) -> pl.Series:
         """Any column of the table, predictor or not, for these stays."""
@@ -164,10 +171,12 @@ def _study_predictors(
     ]
     copies = copies_of_excluded(table, excluded, sorted(names - kept), timed=False)
     copies |= {name: finding for name, finding in deaths_in_joins(table).items() if name in names - kept}
+    barred = _judging_columns(table, study, sorted(names - kept - set(copies)))
+    left_out |= {name: f"{why[0].upper()}{why[1:]}." for name, why in barred.items()}
     for name, finding in copies.items():
         left_out[name] = finding.reason
         notice(f"`{name}` is left out, unless listed under `keep`: {finding.clause}.")
-    for name in sorted(names - set(copies), key=fold_name):
+    for name in sorted(names - set(copies) - set(barred), key=fold_name):
         try:
             columns.append(read_predictor(table, name, name in categories).alias(name))
         except TooManyLevels:
@@ -177,6 +186,22 @@ def _study_predictors(
                 "It looks like an identifier or free text: it has too many values for a category."
             )
     return frame_of(columns, table.height), left_out
+
+
+def _judging_columns(table: Rows, study: StayStudy, candidates: list[str]) -> dict[str, str]:
+    """Those that [validation] names, and any of `candidates` that stand in for the one it profiles."""
+    reasons = {table.find(name): why for name, why in never_inputs(study.validation).items()}
+    if study.validation.profile is None:
+        return reasons
+    profiled = table.categories(study.validation.profile).alias(table.find(study.validation.profile))
+    categories = table.matching(study.admissions.categorical)
+    for name in candidates:
+        with suppress(TooManyLevels):  # which leaves it out in any case
+            column = read_predictor(table, name, name in categories)
+            if name not in reasons and (why := stand_in_reason(column, profiled)):
+                reasons[name] = why
+                notice(f"`{name}` is left out, unless listed under `keep`: {why}.")
+    return reasons
 
 
 def _usable(whole: Rows, outcomes: Outcomes, inclusion: Inclusion) -> tuple[Flags, list[FlowStep]]:

@@ -108,6 +108,8 @@ def prepare(study: StayStudy) -> StayData:
     if validation.column is not None:
         read = admissions.table.times if validation.after is not None else admissions.table.categories
         values = read(validation.column).gather(admissions.places)
+    if validation.leave_out is not None:
+        values = admissions.levels(validation.leave_out)
     is_dated = validation.after is not None and values is not None and values.dtype.is_temporal()
     if is_dated and np.isfinite(export.discharges[1]):  # it is cut by discharge, at a known date
         admissions, splits, export = _split_by_discharge(admissions)

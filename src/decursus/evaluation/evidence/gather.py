@@ -1,0 +1,40 @@
+"""Every part that a study's [validation] section, or its dates, call for."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from decursus.arrays import Array, Floats, Ints
+from decursus.evaluation.evidence.held_out import HeldOut
+from decursus.evaluation.evidence.profile import profile
+from decursus.evaluation.evidence.results import Evidence
+from decursus.evaluation.evidence.scores import beside_model
+from decursus.evaluation.evidence.sites import by_site
+from decursus.evaluation.outcomes import Outcomes
+from decursus.evaluation.splits import Splits
+
+
+class Profiled(NamedTuple):
+    column: str
+    levels: Array  # for each held-out row
+    places: Ints  # the rows that count: one for each stay
+
+
+def gather(
+    held: HeldOut,
+    splits: Splits,
+    rows: Ints,
+    scores: Mapping[str, Floats],
+    profiled: Profiled | None,
+    outcomes: Outcomes | None = None,
+) -> Evidence:
+    """`rows` are those of `held`, among all that were split."""
+    parts = []
+    if scores:
+        parts.append(
+            Evidence(scores={name: beside_model(held, own, outcomes) for name, own in scores.items()})
+        )
+    if splits.sites:
+        parts.append(by_site(held, splits.sites.column, splits.sites.names, splits.fold[rows]))
+    if profiled:
+        parts.append(profile(held, *profiled))
+    return Evidence.extending(*parts)

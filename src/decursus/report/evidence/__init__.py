@@ -1,0 +1,1 @@
+"""The sections that a report has only where the study calls for them."""

@@ -1,0 +1,64 @@
+"""A risk model beside existing scores, site by site and month by month, and its alerts on a ward."""
+
+import numpy as np
+
+from decursus.arrays import Floats, Ints
+from decursus.cohort.existing_scores import score_values
+from decursus.cohort.observed import observed
+from decursus.cohort.reading.clock import HOUR
+from decursus.cohort.risk_data import RiskData
+from decursus.evaluation.binary import risk_metrics, statistic
+from decursus.evaluation.evidence.alerts import Watch
+from decursus.evaluation.evidence.gather import Profiled, gather
+from decursus.evaluation.evidence.held_out import Amounts, HeldOut
+from decursus.evaluation.evidence.months import by_month
+from decursus.evaluation.evidence.results import AlertBurden, Evidence
+from decursus.evaluation.outcomes import Outcomes
+from decursus.evaluation.privacy import MIN_PATIENTS
+from decursus.study.durations import hours_in
+from decursus.study.schema import Alerts
+
+
+def evidence(data: RiskData, rows: Ints, outcomes: Outcomes, risks: Floats) -> Evidence:
+    """`rows` are the held-out ones that are scored. The outcomes and risks are theirs."""
+    seed, subjects = data.study.validation.seed, data.cohort.point_subjects[rows]
+
+    def amounts(places: Ints) -> Amounts | None:
+        own = outcomes.take(places)
+        return Amounts(own.events, risks[places], own.weights, own.patients) if own.is_followed else None
+
+    held = HeldOut(
+        patients=outcomes.patients,
+        events=outcomes.labels == 1,
+        is_binary=True,
+        ranking="auroc",
+        predicted=risks,
+        metrics=lambda places: risk_metrics(outcomes.take(places), risks[places], seed),
+        ranking_by=lambda places, numbers: statistic(outcomes.take(places), numbers),
+        amounts=amounts,
+        seed=seed,
+    )
+    profiled = None
+    if column := data.sources.column("profile"):
+        # Later predictions have seen the care that is being judged.
+        first = np.unique(subjects, return_index=True)[1]
+        profiled = Profiled(column.origin.name, column.as_written().to_numpy()[subjects], first)
+    scores = score_values(data.sources, subjects, data.cohort.point_times[rows])
+    found = gather(held, data.splits, rows, scores, profiled, outcomes)
+    if not data.sources.clock.starts.dated:
+        return found
+    moments = data.sources.clock.starts.values[subjects] + data.cohort.point_times[rows] * HOUR
+    return Evidence.extending(found, by_month(held, moments.astype("datetime64[ms]")))
+
+
+def alert_burden(data: RiskData, risks: Floats) -> AlertBurden | None:
+    """Of all the held-out rows, where the study has [alerts] or predicts a subject more than once."""
+    cohort, rows = data.cohort, data.splits.held_out
+    subjects, settings = cohort.point_subjects[rows], data.study.alerts or Alerts()
+    if data.study.alerts is None and len(np.unique(subjects)) == len(rows):
+        return None
+    outcomes = observed(cohort, rows, cohort.horizons[0]).outcomes
+    if not outcomes.is_followed or outcomes.patients_with_rarer_outcome < MIN_PATIENTS:
+        return None
+    snooze = hours_in(settings.snooze) if settings.snooze else 0
+    return Watch(subjects, cohort.follow_up.take(rows), outcomes).burden(risks, settings.threshold, snooze)

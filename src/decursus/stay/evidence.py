@@ -1,0 +1,105 @@
+"""A stay model beside existing scores, site by site and month by month."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from decursus.arrays import Array, Floats, Ints
+from decursus.cox.concordance import Concordance
+from decursus.evaluation.bootstrap import Statistic
+from decursus.evaluation.evidence.gather import Profiled, gather
+from decursus.evaluation.evidence.held_out import Amounts, HeldOut
+from decursus.evaluation.evidence.months import by_month
+from decursus.evaluation.evidence.results import Evidence
+from decursus.evaluation.privacy import MIN_PATIENTS
+from decursus.evaluation.results import Estimates
+from decursus.evaluation.splits import Splits
+from decursus.follow_up import EVENT, FollowUp
+from decursus.stay.data.admissions import Admissions
+from decursus.stay.data.stays import Stays
+
+UNENDED = 0.02  # the share of stays that may never be seen to end without bending a mean
+
+
+@dataclass(frozen=True, eq=False)
+class PredictedStays:
+    """Held-out stays, or what was left of them at each prediction. The functions take places among them."""
+
+    stays: Stays
+    ranks: Floats
+    metrics: Callable[[Stays, Ints], Estimates]
+    horizon: float  # no day after it is counted
+    expected_by: Callable[[Ints, float], Floats | None]  # the days up to this one, if the model can say
+    seed: int
+
+    @property
+    def held_out(self) -> HeldOut:
+        return HeldOut(
+            patients=self.stays.patients,
+            events=self.stays.ended,
+            is_binary=False,
+            ranking="c_index",
+            predicted=self.ranks,
+            metrics=lambda places: self.metrics(self.stays.take(places), places),
+            ranking_by=self._ranking_by,
+            amounts=self._bed_days,
+            seed=self.seed,
+        )
+
+    def _ranking_by(self, places: Ints, numbers: Floats) -> Statistic:
+        own = self.stays.take(places)
+        concordance, admitted = Concordance(own.days, own.ended, numbers), own.admissions
+        return lambda drawn: {"c_index": concordance(drawn * admitted)}
+
+    def _bed_days(self, places: Ints) -> Amounts | None:
+        """Both sides count days only as far as these stays were followed."""
+        own, until = self.stays.take(places), self.horizon
+        if own.days.max() < until and own.still_in().at(own.days.max()) > UNENDED:
+            until = float(np.sort(own.days)[-MIN_PATIENTS:][0])
+        places = places[(own.follow_up.entry == 0) | (own.follow_up.entry < until)]
+        own, expected = self.stays.take(places), self.expected_by(places, until)
+        if expected is None or not until or not own.admissions.any():
+            return None
+        cause = np.where(own.days >= until, EVENT, own.follow_up.cause)
+        own = replace(own, follow_up=FollowUp(own.follow_up.entry, np.minimum(own.days, until), cause))
+        return Amounts(own.days, expected, own.shares() * np.count_nonzero(own.admissions), own.patients)
+
+
+def score_columns(admissions: Admissions, rows: Ints) -> dict[str, Floats]:
+    table, places = admissions.table, admissions.places[rows]
+    names = [name for name in admissions.study.validation.scores if table.has(name)]
+    return {name: table.numbers(name, lenient=True).to_numpy()[places] for name in names}
+
+
+def evidence(
+    predicted: PredictedStays,
+    admissions: Admissions,
+    stay_of_place: Ints,
+    splits: Splits,
+    rows: Ints,
+    scores: Mapping[str, Floats],
+) -> Evidence:
+    """`rows` are those of `predicted` among all that were split, and `stay_of_place` their stays."""
+    profiled, name = None, admissions.study.validation.profile
+    if name is not None and admissions.table.has(name):
+        # Later predictions have seen the care that is being judged.
+        first = np.unique(stay_of_place, return_index=True)[1]
+        profiled = Profiled(admissions.find(name), admissions.levels(name).to_numpy()[stay_of_place], first)
+    found = gather(predicted.held_out, splits, rows, scores, profiled)
+    if admissions.admitted is None or not admissions.admitted.dtype.is_temporal():
+        return found
+    # The months that are shown lack no stays, so they need no weights.
+    unweighted = replace(predicted, stays=replace(predicted.stays, weights=np.ones(len(rows))))
+    return Evidence.extending(found, by_month(unweighted.held_out, _dates(admissions, stay_of_place)))
+
+
+def _dates(admissions: Admissions, stays: Ints) -> Array:
+    """Of admission. None where the export could hold only the long, or only the short, stays of that date."""
+    starts, days = admissions.starts[stays], admissions.stays.days[stays]
+    is_whole = np.isfinite(starts)
+    if is_whole.any() and admissions.export.kind not in (None, "admitted"):
+        is_whole &= starts >= np.floor(np.nanmin(starts + days))
+        is_whole &= starts + np.quantile(days, 1 - UNENDED / 2) <= admissions.export.discharges[1]
+    dates = np.floor(np.nan_to_num(starts)).astype(np.int64).astype("datetime64[D]")
+    return np.where(is_whole, dates, np.datetime64("NaT"))

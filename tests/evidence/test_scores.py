@@ -1,0 +1,104 @@
+import numpy as np
+import polars as pl
+import pytest
+import small_studies
+from planted_hospitals import patients, risk_study, stay_study
+from sklearn.metrics import brier_score_loss, roc_auc_score
+
+import decursus as dc
+
+
+@pytest.fixture(scope="module")
+def compared():
+    table = patients(2000).with_columns(
+        old_score=pl.when(pl.col("id") % 5 > 0).then("old_score"), reversed=40 - pl.col("old_score")
+    )
+    scores = ["old_score", "true_risk", "reversed"]
+    study = risk_study(table, ["severity", *scores], test=0.5, scores=scores, subgroups=["sex"])
+    run = dc.fit(study | {"alerts": {"threshold": 0.25}}, jobs=1)
+    return run, run.predictions.cast({"id": pl.Int64}).join(table, on="id")
+
+
+def test_a_score_is_compared_on_the_rows_that_have_it_and_is_no_input(compared):
+    run, held = compared
+    own, found = held.drop_nulls("old_score"), run.results["scores"]["old_score"]
+    theirs, ours = (roc_auc_score(own["died"], own[name]) for name in ("old_score", "risk"))
+    assert run.results["cohort"]["baseline_columns"] == 1
+    assert found["rows"] == own.height < held.height
+    assert found["metrics"]["auroc"]["value"] == pytest.approx(theirs)
+    assert found["model_less_score"]["auroc"]["value"] == pytest.approx(ours - theirs)
+    assert found["model_less_score"]["auroc"]["low"] > 0 and "brier" not in found["metrics"]
+    assert "better than old_score" in repr(run)
+
+
+def test_a_vendors_risk_is_also_judged_as_a_risk_and_a_reversed_score_is_turned(compared):
+    run, held = compared
+    vendor, backward = (run.results["scores"][name] for name in ("true_risk", "reversed"))
+    brier = brier_score_loss(held["died"], held["true_risk"])
+    assert vendor["metrics"]["brier"]["value"] == pytest.approx(brier)
+    assert abs(vendor["model_less_score"]["auroc"]["low"]) < 0.01  # which only a paired interval can be
+    assert backward["lower_is_worse"] and backward["metrics"]["auroc"]["low"] > 0.55
+
+
+def test_equal_alert_rates_match_a_count(compared):
+    run, held = compared
+    own, lines = held.drop_nulls("old_score"), run.results["scores"]["old_score"]["equal_alerts"]
+    assert len(lines) >= 3
+    for line in lines:
+        theirs = own.filter(pl.col("old_score") >= line["cutoff"])
+        ours = own.top_k(theirs.height, by="risk")
+        assert line["score_ppv"]["value"] == pytest.approx(theirs["died"].mean())
+        caught = line["model_sensitivity"]["value"] * own["died"].sum()
+        assert caught == pytest.approx(ours["died"].sum(), abs=0.51)  # two risks may tie for the last place
+
+
+def test_subgroups_have_sensitivity_and_ppv_at_the_chosen_threshold(compared):
+    run, held = compared
+    assert len(run.results["subgroups"]) == 2
+    for line in run.results["subgroups"]:
+        own = held.filter(sex=line["level"])
+        alerted = own.filter(pl.col("risk") >= 0.25)["died"]
+        assert line["metrics"]["ppv"]["value"] == pytest.approx(alerted.mean())
+        assert line["metrics"]["sensitivity"]["value"] == pytest.approx(alerted.sum() / own["died"].sum())
+
+
+@pytest.mark.filterwarnings("ignore:This cohort has the same figures")
+@pytest.mark.parametrize("shape", ["long", "wide"])
+def test_a_variable_counts_by_its_last_record_before_the_prediction(shape):
+    log, stays = small_studies.ward(200)
+    died = (stays["status"] == "died").to_numpy()
+    random = np.random.default_rng(0)
+    latest = random.integers(0, 5, 200) + 2.0 * died
+    records = ((10.0, random.integers(0, 9, 200)), (48.0, latest), (49.0, 20.0 * died))
+    rows = [
+        (one, at, "NEWS2", float(v)) for at, own in records for one, v in zip(stays["id"], own, strict=True)
+    ]
+    log, keys = small_studies.with_rows(log, rows), {"exclude": ["news2"]}
+    if shape == "wide":
+        log, keys = log.pivot("test", index=["id", "hour"]), {"variable": None, "value": None}
+    study = small_studies.study(log, stays, measurements=keys, validation={"test": 0.5, "scores": ["news2"]})
+    run = dc.fit(study, jobs=1)
+    held = stays["id"].is_in(run.predictions["id"].to_list()).to_numpy()
+    assert run.results["cohort"]["variables"] == 2
+    auroc = run.results["scores"]["news2"]["metrics"]["auroc"]["value"]
+    assert auroc == pytest.approx(roc_auc_score(died[held], latest[held]))
+    auroc = dc.validate(run, study, jobs=1).results["scores"]["news2"]["metrics"]["auroc"]["value"]
+    assert auroc == pytest.approx(roc_auc_score(died, latest))
+
+
+def test_a_stay_model_is_set_beside_a_score():
+    table = patients(1000)
+    run = dc.fit(stay_study(table, ["severity", "old_score"], test=0.4, scores=["old_score"]), jobs=1)
+    held = run.predictions.cast({"id": pl.Int64}).join(table, on="id")
+    days, score = held["days"].to_numpy(), held["old_score"].to_numpy()
+    concordance = (np.sign(score[:, None] - score)[days[:, None] > days].mean() + 1) / 2
+    found = run.results["scores"]["old_score"]
+    assert found["metrics"]["c_index"]["value"] == pytest.approx(concordance, abs=1e-3)
+    assert found["model_less_score"]["c_index"]["low"] > 0
+    assert "existing score" in run.results["left_out"]["old_score"]
+
+
+@pytest.mark.parametrize("study", [risk_study, stay_study])
+def test_a_misspelt_score_stops(study):
+    with pytest.raises(dc.InputError, match=r"`old_scor`.*`old_score`"):
+        dc.check(study(patients(300), scores=["old_scor"]))
