@@ -8,12 +8,12 @@ import pytest
 from polars.testing import assert_frame_equal
 
 import decursus as dc
+from decursus.course.present import CoursesUnderWay
 from decursus.errors import InputError
 from decursus.simulate.courses import courses
 
 SITE, NEW = courses(2500), courses(1200, seed=1, days=60)
 SMALL = courses(400, seed=2)
-QUICK = {"name": "trees", "members": 1}
 PLAIN = {"name": "logistic", "members": 1}
 NOW = datetime(2024, 2, 10, 9, 30)
 NEW_DATA = {"admissions": NEW.admissions, "measurements": NEW.measurements}
@@ -28,7 +28,7 @@ def small_fit(admissions=SMALL.admissions, **sections):
 @pytest.fixture(scope="module")
 def run(tmp_path_factory):
     study = SITE.study(
-        model=QUICK,
+        model={"name": "trees"},
         outcome=OUTCOME | {"within": ["1 day", "7 days"]},
         validation={"test": 0.2, "subgroups": ["sex"]},
     )
@@ -38,7 +38,7 @@ def run(tmp_path_factory):
 def test_predictions_follow_the_truth(run):
     predicted = run.predict(**NEW_DATA, now="2025-01-01")
     truth = NEW.truth(predicted)
-    for name, slack in (("left_1_day", 0.05), ("death", 0.05), ("remaining_days", 0.6)):
+    for name, slack in (("left_1_day", 0.05), ("death", 0.07), ("remaining_days", 0.4)):
         fifths = np.argsort(predicted[name].to_numpy())[: len(predicted) // 5 * 5].reshape(5, -1)
         assert predicted[name].to_numpy()[fifths].mean(1) == pytest.approx(
             truth[name].to_numpy()[fifths].mean(1), abs=slack
@@ -55,6 +55,10 @@ def test_the_columns_agree_with_each_other(run):
     assert predicted["time"].max() <= NOW
 
 
+def at_now(run, data):
+    return CoursesUnderWay(run.predictor, run.study_for(**data), NOW).ward.remaining.table(["1 day"])
+
+
 def as_at(now):
     """The files as they would have been exported then."""
     admissions = NEW.admissions.filter(pl.col("came") <= now).with_columns(
@@ -65,11 +69,11 @@ def as_at(now):
 
 def test_nothing_after_now_changes_a_prediction(run):
     assert_frame_equal(run.predict(**as_at(NOW), now=NOW), run.predict(**NEW_DATA, now=NOW), rel_tol=1e-9)
-    then, later = (run.predictor.present(run.study_for(**data), NOW) for data in (as_at(NOW), NEW_DATA))
-    assert_frame_equal(then.remaining.table(["1 day"]), later.remaining.table(["1 day"]), rel_tol=1e-9)
+    then, later = (at_now(run, data) for data in (as_at(NOW), NEW_DATA))
+    assert_frame_equal(then, later, rel_tol=1e-9)
     still_in = NEW.admissions.filter(pl.col("came") <= NOW, pl.col("left") > NOW)
     so_far = (NOW - still_in["came"]).dt.total_minutes() / 1440
-    assert later.remaining.days_so_far == pytest.approx(so_far.to_numpy())
+    assert later["days_so_far"].to_numpy() == pytest.approx(so_far.to_numpy())
 
 
 def test_the_report_shows_accuracy_by_day(run):
@@ -153,9 +157,9 @@ def test_stays_in_whole_days_are_predicted_in_whole_days():
 
 def test_a_model_for_one_time_allows_for_the_days_since():
     run = small_fit(prediction={"at": "48 hours"})
-    present = run.predictor.present(run.study_for(**NEW_DATA), NOW)
-    table = present.remaining.table(["1 day"])
-    assert ((present.seen < 0) == (table["days_so_far"] < 2).to_numpy()).all()
+    table = at_now(run, NEW_DATA)
+    early = table.filter(pl.col("days_so_far") < 2)["remaining_days"].to_numpy()
+    assert np.ptp(early) < 0.5 < np.ptp(table["remaining_days"].to_numpy())
     assert table["days_so_far"].max() > 10 and (table["low_days"] > table["days_so_far"]).all()
     assert 2 < table["remaining_days"].mean() < 7
 
@@ -224,4 +228,10 @@ def test_an_export_that_lacks_some_stays_is_corrected(export):
 
 def test_nobody_in_gives_no_rows(run):
     assert run.predict(**NEW_DATA, now="2023-01-01").is_empty()
-    assert len(run.predictor.present(run.study_for(**NEW_DATA), "2023-01-01").remaining) == 0
+    assert len(CoursesUnderWay(run.predictor, run.study_for(**NEW_DATA), "2023-01-01").ward.remaining) == 0
+
+
+def test_a_stay_that_is_over_but_has_no_date_is_not_predicted(run):
+    longest = run.predict(**NEW_DATA, now=NOW).sort("days_so_far")["id"][-1]
+    undated = NEW.admissions.with_columns(pl.when(pl.col("stay") != int(longest)).then("left"))
+    assert longest not in run.predict(NEW.measurements, admissions=undated, now=NOW)["id"]

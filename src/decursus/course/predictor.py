@@ -17,7 +17,7 @@ from decursus.cohort.reading.clock import DAY, HOUR
 from decursus.cohort.risk_data import RiskData
 from decursus.cohort.vocabulary import Vocabulary
 from decursus.columns.flow import Flow
-from decursus.columns.outcomes import among
+from decursus.columns.presence import Statuses
 from decursus.course.data import CourseData, read_with_outcomes
 from decursus.course.model import CourseModel
 from decursus.course.reading import days_of_stay, read_sources, time_of_day, with_id
@@ -29,7 +29,6 @@ from decursus.stay.data.links import link_admissions, of_the_table
 from decursus.stay.data.repeats import one_row_each
 from decursus.stay.data.stays import frame_of
 from decursus.study.schema import CourseStudy
-from decursus.tables.factorizing import encoded
 from decursus.tables.formats import of_links
 from decursus.tables.read import read_table
 from decursus.tables.rows import Rows
@@ -110,9 +109,14 @@ class CoursePredictor:
             )
         else:
             return None
-        if outcome.status and outcome.censored and table.has(outcome.status):
-            places, values = encoded(table.categories(outcome.status))
-            days = np.where(np.append(among(values, outcome.censored), False)[places], np.nan, days)
+        if outcome.status and table.has(outcome.status):
+            says = Statuses.of(
+                outcome.status, table.categories(outcome.status), outcome.censored, outcome.died
+            )
+            # One that is over, on a day that is not known, may not have been in at any prediction.
+            days = np.where(
+                says.goes_on | says.went_on, np.nan, np.where(says.is_over, np.nan_to_num(days), days)
+            )
         return np.rint((days - (time_of_day(admitted) if by_date else 0)) * DAY)
 
 
