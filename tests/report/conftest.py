@@ -72,9 +72,10 @@ def pages(runs, studies):
         found[f"{task} validation"] = dc.validate(run, studies[task](1))
         study = studies[task](0)
         table = study["subjects" if task == "risk" else "admissions"]
-        # A usual level has no effect, and so is in no chart.
+        # A usual value has no effect, and so is in no chart.
         level = table["path"][QUOTED].value_counts(sort=True)[1, QUOTED]
-        unusual = table["path"].filter(pl.col(QUOTED) == level)[table["id"]].to_list()
+        rows = table["path"].filter(pl.col(QUOTED) == level)
+        unusual = (rows.filter(pl.col(NAME) > 5) if task == "stay" else rows)[table["id"]].to_list()
         id = run.predictions.filter(pl.col("id").is_in(unusual))["id"][-1]
         found[f"{task} patient"] = run.explain(id, study=study)
     return found
