@@ -51,6 +51,19 @@ def test_the_deadly_hospital_is_flagged_and_neither_it_nor_its_size_is_an_input(
     assert by_level(other)["H00"]["verdict"] == "higher"
 
 
+def test_blanks_and_codes_that_mark_one_hospital_are_no_inputs_and_a_stray_level_hides_none():
+    is_first = pl.col("hospital") == "H00"
+    table = patients(1200, hospitals=4).with_columns(
+        owner=pl.when(~is_first).then(pl.col("id") % 3),
+        procedure=pl.when(is_first).then(pl.lit("x")).otherwise("sex"),
+        hospital=pl.when(pl.col("id") < 3).then(pl.lit("stray")).otherwise("hospital"),
+    )
+    columns = ["severity", "sex", "owner", "procedure"]
+    run = dc.fit(risk_study(table, columns, profile="hospital", leave_out="hospital"), jobs=1)
+    assert set(run.results["left_out"]) == {"owner", "procedure"}
+    assert list(by_level(run)) == sorted(run.results["sites"]) == ["H00", "H01", "H02", "H03"]
+
+
 def profiled(observed, expected, levels, is_binary):
     rows = np.arange(len(levels))
 

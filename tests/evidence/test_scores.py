@@ -102,3 +102,26 @@ def test_a_stay_model_is_set_beside_a_score():
 def test_a_misspelt_score_stops(study):
     with pytest.raises(dc.InputError, match=r"`old_scor`.*`old_score`"):
         dc.check(study(patients(300), scores=["old_scor"]))
+
+
+def test_a_stay_with_measurements_has_every_section():
+    log, stays = small_studies.ward(400)
+    stays = stays.with_columns(site=pl.col("age") % 2, ended=pl.col("ended") / 4)
+    study = {
+        "task": "stay",
+        "time_unit": "hours",
+        "admissions": {"path": stays, "id": "id", "columns": ["sex", "site"]},
+        "measurements": small_studies.study(log, stays)["measurements"],
+        "outcome": {"length": "ended"},
+        "model": {"name": "logistic"},
+        "validation": {"leave_out": "site", "profile": "site", "scores": ["age", "creatinine"]},
+    }
+    run = dc.fit(study, jobs=1)
+    assert run.results["cohort"]["variables"] == run.results["cohort"]["baseline_columns"] == 1
+    for name in ("age", "creatinine"):  # neither says anything of the stay
+        assert run.results["scores"][name]["metrics"]["c_index"]["value"] == pytest.approx(0.5, abs=0.05)
+    first = run.predictions.sort("time").unique("id", keep="first").join(stays, on="id").filter(site=0)
+    assert run.results["profile"][0]["observed"] == pytest.approx(
+        (first["days"] - first["days_so_far"]).sum()
+    )
+    assert {"sites_ranking", "profile"} <= set(run.charts)

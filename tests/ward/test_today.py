@@ -206,3 +206,10 @@ def test_a_risk_run_without_measurements(hospital):
     predicted = run.predict(subjects=hospital.stays.filter(IS_IN), now=NOW)
     assert_frame_equal(page.table["id", "risk"], predicted["id", "risk"], check_row_order=False)
     assert "quiet" not in page.table and "age" in "".join(page.table["reasons"].drop_nulls()) and page.html
+
+
+def test_patients_at_the_alert_threshold_are_marked(hospital):
+    page = today(hospital, refitted(hospital, alerts={"threshold": 0.01}))
+    alerts = page.table["alert"]
+    assert alerts.equals(page.table["risk"] >= 0.01) and 0 < alerts.sum() < len(alerts)
+    assert f"<b>{alerts.sum()}</b> on alert" in page.html

@@ -1,13 +1,16 @@
 """The columns under [validation] that judge a model, and so are never among its inputs."""
 
+from collections.abc import Collection
+
 import polars as pl
 
 from decursus.evaluation.privacy import MIN_PATIENTS
+from decursus.notices import notice
 from decursus.study.schema import Validation
+from decursus.tables.text import listed
 
 IS_A_SCORE = "it is an existing score, to compare with"
-# The share of the errors in guessing one column that knowing the other removes.
-_FIXED_BY_SITE, _TELLS_SITE = 0.98, 0.9
+_NEARLY_ALL, _MOST = 0.98, 0.9
 
 
 def never_inputs(validation: Validation) -> dict[str, str]:
@@ -19,19 +22,38 @@ def never_inputs(validation: Validation) -> dict[str, str]:
     return {name: reason for name, reason in reasons.items() if name}
 
 
+def tell_of_absent(validation: Validation, scores: Collection[str], is_profiled: bool) -> None:
+    """Another cohort need not have these columns."""
+    absent = [name for name in validation.scores if name not in scores]
+    if validation.profile and not is_profiled:
+        absent.append(validation.profile)
+    if absent:
+        notice(f"The data lacks {listed(absent)}, so the report has no such section.")
+
+
 def stand_in_reason(column: pl.Series, profiled: pl.Series) -> str | None:
     """A model that could tell the hospital from its name, region or ward codes would expect its slowness."""
-    pairs = pl.DataFrame({"value": column, "site": profiled}).drop_nulls()
-    common = pairs.filter(pl.len().over("value") >= MIN_PATIENTS)
-    if 2 * common.height <= len(column):
-        return None
-    if _gain(pairs, "site", "value") >= _FIXED_BY_SITE or _gain(common, "value", "site") >= _TELLS_SITE:
+    values = column.cast(pl.String).fill_null("")  # a blank may tell as much as a value
+    pairs = pl.DataFrame({"value": values, "site": profiled}).drop_nulls()
+    common = pairs.with_columns(pl.when(pl.len().over("value") >= MIN_PATIENTS).then("value"))
+    if (
+        _gain(pairs, "site", "value") >= _NEARLY_ALL
+        or _gain(common, "value", "site") >= _MOST
+        or _has_alias(common.drop_nulls(), pairs)
+    ):
         return f"it stands in for `{profiled.name}`, which is profiled"
     return None
 
 
+def _has_alias(common: pl.DataFrame, pairs: pl.DataFrame) -> bool:
+    """Whether some value marks just the rows of one site, and enough others are left to show it."""
+    counts = common.group_by("value", "site").len().join(pairs["site"].value_counts(), "site")
+    is_alias = pl.col("len") >= _NEARLY_ALL * pl.max_horizontal("count", pl.sum("len").over("value"))
+    return counts.filter(is_alias, pl.col("len") <= _MOST * pairs.height).height > 0
+
+
 def _gain(pairs: pl.DataFrame, known: str, guessed: str) -> float:
-    """Goodman and Kruskal's lambda."""
+    """The share of errors in guessing one column that knowing the other removes: Goodman and Kruskal's."""
     counts = pairs.group_by(known, guessed).len()
     blind = pairs.height - counts.group_by(guessed).agg(pl.sum("len"))["len"].to_numpy().max()
     informed = pairs.height - counts.group_by(known).agg(pl.max("len"))["len"].to_numpy().sum()

@@ -31,11 +31,11 @@ def shared_range(values: Floats, patients: Ints) -> tuple[float, float]:
     return float(low), -float(high)
 
 
-def pool_levels(values: Array, patients: Ints, most: int) -> tuple[list[str], Ints]:
+def pool_levels(values: Array, patients: Ints, most: int, drop_few: bool = False) -> tuple[list[str], Ints]:
     """The names of up to `most` levels, commonest first, and each row's index among them (-1 if missing).
 
     The rest share one last level. While that has too few patients it takes in the smallest named level,
-    since otherwise its count could be had by subtraction.
+    since otherwise its count could be had by subtraction. With `drop_few`, its rows count as missing instead.
     """
     cells = values.tolist()
     index = {level: code for code, level in enumerate({None: None} | dict.fromkeys(cells), start=-1)}
@@ -48,6 +48,8 @@ def pool_levels(values: Array, patients: Ints, most: int) -> tuple[list[str], In
     large = np.flatnonzero((sizes >= MIN_PATIENTS) & (np.array(names) != POOLED))
     named = sorted(large.tolist(), key=lambda level: (-sizes[level], names[level]))[:most]
     if named and 0 < count_patients(patients[known & ~np.isin(codes, named)]) < MIN_PATIENTS:
+        if drop_few:
+            return pool_levels(np.where(np.isin(codes, named), values, None), patients, most)
         named.pop()
     renumbered = np.append(np.full(len(names), len(named)), -1)
     renumbered[named] = np.arange(len(named))

@@ -104,7 +104,8 @@ def split_by_site(patients: Array, values: Array, column: str, seed: int) -> Spl
     pairs = np.random.default_rng(seed).permutation(np.unique(patient * len(names) + site))
     homes = pairs[np.unique(pairs // len(names), return_index=True)[1]] % len(names)
     kept = np.flatnonzero(site == homes[patient])
-    levels, fold = pool_levels(values[kept], patient[kept], _MOST_SITES)
+    levels, fold = pool_levels(values[kept], patient[kept], _MOST_SITES, drop_few=True)
+    fold[fold < 0] = TRAIN  # too few even together
     return Splits("folds", fold, Sites(column, levels)).spread(kept, len(values))
 
 

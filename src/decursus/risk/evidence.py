@@ -7,6 +7,7 @@ from decursus.cohort.existing_scores import score_values
 from decursus.cohort.observed import observed
 from decursus.cohort.reading.clock import HOUR
 from decursus.cohort.risk_data import RiskData
+from decursus.columns.sites import tell_of_absent
 from decursus.evaluation.binary import risk_metrics, statistic
 from decursus.evaluation.evidence.alerts import Watch
 from decursus.evaluation.evidence.gather import Profiled, gather
@@ -17,6 +18,7 @@ from decursus.evaluation.outcomes import Outcomes
 from decursus.evaluation.privacy import MIN_PATIENTS
 from decursus.study.durations import hours_in
 from decursus.study.schema import Alerts
+from decursus.study.unused import tell_unused
 
 
 def evidence(data: RiskData, rows: Ints, outcomes: Outcomes, risks: Floats) -> Evidence:
@@ -44,6 +46,7 @@ def evidence(data: RiskData, rows: Ints, outcomes: Outcomes, risks: Floats) -> E
         first = np.unique(subjects, return_index=True)[1]
         profiled = Profiled(column.origin.name, column.as_written().to_numpy()[subjects], first)
     scores = score_values(data.sources, subjects, data.cohort.point_times[rows])
+    tell_of_absent(data.study.validation, scores, profiled is not None)
     found = gather(held, data.splits, rows, scores, profiled, outcomes)
     if not data.sources.clock.starts.dated:
         return found
@@ -55,8 +58,12 @@ def alert_burden(data: RiskData, risks: Floats) -> AlertBurden | None:
     """Of all the held-out rows, where the study has [alerts] or predicts a subject more than once."""
     cohort, rows = data.cohort, data.splits.held_out
     subjects, settings = cohort.point_subjects[rows], data.study.alerts or Alerts()
-    if data.study.alerts is None and len(np.unique(subjects)) == len(rows):
-        return None
+    if len(np.unique(subjects)) == len(rows):
+        if data.study.alerts is None:
+            return None
+        if settings.snooze:
+            tell_unused("snooze", "alerts", "each subject is predicted once")
+            settings = Alerts(threshold=settings.threshold)
     outcomes = observed(cohort, rows, cohort.horizons[0]).outcomes
     if not outcomes.is_followed or outcomes.patients_with_rarer_outcome < MIN_PATIENTS:
         return None

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from decursus.arrays import Array, Floats, Ints
+from decursus.columns.sites import tell_of_absent
 from decursus.cox.concordance import Concordance
 from decursus.evaluation.bootstrap import Statistic
 from decursus.evaluation.evidence.gather import Profiled, gather
@@ -86,6 +87,7 @@ def evidence(
         # Later predictions have seen the care that is being judged.
         first = np.unique(stay_of_place, return_index=True)[1]
         profiled = Profiled(admissions.find(name), admissions.levels(name).to_numpy()[stay_of_place], first)
+    tell_of_absent(admissions.study.validation, scores, profiled is not None)
     found = gather(predicted.held_out, splits, rows, scores, profiled)
     if admissions.admitted is None or not admissions.admitted.dtype.is_temporal():
         return found

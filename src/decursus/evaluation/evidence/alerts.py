@@ -13,6 +13,7 @@ from decursus.evaluation.thresholds import TABLED
 from decursus.follow_up import EVENT, FollowUp
 
 _SECONDS_AN_HOUR = 3600
+_THRESHOLDS = (*TABLED, 0.005, 0.03, 0.15)  # risks within hours are small
 
 
 class Watch:
@@ -25,7 +26,7 @@ class Watch:
 
     def burden(self, risks: Floats, threshold: float | None, snooze_hours: float) -> AlertBurden:
         """A threshold at which few patients are alerted has no line."""
-        thresholds = sorted({*TABLED, threshold or TABLED[0]})
+        thresholds = sorted({*_THRESHOLDS, threshold or TABLED[0]})
         raised = {one: self._raised(risks >= one, snooze_hours) for one in thresholds}
         return AlertBurden(
             threshold=threshold,

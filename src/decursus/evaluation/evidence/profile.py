@@ -24,6 +24,7 @@ _FAR_OUT = 3.0  # standard deviations
 _FEWEST_FOR_A_MIDDLE, _FEWEST_FOR_SPREAD = 3, 4
 _MEDIAN_OF_NORMAL_SIZES = 0.6745
 _FUNNEL_POINTS = 40
+_UNSHOWN = ""  # the rows of no level, or of one that is too small
 
 
 class Totals(NamedTuple):
@@ -42,7 +43,7 @@ class Totals(NamedTuple):
 
 def profile(held: HeldOut, column: str, values: Array, rows: Ints) -> Evidence:
     """`values` holds each held-out row's level or None, and `rows` are those that count."""
-    names, codes = pool_levels(values[rows], held.patients[rows], _MOST_LEVELS)
+    names, codes = pool_levels(values[rows], held.patients[rows], _MOST_LEVELS, drop_few=True)
     groups = {name: rows[codes == code] for code, name in enumerate(names)}
     groups = {name: own for name, own in groups.items() if count_patients(held.patients[own]) >= MIN_PATIENTS}
     found = {name: held.amounts(own) for name, own in groups.items()}
@@ -58,7 +59,7 @@ def profile(held: HeldOut, column: str, values: Array, rows: Ints) -> Evidence:
     figures = dict(
         zip(amounts, np.transpose([observed, expected, observed / expected, low, high]), strict=True)
     )
-    withheld = _withheld(held, groups)
+    withheld = _withheld(held, groups | {_UNSHOWN: np.setdiff1d(rows, np.concatenate([*groups.values()]))})
     lines = [
         _line(name, count_patients(held.patients[groups[name]]), figures.get(name), name in withheld)
         for name in sorted(groups, key=lambda name: (len(name) if name.isdigit() else np.inf, name))
@@ -164,7 +165,7 @@ def _withheld(held: HeldOut, groups: Mapping[str, Ints]) -> set[str]:
     for side in held.sides:
         counts = {name: count_patients(patients(side, name)) for name in groups}
         if 0 < sum(counts[name] for name in withheld) < MIN_PATIENTS:
-            others = [name for name in groups if name not in withheld and counts[name]]
+            others = [name for name in groups if name not in {*withheld, _UNSHOWN} and counts[name]]
             withheld.update(sorted(others, key=counts.__getitem__)[:1])
     return withheld
 

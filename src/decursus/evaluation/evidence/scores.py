@@ -15,6 +15,7 @@ from decursus.evaluation.proportions import mean, proportion
 
 _OF_RANKS = ("auroc", "auprc", "min_se_ppv", "c_index")  # the metrics that need no particular unit
 _ALERT_RATES = (0.02, 0.05, 0.1, 0.2, 0.3)
+_MOST_POINTS = 200
 
 
 def beside_model(held: HeldOut, values: Floats, outcomes: Outcomes | None = None) -> ExistingScore:
@@ -58,13 +59,15 @@ def _at_equal_rates(outcomes: Outcomes, scores: Floats, risks: Floats, sign: int
     rates = counts[::-1].cumsum()[::-1] / len(scores)
     events, patients, weights = outcomes.labels == 1, outcomes.patients, outcomes.weights
     for place in dict.fromkeys(np.abs(np.log(rates / rate)).argmin() for rate in _ALERT_RATES):
-        theirs: Flags = scores >= cutoffs[place]
-        if theirs.all() or is_few(patients[theirs]) or is_few(patients[~theirs]):
+        # Among many distinct values, an exact one would be one patient's.
+        cutoff = float(f"{cutoffs[place]:.3g}") if len(cutoffs) > _MOST_POINTS else cutoffs[place]
+        theirs: Flags = scores >= cutoff
+        if theirs.all() or not theirs.any() or is_few(patients[theirs]) or is_few(patients[~theirs]):
             continue
         ours = _highest(risks, int(theirs.sum()))
         yield EqualAlerts(
-            cutoff=sign * cutoffs[place],
-            alerts_per_100=100 * rates[place],
+            cutoff=sign * cutoff,
+            alerts_per_100=100 * theirs.mean(),
             score_sensitivity=proportion(theirs[events], patients[events], weights[events]),
             model_sensitivity=proportion(ours[events], patients[events], weights[events]),
             model_less_score=mean((ours - theirs)[events], patients[events], weights[events]),

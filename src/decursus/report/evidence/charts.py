@@ -87,7 +87,11 @@ def _funnel(results: Results) -> Named:
     axes = {
         "x": number("expected", f"Expected {method.counts}", zero=False, nice=False),
         "y": number(
-            "ratio", "Observed over expected", domain=[max(0, min(ends) - margin), max(ends) + margin]
+            "ratio",
+            "Observed over expected",
+            domain=[max(0, min(ends) - margin), max(ends) + margin],
+            zero=False,
+            nice=False,
         ),
     }
     points = axes | {
@@ -102,8 +106,9 @@ def _funnel(results: Results) -> Named:
         guide("y", 1),
         mark("line", axes | {"detail": {"field": "side"}}, limits, color=GREY, strokeWidth=1, clip=True),
         mark("point", points, filled=True, size=80, opacity=1),
-        mark("text", axes | {"text": {"field": "name"}}, apart, dy=-12, fontSize=12, limit=120, color=INK),
     ]
+    if apart:
+        layers.append(mark("text", axes | {"text": {"field": "name"}}, apart, dy=-12, fontSize=12, color=INK))
     caption = (
         "The funnel holds 95% of typical ones of average case mix. Each mark comes from its own interval, "
         "so one near an edge may disagree with it."
@@ -131,8 +136,10 @@ def alerts(burden: AlertBurden | None) -> Named:
     layers = [
         mark("line", axes, color=BLUE),
         mark("point", axes | told, color=BLUE, filled=True, size=50, opacity=1),
-        mark("point", axes, [row for row in rows if row["is_chosen"]], color=RED, size=200),
         mark("text", axes | {"text": {"field": "name"}}, dx=-8, dy=-14, fontSize=12, color=INK),
     ]
-    caption = "Each point is a threshold." + (" The study's is ringed." if burden.threshold else "")
+    caption = "Each point is a threshold."
+    if chosen := [row for row in rows if row["is_chosen"]]:
+        layers.append(mark("point", axes, chosen, color=RED, size=200))
+        caption += " The study's is ringed."
     yield "alerts", Chart("What more alerts buy", caption, layered(rows, layers, FULL))

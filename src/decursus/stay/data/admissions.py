@@ -32,7 +32,7 @@ from decursus.stay.data.repeats import without_copies
 from decursus.stay.data.row_order import Hashes, row_hashes, stay_order
 from decursus.stay.data.spelling import Spelling
 from decursus.stay.data.stays import Stays, frame_of
-from decursus.study.schema import StayStudy
+from decursus.study.schema import CourseStudy, StayStudy
 from decursus.tables.column_cells import TooManyLevels
 from decursus.tables.read import read_table
 from decursus.tables.rows import Rows
@@ -190,7 +190,12 @@ def _study_predictors(
 
 def _judging_columns(table: Rows, study: StayStudy, candidates: list[str]) -> dict[str, str]:
     """Those that [validation] names, and any of `candidates` that stand in for the one it profiles."""
-    reasons = {table.find(name): why for name, why in never_inputs(study.validation).items()}
+    variables = study.validation.scores if isinstance(study, CourseStudy) else ()  # which a score may be
+    reasons = {
+        table.find(name): why
+        for name, why in never_inputs(study.validation).items()
+        if table.has(name) or name not in variables
+    }
     if study.validation.profile is None:
         return reasons
     profiled = table.categories(study.validation.profile).alias(table.find(study.validation.profile))
