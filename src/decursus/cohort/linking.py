@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 
 from decursus.arrays import Flags, Floats
+from decursus.cohort.discharges import starts_at_discharge
 from decursus.cohort.reading.clock import HOUR, times_of
 from decursus.cohort.reading.roles import outcome_names, patient_column, subject_column
 from decursus.cohort.reading.sources import Sources, SubjectValues
@@ -36,7 +37,8 @@ def link_subjects(sources: Sources, first_predictions: Floats) -> None:
         )
     first = np.where(np.isfinite(first_predictions), first_predictions, 0)
     lead = first[np.argsort(sources.table_rows)]
-    sources.links = Links(rows, _stay_columns(sources, rows), settings, study.codes, sources.is_fitted, lead)
+    columns = _stay_columns(sources, rows)
+    sources.links = Links(rows, columns, settings, study.codes, sources.is_fitted, lead, study.accept_shift)
     if settings.include and not sources.is_fitted:
         _require_conditions_in_time(sources, sources.links, first)
 
@@ -93,12 +95,16 @@ def _stay_columns(sources: Sources, rows: Rows) -> StayColumns:
         for name in (settings.start, settings.admitted, settings.discharged)
     )
     readmitted = study.outcome.readmitted if study.outcome else None
-    if start and discharged is None and (readmitted or says(start, ENDS_STAY)):
+    places_stays = bool(start and (settings.history or study.codes))
+    if start and discharged is None and not says(start, ENDS_STAY) and (places_stays or readmitted):
+        discharged = _found(sources, rows, "discharged")
+    if starts_at_discharge(study, discharged):
         discharged = start
-    if start and (settings.history or study.codes):
-        discharged = discharged or _found(sources, rows, "discharged")
-        if discharged == start and admitted is None:
-            admitted = rows.find(readmitted) if readmitted else _found(sources, rows, "admitted")
+    if places_stays and admitted is None:
+        if readmitted:
+            admitted = rows.find(readmitted)
+        elif discharged == start:
+            admitted = _found(sources, rows, "admitted")
     return StayColumns(
         "subjects",
         subject_column(study),

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from decursus.arrays import Flags, Floats
+from decursus.cohort.discharges import discharges
 from decursus.cohort.reading.clock import DAY, moment
 from decursus.cohort.reading.sources import Sources
 from decursus.columns.outcomes import among
@@ -50,7 +51,8 @@ def are_in_at(sources: Sources, elapsed: Floats) -> Flags:
         ends = sources.clock.elapsed(time.as_times(), np.arange(len(elapsed)))
         statuses = Statuses.of(status.origin.name, status.values, outcome.censored, ())
     left = np.full(len(elapsed), np.nan) if ends is None else ends - elapsed
-    return are_in(-elapsed / DAY, left / DAY, statuses)
+    is_in = are_in(-elapsed / DAY, left / DAY, statuses)
+    return is_in if (discharged := discharges(sources)) is None else is_in & ~(discharged <= elapsed)
 
 
 def is_censored(sources: Sources) -> Flags:

@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 
 from decursus.arrays import Floats, Ints
+from decursus.cohort.discharges import discharges
 from decursus.cohort.present import Now, elapsed_by, is_censored, known_ends
 from decursus.cohort.reading.clock import DAY, HOUR
 from decursus.cohort.reading.sources import Sources
@@ -51,6 +52,8 @@ def last_new(sources: Sources, schedule: Schedule, now: Now, usual_gap: float) -
     Set times that are not yet due stay, to be left empty.
     """
     ends = known_ends(sources)
+    if schedule.recurs and (discharged := discharges(sources)) is not None:
+        ends = discharged if ends is None else np.where(np.isnan(ends), discharged, ends)
     last = np.full(len(sources.ids), np.inf) if ends is None else np.fmin(ends - 1, np.inf)
     if not schedule.recurs:
         return last

@@ -6,8 +6,15 @@ import polars as pl
 
 from decursus.arrays import Floats, Ints
 from decursus.errors import InputError
-from decursus.linked.codes import StayCodes
-from decursus.linked.history import HISTORY, check_earlier_stays, history_of, require_order
+from decursus.linked.codes import StayCodes, looks_back
+from decursus.linked.history import (
+    HISTORY,
+    OF_EARLIER,
+    check_earlier_stays,
+    history_of,
+    note_earlier_stays,
+    require_order,
+)
 from decursus.linked.timeline import Timeline
 from decursus.study.schema import CodeTable, LinkedStays
 from decursus.tables.formats import formats_under, keep_under
@@ -31,6 +38,7 @@ class AddedColumns:
         codes: Sequence[CodeTable],
         is_fitted: bool,
         lead: Floats | float = 0,
+        accepted: Sequence[str] = (),
     ) -> None:
         """`lead` is the milliseconds from each stay's start to its first prediction."""
         rows, self._settings, self._tables = stays.rows, settings, codes
@@ -48,8 +56,10 @@ class AddedColumns:
             read = read_table(table, needs, "the codes", known, is_fitted, stays.columns.time_unit)
             self._codes[f"{table.name}: "] = StayCodes(read, table, stays, lead, is_fitted)
             keep_under(rows.formats, part, read.formats)
-        if (settings.history or codes) and stays.columns.patient and stays.columns.start:
-            check_earlier_stays(stays, is_fitted)
+        has_past = bool((settings.history or codes) and stays.columns.patient and stays.columns.start)
+        if has_past and not is_fitted:
+            note_earlier_stays(stays)
+        self._stays, self._accepted, self._is_past_unchecked = stays, accepted, has_past and is_fitted
 
     def __contains__(self, name: str) -> bool:
         return is_added(name, self._settings, self._tables)
@@ -60,6 +70,10 @@ class AddedColumns:
 
     def column(self, name: str) -> pl.Series:
         """For every row of the table."""
+        # A model that does not look back needs no earlier stays.
+        if self._is_past_unchecked and (looks_back(name) or fold_name(name) in map(fold_name, OF_EARLIER)):
+            self._is_past_unchecked = False
+            check_earlier_stays(self._stays, self._accepted)
         for opening, codes in self._codes.items():
             if name.startswith(opening):
                 return pl.Series(name, codes.column(name))

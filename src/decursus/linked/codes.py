@@ -23,6 +23,11 @@ CHARLSON, _EARLIER = "Charlson index", " (earlier)"
 _FEWEST_TO_JUDGE = 20  # new stays and their codes; fewer may miss each other by chance
 
 
+def looks_back(column: str) -> bool:
+    """Whether this column of codes draws on earlier stays."""
+    return column.endswith((_EARLIER, CHARLSON))
+
+
 class StayCodes:
     """Codes are kept as a list, and a column is made only when it is asked for."""
 

@@ -1,8 +1,11 @@
 """A patient's earlier stays: those that had ended when this one began."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from decursus.arrays import Floats, Ints
+from decursus.columns.drift import how_to_accept, is_accepted
 from decursus.errors import InputError
 from decursus.linked.timeline import DAY, Timeline, latest_before
 from decursus.notices import warn
@@ -10,7 +13,8 @@ from decursus.tables.formats import ColumnFormat
 
 HISTORY = ("earlier stays", "days since last stay", "days of last stay", "days of this stay")
 COUNT, GAP, LENGTH, OWN_LENGTH = HISTORY
-_BY_CHANCE = 0.001
+OF_EARLIER = (COUNT, GAP, LENGTH)
+_NOTED, _BY_CHANCE = "of earlier stays", 0.001
 
 
 def history_of(stays: Timeline) -> dict[str, Floats]:
@@ -30,17 +34,23 @@ def history_of(stays: Timeline) -> dict[str, Floats]:
     return history
 
 
-def check_earlier_stays(stays: Timeline, is_fitted: bool) -> None:
+def note_earlier_stays(stays: Timeline) -> None:
+    """For a fit: the share of stays that follow another."""
+    stays.rows.formats[_NOTED] = ColumnFormat(returning=round(float((_earlier(stays)[0] > 0).mean()), 2))
+
+
+def check_earlier_stays(stays: Timeline, accepted: Sequence[str]) -> None:
     """New data must bring its patients' earlier stays along, or everyone looks like a newcomer."""
-    known = stays.rows.formats.setdefault("of earlier stays", ColumnFormat())
-    returning = float((_earlier(stays)[0] > 0).mean())
-    if not is_fitted:
-        known.returning = round(returning, 2)
-    elif not returning and (1 - known.returning) ** stays.rows.height < _BY_CHANCE:
-        warn(
-            f"No stay in {stays.rows.name} has an earlier one, though {known.returning:.0%} had in training. "
-            "Unless these are all first stays, add their patients' earlier stays to the table."
-        )
+    returning = stays.rows.formats.get(_NOTED, ColumnFormat()).returning
+    if (1 - returning) ** stays.rows.height >= _BY_CHANCE or (_earlier(stays)[0] > 0).any():
+        return
+    if is_accepted(COUNT, accepted):
+        return
+    found = f"No stay in {stays.rows.name} has an earlier one, though {returning:.0%} had in training."
+    # A list of those who were in at one moment cannot hold anyone's past. A longer one may be of newcomers.
+    if not (stays.over <= np.fmax.reduce(stays.admitted)).any():
+        raise InputError(f"{found} Add these patients' earlier stays to the table. {how_to_accept(COUNT)}")
+    warn(f"{found} Unless these are all first stays, add their patients' earlier stays to the table.")
 
 
 def require_order(stays: Timeline, setting: str) -> None:

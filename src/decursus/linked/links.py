@@ -21,8 +21,12 @@ class Links:
         codes: Sequence[CodeTable],
         is_fitted: bool,
         lead: Floats | float = 0,
+        accepted: Sequence[str] = (),
     ) -> None:
-        """`lead` is the milliseconds from each stay's start to its first prediction."""
+        """`lead` is the milliseconds from each stay's start to its first prediction.
+
+        `accepted` is the study's `accept_shift`.
+        """
         self.timeline = Timeline(rows, columns)
-        self.added = AddedColumns(self.timeline, settings, codes, is_fitted, lead)
+        self.added = AddedColumns(self.timeline, settings, codes, is_fitted, lead, accepted)
         self.inclusion = Inclusion(rows, settings, self.added)

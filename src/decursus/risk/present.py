@@ -7,9 +7,11 @@ import polars as pl
 
 from decursus.arrays import Floats, Ints
 from decursus.cohort.completeness import require_whole_feed, tell_of_unmeasured
+from decursus.cohort.discharges import discharge_column, starts_at_discharge
 from decursus.cohort.now import no_longer_at_risk
 from decursus.cohort.present import known_ends
 from decursus.cohort.risk_data import RiskData
+from decursus.errors import InputError
 from decursus.learners.ensemble import log_odds
 from decursus.notices import notice
 from decursus.results.present import RISK_LINE, Present
@@ -25,7 +27,13 @@ _TREND_HOURS = 24
 
 def present_risks(predictor: RiskPredictor, study: RiskStudy, now: Now, by: str | None) -> Present:
     data = predictor.data(study, now=now, at_now=True)
-    if known_ends(data.sources) is None:
+    discharged = discharge_column(data.sources)
+    if starts_at_discharge(study, discharged):
+        raise InputError(
+            "The risk run predicts from the discharge, so it has no risk for a patient who is in. Use "
+            "`predict` for those who have left, and give `today` a run that predicts during the stay."
+        )
+    if discharged is None and known_ends(data.sources) is None:
         notice("The risk run's data does not say when stays ended, so everyone in it counts as still in.")
     patients, cohort = InNow.of(data, now), data.cohort
     patients = replace(patients, seen=np.where(no_longer_at_risk(data)[patients.rows], -1, patients.seen))

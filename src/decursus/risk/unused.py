@@ -24,7 +24,7 @@ def used_tables(study: RiskStudy) -> RiskStudy:
             subjects = without(subjects, Table.model_fields, "subjects", why)
         if study.data is None and not (subjects.history or subjects.include or study.codes):
             why = "it is only for `history`, `include` and [[codes]]"
-            subjects = without(subjects, ["admitted", "discharged"], "subjects", why)
+            subjects = without(subjects, ["admitted"], "subjects", why)
         changes["subjects"] = used_settings(subjects, "subjects")
     if study.data is not None and study.data.format != "meds":
         changes["data"] = without(study.data, ["labels"], "data", "this layout holds its own")

@@ -13,7 +13,7 @@ from decursus.results.present import Present
 from decursus.store.folder import Destination
 from decursus.study.load import StudySource, read_keys
 from decursus.study.now import Now
-from decursus.study.schema import Study
+from decursus.study.schema import RiskStudy, Study
 from decursus.tables.text import shown
 from decursus.tables.write import write_table
 from decursus.tasks.catalogue import task_of
@@ -104,6 +104,8 @@ def _new_studies(
         own = given
         if len(runs) > 1:
             taken = {name for name in given if name in type(run.study).model_fields}
+            if isinstance(run.study, RiskStudy) and not run.study.has_measurements:
+                taken.discard("measurements")  # they are the stay run's
             own = {name: given[name] for name in taken}
             for name, twin in (("subjects", "admissions"), ("admissions", "subjects")):
                 reads_it = getattr(getattr(run.study, name, None), "path", None) is not None

@@ -27,7 +27,7 @@ def link_admissions(table: Rows, study: StayStudy, is_fitted: bool) -> Links:
         length=outcome.length,
         time_unit=study.time_unit,
     )
-    return Links(table, columns, settings, study.codes, is_fitted)
+    return Links(table, columns, settings, study.codes, is_fitted, accepted=study.accept_shift)
 
 
 def of_the_table(names: Sequence[str], study: StayStudy) -> list[str]:
