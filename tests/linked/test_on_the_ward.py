@@ -87,3 +87,27 @@ def test_a_list_of_current_patients_lacks_their_history():
         run.predict(subjects=current)
     assert run.predict(subjects=current, accept_shift="earlier stays")["risk"].count() == 40
     assert run.predict(subjects=current[:2])["risk"].count() == 2
+
+
+@pytest.mark.filterwarnings("ignore::decursus.DataWarning")
+@pytest.mark.parametrize("task", ["risk", "stay"])
+def test_a_schedule_goes_on_only_for_the_censored_stays_that_are_in(task):
+    kinds = {0: "transferred", 1: "lost", 2: "inpatient"}
+    status = (pl.col("hadm_id") % 40).replace_strict(kinds, default="home")
+    stays = STAYS.with_columns(status=pl.when(hospital_expire_flag=1).then(pl.lit("died")).otherwise(status))
+    censored, labs = [*kinds.values()], LABS | {"path": TABLES.labevents}
+    if task == "risk":
+        outcome = {"column": "status", "event": ["died"], "time": "dischtime", "censored": censored}
+        run = risk_run(outcome, stays, {"measurements": labs, "prediction": {"at": "08:00"}})
+    else:
+        table = {"path": stays, "id": "hadm_id", "patient": "subject_id", "columns": ["insurance"]}
+        outcome = {"admitted": "admittime", "discharged": "dischtime", "status": "status", "died": ["died"]}
+        study = {"task": "stay", "admissions": table, "outcome": outcome | {"censored": censored}}
+        run = dc.fit(study | QUICK | {"measurements": labs, "prediction": {"at": "08:00"}}, jobs=1)
+    recent = stays.filter(pl.col("admittime").is_between(datetime(2017, 1, 1), NOW))
+    data = {"subjects" if task == "risk" else "admissions": recent, "now": NOW}
+    data["measurements"] = TABLES.labevents.join(recent, on="hadm_id", how="semi")
+    assert {*kinds.values()} <= {*recent["status"]}
+    expected = ids(IN_NOW) | ids(recent.filter(status="inpatient"))
+    assert ids(run.predict(**data).filter(time=NOW.replace(hour=8))) == expected
+    assert ids(dc.today(run, **data).table) == expected

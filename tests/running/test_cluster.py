@@ -19,6 +19,7 @@ from decursus.running.jobs import Runner
 from decursus.simulate.admissions import planted_stays
 from decursus.simulate.courses import courses
 from decursus.simulate.measurements import hospital
+from decursus.simulate.separate_tables import separate_tables
 
 LOOPBACK = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
 
@@ -87,6 +88,27 @@ def test_a_fit_has_the_figures_of_a_local_one(dask, risk_study, task):
     days_left = courses(200).study(model={"name": "logistic", "members": 1}, validation={"folds": 2})
     study = {"risk": risk_study, "stay": stay_study, "days left": days_left}[task]
     dask.workers(2)
+    assert dc.fit(study, cluster=dask.address).results == dc.fit(study, jobs=1).results
+
+
+def test_so_has_a_fit_on_separate_tables(dask):
+    tables = separate_tables(200)
+    stays = {"path": tables.admissions, "id": "hadm_id", "patient": "subject_id", "columns": ["anchor_age"]}
+    stays |= {"history": True, "include": {"adults": "anchor_age >= 18"}}
+    labs = {"path": tables.labevents, "id": "hadm_id", "time": "charttime"}
+    labs |= {"variable": "label", "value": "valuenum", "join": [{"path": tables.d_labitems, "on": "itemid"}]}
+    study = {
+        "task": "stay",
+        "admissions": stays | {"join": [{"path": tables.patients, "on": "subject_id"}]},
+        "codes": [
+            {"path": tables.diagnoses_icd, "id": "hadm_id", "code": "icd_code", "known": "at discharge"}
+        ],
+        "measurements": labs,
+        "outcome": {"admitted": "admittime", "discharged": "dischtime"},
+        "model": {"name": "logistic", "members": 1},
+        "validation": {"folds": 2},
+    }
+    dask.workers(1)
     assert dc.fit(study, cluster=dask.address).results == dc.fit(study, jobs=1).results
 
 

@@ -40,19 +40,27 @@ def known_ends(sources: Sources) -> Floats | None:
     if (time := sources.column("outcome time")) is None:
         return None
     ends = sources.clock.elapsed(time.as_times(), np.arange(len(sources.ids)))
-    return np.where(is_censored(sources), np.nan, ends)
+    return _statuses(sources).in_until(ends, DAY)
 
 
 def are_in_at(sources: Sources, elapsed: Floats) -> Flags:
-    """By subject, so long after its start. A status counts only if the study has one for running stays."""
-    ends, statuses = known_ends(sources), Statuses.unknown(len(elapsed))
-    time, status, outcome = sources.column("outcome time"), sources.column("outcome"), sources.study.outcome
-    if time is not None and status is not None and outcome is not None and outcome.censored:
-        ends = sources.clock.elapsed(time.as_times(), np.arange(len(elapsed)))
-        statuses = Statuses.of(status.origin.name, status.values, outcome.censored, ())
+    """By subject, so long after its start."""
+    time = sources.column("outcome time")
+    if time is None:
+        ends, statuses = known_ends(sources), Statuses.unknown(len(elapsed))
+    else:
+        ends, statuses = sources.clock.elapsed(time.as_times(), np.arange(len(elapsed))), _statuses(sources)
     left = np.full(len(elapsed), np.nan) if ends is None else ends - elapsed
     is_in = are_in(-elapsed / DAY, left / DAY, statuses)
     return is_in if (discharged := discharges(sources)) is None else is_in & ~(discharged <= elapsed)
+
+
+def _statuses(sources: Sources) -> Statuses:
+    """They count only if the study has one for running stays."""
+    status, outcome = sources.column("outcome"), sources.study.outcome
+    if status is None or outcome is None or not outcome.censored:
+        return Statuses.unknown(len(sources.ids))
+    return Statuses.of(status.origin.name, status.values, outcome.censored, ())
 
 
 def is_censored(sources: Sources) -> Flags:

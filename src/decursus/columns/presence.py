@@ -40,12 +40,16 @@ class Statuses(NamedTuple):
         is_over = (says_over & ~goes_on & ~went_on) | among(values, ends)
         return cls(*np.pad([goes_on, went_on, is_over], ((0, 0), (0, 1)))[:, places])
 
+    def in_until(self, ends: Floats, day: float = 1) -> Floats:
+        """When each stay stops counting as in, or NaN. `day` is a day in the unit of the recorded `ends`.
+
+        A censored stay that was last seen over a day ago may be a closed bill, or lost from sight.
+        """
+        return np.where(self.goes_on, np.nan, ends + day * self.went_on)
+
 
 def are_in(came: Floats, left: Floats, statuses: Statuses) -> Flags:
-    """From days after now, which are NaN for a blank.
-
-    A censored stay that was last seen over a day ago may be a closed bill, or lost from sight. It is not in.
-    """
+    """From days after now, which are NaN for a blank."""
     if (lost := (came <= 0) & np.isnan(left) & statuses.is_over).any():
         notice(f"{lost.sum():,} stays have no end, but their status says that they are over.")
-    return (came <= 0) & ~lost & (~(left <= 0) | statuses.goes_on | (statuses.went_on & (left > -1)))
+    return (came <= 0) & ~lost & ~(statuses.in_until(left) <= 0)

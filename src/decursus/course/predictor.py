@@ -114,9 +114,7 @@ class CoursePredictor:
                 outcome.status, table.categories(outcome.status), outcome.censored, outcome.died
             )
             # One that is over, on a day that is not known, may not have been in at any prediction.
-            days = np.where(
-                says.goes_on | says.went_on, np.nan, np.where(says.is_over, np.nan_to_num(days), days)
-            )
+            days = says.in_until(np.where(says.is_over, np.nan_to_num(days), days))
         return np.rint((days - (time_of_day(admitted) if by_date else 0)) * DAY)
 
 
