@@ -66,7 +66,9 @@ def people(count, seed):
 
 def risk_study(seed, model):
     labs, stays = ward(200, seed)
-    subjects = people(200, seed).with_columns(stays["status", "ended"])
+    judging = {"centre": np.resize(["east", "west", "west"], 200), "points": np.linspace(1, 9, 200).round(2)}
+    stays = planted(stays.with_columns(**judging), centre="zqsite", points=NUMBERS["highest"])
+    subjects = people(200, seed).with_columns(stays["status", "ended", *judging])
     subjects = planted(subjects, ended=24 * NUMBERS["longest"])
     labs = labs.with_columns(pl.col("id").replace(stays["id"], subjects["id"]), pl.col("value").cast(str))
     ids = subjects["id"]
@@ -85,7 +87,8 @@ def risk_study(seed, model):
         subjects,
         subjects={"start": "admitted", "baseline": ["age", "note", "site", "ward_code", "albumin", "born"]},
         outcome={"within": "20 days", "no_event": ["home"]},
-        validation={"test": None, "folds": 2, "subgroups": ["site", "note", "age", "ward_code", "born"]},
+        validation={"test": None, "folds": 2, "subgroups": ["site", "note", "age", "ward_code", "born"]}
+        | {"profile": "centre", "scores": ["points"]},
         model=model,
     )
 

@@ -6,7 +6,7 @@ from decursus.arrays import Array, Flags, Ints
 from decursus.evaluation.bootstrap import FEWEST_RESAMPLES, intervals
 from decursus.evaluation.evidence.held_out import HeldOut
 from decursus.evaluation.evidence.results import Evidence
-from decursus.evaluation.privacy import MIN_PATIENTS, count_patients
+from decursus.evaluation.privacy import MIN_PATIENTS, count_patients, shared_range
 from decursus.evaluation.results import Estimates
 from decursus.evaluation.subgroups import measure_groups
 
@@ -16,7 +16,12 @@ _FEWEST_EVENTS = 2 * MIN_PATIENTS
 
 def by_month(held: HeldOut, dates: Array) -> Evidence:
     """`dates` are numpy's. A row without one is left out."""
-    periods = _periods(held, dates.astype("datetime64[M]"))
+    months = dates.astype("datetime64[M]")
+    first, last = shared_range(np.where(np.isnat(months), np.nan, months.astype(float)), held.patients)
+    if not first < last:
+        return Evidence()
+    # The few earliest and latest patients join the nearest month, since their own would give them away.
+    periods = _periods(held, months.clip(*np.array([first, last], np.int64).astype(months.dtype)))
     if len(periods) < _FEWEST_PERIODS:
         return Evidence()
 

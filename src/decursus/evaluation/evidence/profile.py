@@ -157,6 +157,8 @@ def _funnel(expected: Floats, dispersion: float, spread: float) -> Funnel:
 
 def _withheld(held: HeldOut, groups: Mapping[str, Ints]) -> set[str]:
     """Levels where few had an outcome, and as many more as keep that count from being had by subtraction."""
+    if not held.is_binary:  # a sum of bed-days counts no outcome
+        return set()
 
     def patients(side: Flags, name: str) -> Ints:
         return held.patients[groups[name][side[groups[name]]]]
