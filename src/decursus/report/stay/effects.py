@@ -72,9 +72,9 @@ def in_brief(results: StayFit) -> Iterator[str]:
         twins = listed(largest.inseparable_from, 3)
         yield (
             f"With {largest.column} at {largest.value} in place of {largest.usual}, it predicts a stay "
-            f"{tenths(abs(days))} days {'longer' if days > 0 else 'shorter'} "
+            f"{tenths(abs(days))} days {'longer' if days > 0 else 'shorter'} on average "
             f"(95% interval {tenths(low)} to {tenths(high)})."
-        ) + (f" That effect cannot be told apart from one of {twins}." if twins else "")
+        ) + (f" That effect cannot be told apart from that of {twins}." if twins else "")
     if tangled := [one.column for one in results.effects if set(inseparable(one)) & set(results.selected)]:
         yield f"Some effects of {listed(tangled, 5)} cannot be told apart from another chosen column's."
 

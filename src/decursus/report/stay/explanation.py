@@ -14,6 +14,8 @@ from decursus.report.stay import patient_charts
 from decursus.report.words.numbers import listed, signed, tenths
 from decursus.stay.results import StayResults
 
+_CURVE_ENDS = 0.02  # the chance of being still in; a long tail would squeeze the days that matter
+
 
 @dataclass(frozen=True, repr=False)
 class StayExplanation(Explanation):
@@ -25,7 +27,8 @@ class StayExplanation(Explanation):
 
     @cached_property
     def charts(self) -> dict[str, Chart]:
-        curve = self.curve.to_dict(as_series=False)
+        is_likely = pl.max_horizontal("still_in", "typical_still_in").shift(fill_value=1) > _CURVE_ENDS
+        curve = self.curve.filter(is_likely).to_dict(as_series=False)
         return dict(
             chain(patient_charts.discharge(curve), patient_charts.stay_effects(self.shown.effects.to_dicts()))
         )

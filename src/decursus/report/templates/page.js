@@ -42,8 +42,9 @@ async function draw(figure, room) {
   delete spec.title; // the caption has it
   if (!fixed && document.querySelector("main").clientWidth < NARROW) layOutNarrow(spec);
   await embed(place, spec);
-  const excess = place.querySelector("svg").getAttribute("width") - room;
-  if (!fixed && excess > 0) {
+  for (let tries = fixed ? 0 : 3; tries; tries--) { // labels move as a plot narrows, and may stick out again
+    const excess = place.querySelector("svg").getAttribute("width") - room;
+    if (excess <= 0) break;
     const abreast = spec.hconcat?.length ?? Math.min(spec.columns ?? 1, spec.concat?.length ?? 1);
     for (const view of viewsOf(spec)) view.width = Math.max(view.width - (excess + 4) / abreast, NARROWEST_PLOT / abreast);
     await embed(place, spec);
