@@ -49,7 +49,7 @@ def pool_levels(values: Array, patients: Ints, most: int, drop_few: bool = False
     named = sorted(large.tolist(), key=lambda level: (-sizes[level], names[level]))[:most]
     if named and 0 < count_patients(patients[known & ~np.isin(codes, named)]) < MIN_PATIENTS:
         if drop_few:
-            return pool_levels(np.where(np.isin(codes, named), values, None), patients, most)
+            return pool_levels(np.where(np.isin(codes, named), values, np.array(None)), patients, most)
         named.pop()
     renumbered = np.append(np.full(len(names), len(named)), -1)
     renumbered[named] = np.arange(len(named))
