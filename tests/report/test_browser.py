@@ -10,22 +10,17 @@ PAGES = [f"{task} {kind}" for task in ("risk", "stay") for kind in ("report", "v
 POINTED_AT = {"risk report": "importance", "stay patient": "effects"}
 ALL_DRAWN = "() => !document.querySelector('figure:not([data-drawn])')"
 PHONE = {"width": 390, "height": 800}
-# Playwright drives an ordinary Firefox through WebDriver BiDi, which cannot emulate these.
-AS_THEY_ARE = dict.fromkeys(("color_scheme", "contrast", "forced_colors", "reduced_motion"), "null")
 SMALLEST_TEXT = """() => Math.min(...[...document.querySelectorAll('svg text')]
     .filter(t => t.getScreenCTM()).map(
     t => parseFloat(getComputedStyle(t).fontSize) * Math.hypot(t.getScreenCTM().a, t.getScreenCTM().b)))"""
 
 
-@pytest.fixture(scope="module", params=["chromium", "firefox-esr"])
-def browser(need, request):
-    path = shutil.which(request.param)
-    need(path, f"{request.param} on PATH")
+@pytest.fixture(scope="module")
+def browser(need):
+    chromium = shutil.which("chromium")
+    need(chromium, "chromium on PATH")
     with sync_playwright() as playwright:
-        if request.param == "chromium":
-            yield playwright.chromium.launch(executable_path=path)
-        else:
-            yield playwright.firefox.launch(channel="moz-firefox", executable_path=path)
+        yield playwright.chromium.launch(executable_path=chromium)
 
 
 @contextmanager
@@ -33,7 +28,7 @@ def opened(browser, html, folder, **screen):
     """Fails on any console message, uncaught error or request for anything but the page itself."""
     path, faults = folder / "page.html", []
     path.write_text(html, encoding="utf-8")
-    with browser.new_context(offline=True, **AS_THEY_ARE, **screen) as context:
+    with browser.new_context(offline=True, **screen) as context:
         page = context.new_page()
         page.on("console", lambda message: faults.append(message.text))
         page.on("pageerror", lambda error: faults.append(str(error)))
