@@ -19,7 +19,8 @@ lint: .venv/tools
 # The benchmarks' peers, kept apart because their requirements clash with ours.
 peers: .venv/tools
 	$(BIN)/pip install -q --upgrade --no-deps --ignore-requires-python --target .peers pyhealth==2.1.0 \
-		survival scikit-survival ecos osqp hazardous==0.2.0 tqdm
+		survival scikit-survival ecos osqp hazardous==0.2.0 tqdm fasterrisk==0.1.10
+	sed -i.orig 's/\.tostring()/.tobytes()/' .peers/fasterrisk/*.py  # NumPy has dropped the old name
 	$(BIN)/pip install -q --upgrade --target .peers damicore
 
 clean:

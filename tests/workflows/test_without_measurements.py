@@ -95,7 +95,7 @@ def test_init_drafts_a_table_of_survival_times(tmp_path):
 
 def test_compare_offers_what_can_be_fitted():
     keys = study(patients(400)[0], {"column": "relapse"}) | {"validation": {"folds": 2}}
-    assert list(dc.compare(keys, jobs=1).models) == ["blend", "trees", "logistic"]
+    assert list(dc.compare(keys, jobs=1).models) == ["blend", "trees", "logistic", "score"]
     with pytest.raises(dc.InputError, match="reads series of measurements"):
         dc.check(keys | {"model": {"name": "gru"}})
 

@@ -24,6 +24,7 @@ _LEARNERS = {
     "trees by period": "periods:TreesByPeriod",
     "logistic by period": "periods:LogisticByPeriod",
     "timing": "summary_learners:Timing",
+    "points": "score.learner:PointsScore",
     "network": "network.learner:NetworkLearner",
 }
 
@@ -44,11 +45,19 @@ MODELS = {
     ),
     "trees": Model("Boosted trees", "gradient-boosted trees (LightGBM)", ("trees",)),
     "logistic": Model("Logistic regression", "penalised logistic regression", ("logistic",)),
+    "score": Model(
+        "Points score",
+        "a points score (items chosen by forward selection and exchange in a ridge logistic regression, "
+        "rounded to whole points, with each total's risk from a discrete-time hazard model)",
+        ("points",),
+    ),
 }
 
 
 # Networks read series, so a study with no measurements has only these. The first is then the default.
 WITHOUT_MEASUREMENTS = [name for name, model in MODELS.items() if model.network is None]
+# A score's table is of risks, so it cannot give the days left in a stay.
+FOR_DAYS_LEFT = [name for name in MODELS if name != "score"]
 
 
 def model_named(name: str) -> Model:

@@ -51,6 +51,14 @@ class RiskModel:
         splits = self._inner_splits(cohort, rows, seed, tuning)
         lesson = self._lesson(cohort, np.union1d(*splits[0]), min(runner.cores, _MOST_CORES_EACH))
         learners = {kind: learner_of(kind) for kind in self.kinds}
+        self.intervals, self._correction = (
+            lesson.intervals,
+            np.outer([0.0, 1.0], np.ones(len(cohort.horizons))),
+        )
+        if (last := learners[self.kinds[-1]]).stands_alone:
+            self._assemble({self.kinds[-1]: last.learn(cohort, lesson._replace(seed=seed))})
+            self.blend = Blend.usual(self.intervals, [1.0])
+            return self
         jobs = {
             str(member): (
                 learners,
@@ -64,10 +72,6 @@ class RiskModel:
         kept = runner.within(hashlib.sha256(identity).hexdigest()[:16])
         states = kept.keep(fit_member, jobs, "Training", shared=[cohort])
         unseen = [arrays.pop("unseen") for _, arrays in states.values()]
-        self.intervals, self._correction = (
-            lesson.intervals,
-            np.outer([0.0, 1.0], np.ones(len(cohort.horizons))),
-        )
         self._assemble({f"{n}/{key}": part for n, own in states.items() for key, part in split(own).items()})
         shares = [self._share(kind) for kind in self.kinds]
         if self.settings.recipe == "tuned":
@@ -147,8 +151,11 @@ class RiskModel:
 
     def risks(self, cohort: Cohort, rows: Ints, runner: Runner | None = None) -> Floats:
         """[row, horizon]. They never fall as the horizon grows."""
+        return self.risks_of_curves(self.curves(cohort, rows, runner))
+
+    def risks_of_curves(self, curves: Floats) -> Floats:
         ends, horizons = self.intervals.ends, self.intervals.horizons
-        risks = self.curves(cohort, rows, runner)[:, np.searchsorted(ends, horizons), 0]
+        risks = curves[:, np.searchsorted(ends, horizons), 0]
         risks, order = (
             expit(self._correction[0] + self._correction[1] * log_odds(risks)),
             np.argsort(horizons),

@@ -48,6 +48,7 @@ class Lesson(NamedTuple):
 
 class Learner(ABC):
     share: ClassVar[float]  # of a blend, unless the data says otherwise
+    stands_alone: ClassVar[bool] = False  # fitted once on all rows, and never averaged or blended
 
     @classmethod
     @abstractmethod

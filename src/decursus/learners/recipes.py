@@ -13,7 +13,7 @@ _NETWORK = {
 
 def filled(settings: ModelSettings) -> ModelSettings:
     """The settings with every default of their model and recipe written out."""
-    defaults: dict[str, float] = {"members": 4}
+    defaults: dict[str, float] = {"max_items": 8} if settings.name == "score" else {"members": 4}
     if model_named(settings.name).network:
         defaults = dict(_NETWORK[settings.recipe])
         hidden = settings.hidden or int(defaults["hidden"])

@@ -11,6 +11,7 @@ from decursus.cohort.risk_data import RiskData
 from decursus.columns.splitting import describe_validation
 from decursus.evaluation.sample_size import TrainingSample, enough_events
 from decursus.learners.ensemble import RiskModel, reference_model
+from decursus.risk.card import card_of
 from decursus.risk.explain.attention import attention_findings
 from decursus.risk.explain.reliance import reliance
 from decursus.risk.performance import judges_of, performance
@@ -66,6 +67,7 @@ def evaluate(
         period=period(data, np.union1d(data.splits.final, data.splits.tuning)),
         changed_cells=data.changed_cells,
         left_out=data.left_out,
+        **card_of(final, data),
     )
 
 

@@ -82,9 +82,36 @@ class Performance(Evidence, Scores):
     references: dict[str, RiskReference]
 
 
+class CardItem(Record):
+    column: str
+    reads: Literal["baseline", "latest", "lowest", "highest", "any", "every"]
+    """A baseline column, or which of a variable's records up to the prediction."""
+    test: Literal["at least", "below", "is", "is not", "starts with", "recorded", "not recorded"]
+    """A missing value meets no test but `not recorded`."""
+    value: float | str | None = None
+    points: int
+
+
+class CardTotal(Record):
+    total: int
+    risks: list[float]
+    """For each horizon, in the study's order."""
+
+
+class Card(Record):
+    items: list[CardItem]
+    """The points of every item that holds are added."""
+    horizons: list[str]
+    """As the study writes them. Empty if it has none."""
+    totals: list[CardTotal]
+    """A total beyond these has the risks of the nearest."""
+
+
 class RiskFindings(Performance, Findings):
     cohort: RiskCohort
     training: TrainingLog
+    card: Card | None = None
+    """For a points score. After a recalibration, it is the copy's."""
 
 
 class RiskFitFindings(AttentionFindings, Reliance, RiskFindings):

@@ -48,7 +48,9 @@ def suited_model(study: RiskStudy) -> ModelSettings:
 
 def used_model_settings(settings: ModelSettings, names: Sequence[str]) -> ModelSettings:
     """`names` are the models to be fitted."""
-    unused = [key for key in _OF_NETWORKS if not any(_uses(name, key) for name in names)]
+    unused = [
+        key for key in (*_OF_NETWORKS, "members", "max_items") if not any(_uses(name, key) for name in names)
+    ]
     used = settings.model_copy(update={key: ModelSettings.model_fields[key].default for key in unused})
     written_by_runs = filled(used)  # a saved study has every default, needed or not
     for key in unused:
@@ -58,6 +60,8 @@ def used_model_settings(settings: ModelSettings, names: Sequence[str]) -> ModelS
 
 
 def _uses(name: str, key: str) -> bool:
+    if key in ("members", "max_items"):
+        return (name == "score") == (key == "max_items")
     if (network := model_named(name).network) is None:
         return False
     return {"heads": network.has_heads, "decorrelation": network.decorrelates}.get(key, True)

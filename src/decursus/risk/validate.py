@@ -12,6 +12,7 @@ from decursus.learners.ensemble import log_odds
 from decursus.learners.log import TrainingLog
 from decursus.results.common import APPLIED_UNCHANGED, Validated
 from decursus.results.recalibrating import warn_if_few
+from decursus.risk.card import card_of
 from decursus.risk.fitting import with_outcomes
 from decursus.risk.performance import Judge, judges_of, performance
 from decursus.risk.population import describe, input_names, period, whole_cohort
@@ -46,6 +47,7 @@ def validate_risk(predictor: RiskPredictor, study: RiskStudy, recalibrate: bool,
         left_out={},
         drift=[replace(line, name=name) for line, name in zip(data.drift, input_names(cohort), strict=True)],
         recalibration=change,
+        **card_of(predictor.model, data),
     )
     predictions = with_outcomes(data, risks)
     if change is None:
@@ -54,6 +56,7 @@ def validate_risk(predictor: RiskPredictor, study: RiskStudy, recalibrate: bool,
     copy = RiskPredictor(study, predictor.state())
     lines = change.horizons.values() or [change]
     copy.model.recalibrate(*np.array([(line.slope, line.intercept) for line in lines]).T)
+    findings = RiskValidationFindings.extending(findings, **card_of(copy.model, data))
     return Validated(findings, predictions, data.fingerprint, copy.state())
 
 

@@ -324,6 +324,7 @@ class ModelSettings(Section):
     learning_rate: float | None = Field(default=None, gt=0, le=1)
     decorrelation: float | None = Field(default=None, ge=0, allow_inf_nan=False)
     device: Literal["auto", "cpu", "cuda"] = "auto"
+    max_items: int | None = Field(default=None, ge=1, le=20)
     max_variables: int = Field(default=128, ge=1, le=MAX_VARIABLES)
 
 

@@ -12,7 +12,8 @@ from decursus.arrays import State
 from decursus.course.check import describe
 from decursus.course.data import CourseData, prepare_course
 from decursus.course.new_data import with_new_data
-from decursus.learners.catalogue import MODELS
+from decursus.errors import InputError
+from decursus.learners.catalogue import FOR_DAYS_LEFT
 from decursus.learners.recipes import filled
 from decursus.notices import collecting
 from decursus.results.check_table import CheckTable
@@ -47,6 +48,11 @@ class CourseTask(Task[CourseStudy, CourseData, "CoursePredictor"]):
         draft_course(draft, [profile(path) for path in paths])
 
     def prepare(self, study: CourseStudy, models: Sequence[str] = ()) -> CourseData:
+        if study.model.name == "score":
+            raise InputError(
+                "`score` gives a risk, and not the days left in a stay. Leave out `name` under [model], or "
+                f"choose from {', '.join(FOR_DAYS_LEFT)}."
+            )
         study = without_absent_conditions(study)
         why = "with measurements, [model] decides how columns are used"
         changes = {
@@ -68,7 +74,7 @@ class CourseTask(Task[CourseStudy, CourseData, "CoursePredictor"]):
         return fit_course(data, runner)
 
     def models(self, study: CourseStudy) -> list[str]:
-        return list(MODELS)
+        return list(FOR_DAYS_LEFT)
 
     def compare(
         self, data: CourseData, written: CourseStudy, names: Sequence[str], runner: Runner
