@@ -68,7 +68,8 @@ def test_the_lists_follow_from_each_other(raw, recipe):
     for name in ("Full", "RS1", "RS2", "RS3"):
         assert lists[name, "both"] == lists[name, "SM1"] | lists[name, "SM2"]
     for method in METHODS:
-        one, two, three, full = (lists[name, method] for name in ("RS1", "RS2", "RS3", "Full"))
+        voter = "both" if recipe == "paper" else method
+        one, two, three, full = (lists[name, voter] for name in ("RS1", "RS2", "RS3", "Full"))
         agreed = one & two | one & three | two & three
         offered = [set(found.offered[name, method]) for name in ("RS4", "RS5", "RS6")]
         assert offered == [agreed & full, agreed - full, agreed]

@@ -38,6 +38,8 @@ def phylograms(results: StayFit) -> Named:
             f"each. Columns that keep their clade but change neighbours (*): {len(moved.get(fraction, []))}"
             + (f", among them the chosen {listed(changed)}." if changed else ".")
         )
+        if short.beside_target or long.beside_target:
+            caption += " SM2 keeps those beside a target (†)."
         drawing = _facing(short, long, results.selected, moved.get(fraction, []))
         yield f"phylograms_{fraction}", Chart(f"The shortest {part} against the longest", caption, drawing)
 
@@ -61,7 +63,8 @@ def _facing(short: DrawnPhylogram, long: DrawnPhylogram, chosen: list[str], move
             role = "Length of stay" if name in tree.target else "Chosen" if name in chosen else "Not chosen"
             edge = abs(side * width - reach - 4)
             place: Spec = {"x": edge, "x2": x[leaf], "y": layout.line[leaf], "side": side}
-            place["label"] = f"{name} *" if name in moved else name
+            signs = ("*" if name in moved else "") + ("†" if leaf in tree.beside_target else "")
+            place["label"] = f"{name} {signs}" if signs else name
             leaves.append(place | {"name": name, "role": role, "cluster": tree.clusters[leaf] + 1})
     right = {leaf["name"]: leaf["y"] for leaf in leaves if leaf["side"]}
     links = [

@@ -6,7 +6,7 @@ from itertools import chain
 from decursus.report.charts import shared
 from decursus.report.charts.chart import Chart
 from decursus.report.evidence.charts import evidence_charts
-from decursus.report.stay import effects, model_charts, phylograms, selection_charts
+from decursus.report.stay import effects, lists, model_charts, phylograms, selection_charts
 from decursus.report.stay.words import summarise, term_name
 from decursus.report.view import Report
 from decursus.report.words.summary import Summary
@@ -21,6 +21,7 @@ CHARTS_OF_A_FIT = (
     selection_charts.sizes,
     selection_charts.methods,
     selection_charts.frequencies,
+    lists.dominance,
     phylograms.phylograms,
 )
 
@@ -44,4 +45,9 @@ class StayReport(Report):
 
     @cached_property
     def html(self) -> str:
-        return self._page("stay/templates/report.html", term_name=term_name, inseparable=effects.inseparable)
+        return self._page(
+            "stay/templates/report.html",
+            term_name=term_name,
+            inseparable=effects.inseparable,
+            kept_by=lists.kept_by,
+        )

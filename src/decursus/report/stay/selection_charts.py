@@ -55,8 +55,10 @@ def front(results: StayFit) -> Named:
         for point in scored[:MOST_POINTS][::-1]  # the notable ones on top
     ]
     used = {name: look for name, look in ORIGINS.items() if any(row["origin"] == name for row in rows)}
+    by_list = any(point.size != len(point.columns) for point in scored)
+    counted = "Columns in the list" if by_list else "Columns in the model"
     at = {
-        "x": number("size", "Columns in the model", padding=14, zero=False, nice=False) | WHOLE,
+        "x": number("size", counted, padding=14, zero=False, nice=False) | WHOLE,
         "y": number("above", f"{criterion} above the lowest (lower fits better)", padding=12, nice=False),
     }
     looks = {
@@ -78,6 +80,8 @@ def front(results: StayFit) -> Named:
         f"both size and {criterion}; the elbow is the one nearest the bottom left. Point at one to see its "
         "columns."
     )
+    if by_list:
+        caption += " As in the paper, its size is that of the list from which they were chosen."
     if any(point.chosen and not point.on_front for point in scored):
         caption += " The chosen model may lie off the line, since it was judged by held-out fit instead."
     yield "front", Chart("The front: fit against size", caption, layered(rows, layers, FULL + 120, 300))

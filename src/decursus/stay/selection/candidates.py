@@ -109,8 +109,10 @@ def find_candidates(
     run("RS2", distinct)
     run("RS3", [name for name in distinct if name not in shared])
     for method in METHODS:
-        votes = Counter(name for resampling in ("RS1", "RS2", "RS3") for name in lists[resampling, method])
-        agreed, in_full = [name for name in predictors if votes[name] >= 2], set(lists["Full", method])
+        # The paper builds RS4 to RS6 once. A set for each method gives the tuned search more varied starts.
+        voter = "both" if recipe == "paper" else method
+        votes = Counter(name for resampling in ("RS1", "RS2", "RS3") for name in lists[resampling, voter])
+        agreed, in_full = [name for name in predictors if votes[name] >= 2], set(lists["Full", voter])
         run("RS4", [name for name in agreed if name in in_full], [method])
         run("RS5", [name for name in agreed if name not in in_full], [method])
         run("RS6", agreed, [method])

@@ -7,7 +7,7 @@ from typing import Literal
 import numpy as np
 
 from decursus.notices import warn
-from decursus.phylogram.clades import Clades
+from decursus.phylogram.clades import Clades, beside_targets
 from decursus.phylogram.phylogram import Phylogram
 from decursus.stay.data.stays import Stays
 from decursus.stay.selection.candidates import Contrast
@@ -79,6 +79,7 @@ def _front(selected: Selected) -> list[FrontPoint]:
     elbow = elbow_of(front)
 
     def line(point: ScoredColumns, expert: str | None) -> FrontPoint:
+        is_chosen = set(point.columns) == set(selected.columns) if selected.tuned else point == elbow
         return FrontPoint(
             columns=list(point.columns),
             size=point.size,
@@ -86,7 +87,7 @@ def _front(selected: Selected) -> list[FrontPoint]:
             origins=list(point.origins),
             on_front=point in front,
             elbow=point == elbow,
-            chosen=expert is None and set(point.columns) == set(selected.columns),
+            chosen=expert is None and is_chosen,
             expert=expert,
         )
 
@@ -122,6 +123,8 @@ def _phylograms(contrast: Contrast, targets: list[str]) -> list[DrawnPhylogram]:
         letter: str, end: Literal["short", "long"], phylogram: Phylogram, clades: Clades
     ) -> DrawnPhylogram:
         second_side = clades.sides[1]
+        places = [phylogram.names.index(target) for target in targets]
+        beside = beside_targets(clades, places)
         return DrawnPhylogram(
             name=f"{letter}{contrast.fraction}C",
             end=end,
@@ -132,6 +135,9 @@ def _phylograms(contrast: Contrast, targets: list[str]) -> list[DrawnPhylogram]:
             edges=[(node, parent, round(length, 6)) for node, parent, length in phylogram.tree.edges],
             clusters=phylogram.labels.tolist(),
             clades=[second_side >> leaf & 1 for leaf in range(phylogram.tree.leaves)],
+            beside_target=[
+                leaf for leaf in range(phylogram.tree.leaves) if beside >> leaf & 1 and leaf not in places
+            ],
             newick=phylogram.to_newick(),
         )
 

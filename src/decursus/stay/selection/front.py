@@ -1,7 +1,7 @@
 """The models that no other beats on both size and score, and the elbow among them."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -11,20 +11,19 @@ class ScoredColumns:
     columns: tuple[str, ...]
     score: float  # AIC or BIC, on the same rows as every other point
     origins: tuple[str, ...]
+    list_size: int | None = None  # the paper counts the whole list that a model was drawn from
 
     @property
     def size(self) -> int:
-        return len(self.columns)
+        return len(self.columns) if self.list_size is None else self.list_size
 
 
 def merged(points: Iterable[ScoredColumns]) -> list[ScoredColumns]:
-    """One point for each set of columns, with all its origins, from the smallest and best on."""
-    by_set: dict[frozenset[str], ScoredColumns] = {}
+    """One point for each set of columns and size, with all its origins, from the smallest and best on."""
+    by_set: dict[tuple[frozenset[str], int], ScoredColumns] = {}
     for point in points:
-        first = by_set.setdefault(key := frozenset(point.columns), point)
-        by_set[key] = ScoredColumns(
-            first.columns, first.score, tuple(dict.fromkeys(first.origins + point.origins))
-        )
+        first = by_set.setdefault(key := (frozenset(point.columns), point.size), point)
+        by_set[key] = replace(first, origins=tuple(dict.fromkeys(first.origins + point.origins)))
     return sorted(
         by_set.values(), key=lambda point: (point.size, round(point.score, 6), sorted(point.columns))
     )

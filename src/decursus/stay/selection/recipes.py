@@ -1,7 +1,7 @@
 """The whole selection on one set of training stays, by either recipe."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import polars as pl
@@ -35,7 +35,13 @@ class PaperLists:
 
     @cached_property
     def models(self) -> dict[tuple[str, str], ScoredColumns]:
-        return {key: self.path(columns, " ".join(key))[-1] for key, columns in self.candidates.lists.items()}
+        return {key: self._model(columns, " ".join(key)) for key, columns in self.candidates.lists.items()}
+
+    def _model(self, columns: Sequence[str], origin: str) -> ScoredColumns:
+        model = self.path(columns, origin)[-1]
+        if self.settings.recipe == "paper":
+            return replace(model, list_size=len({*columns, *model.columns}))  # forced columns count too
+        return model
 
     def path(self, columns: Sequence[str], origin: str) -> list[ScoredColumns]:
         """Forward selection's models, from that of the forced columns on."""
@@ -97,4 +103,4 @@ def select(
 
 def _with_columns(points: list[ScoredColumns]) -> list[ScoredColumns]:
     """Drops the model with no columns, which would move the front's elbow, unless it is the only one."""
-    return merged([point for point in points if point.size] or points)
+    return merged([point for point in points if point.columns] or points)

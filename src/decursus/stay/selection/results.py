@@ -31,6 +31,7 @@ class CandidateList(Record):
 class FrontPoint(Record):
     columns: list[str]
     size: int
+    """How many `columns`; in the paper recipe, how many were in the list that they were chosen from."""
     aic: float | None
     origins: list[str]
     on_front: bool
@@ -50,6 +51,8 @@ class DrawnPhylogram(Record):
     """A node, its parent and the branch's length. The first nodes are the leaves."""
     clusters: list[int]
     clades: list[int]
+    beside_target: list[int] = []
+    """The leaves that SM2 keeps from this tree."""
     newick: str
 
 
