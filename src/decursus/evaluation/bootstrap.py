@@ -29,15 +29,8 @@ def estimate(value: float, low: float = np.nan, high: float = np.nan) -> Estimat
 
 def intervals(statistic: Statistic, patients: Ints, seed: int, resamples: int | None = None) -> Estimates:
     """Percentile intervals. The same patients and seed give the same resamples."""
-    distinct, patient_of_row = np.unique(patients, return_inverse=True)
-    count = len(distinct)
     values = statistic(np.ones(len(patients)))
-    random = np.random.default_rng(seed)
-    draws = np.empty((resamples or resamples_for(len(patients)), len(values)))
-    for draw in draws:
-        stop_if_cancelled()
-        times_drawn = np.bincount(random.integers(count, size=count), minlength=count).astype(np.float64)
-        draw[:] = list(statistic(times_drawn[patient_of_row]).values())
+    draws = _resampled(statistic, patients, seed, resamples or resamples_for(len(patients)))
     return {
         name: estimate(value, *_ends(column))
         for (name, value), column in zip(values.items(), draws.T, strict=True)
@@ -73,6 +66,39 @@ def add_fold_means(
     for name in by_fold[0]:
         defined = [figures[name] for figures in by_fold if np.isfinite(figures[name])]
         estimates[name] = Estimate.extending(estimates[name], fold_mean=np.mean(defined) if defined else None)
+
+
+def bootstrap_deviations(statistic: Statistic, patients: Ints, seed: int) -> dict[str, float]:
+    """Each figure's standard deviation, over the resamples that give its interval."""
+    names = statistic(np.ones(len(patients)))
+    draws = _resampled(statistic, patients, seed, resamples_for(len(patients)))
+    return {
+        name: _deviation(column) if np.isfinite(_ends(column)[0]) else np.nan
+        for name, column in zip(names, draws.T, strict=True)
+    }
+
+
+def fold_deviations(make: Callable[[Ints], Statistic], folds: Ints) -> dict[str, float]:
+    """Each figure's standard deviation, over the folds that give its mean."""
+    parts = [np.flatnonzero(folds == fold) for fold in np.unique(folds)]
+    by_fold = [make(rows)(np.ones(len(rows))) for rows in parts]
+    return {name: _deviation(np.array([figures[name] for figures in by_fold])) for name in by_fold[0]}
+
+
+def _deviation(values: Floats) -> float:
+    defined = values[np.isfinite(values)]
+    return float(defined.std(ddof=1)) if len(defined) > 1 else np.nan
+
+
+def _resampled(statistic: Statistic, patients: Ints, seed: int, resamples: int) -> Floats:
+    """[resample, figure]"""
+    distinct, patient_of_row = np.unique(patients, return_inverse=True)
+    count, random, draws = len(distinct), np.random.default_rng(seed), []
+    for _ in range(resamples):
+        stop_if_cancelled()
+        times_drawn = np.bincount(random.integers(count, size=count), minlength=count).astype(np.float64)
+        draws.append(list(statistic(times_drawn[patient_of_row]).values()))
+    return np.array(draws, np.float64)
 
 
 def _ends(draws: Floats) -> tuple[float, float]:

@@ -12,7 +12,7 @@ from decursus.report.view import Page
 from decursus.report.words import comparison as words
 from decursus.report.words.metrics import METRICS
 from decursus.report.words.numbers import MINUS, NONE, fixed, interval
-from decursus.results.comparison import ComparisonResults
+from decursus.results.comparison import ComparedModel, ComparisonResults
 
 Table = list[list[str]]  # the first row is the header
 
@@ -44,7 +44,7 @@ class Comparison(Page):
 
     @cached_property
     def tables(self) -> dict[str, Table]:
-        """By caption: the metrics and, if there are several models, their differences."""
+        """By caption: the metrics, their differences if there are several models, and standard deviations."""
         record, terms = self.shown, self.terms
         labels = [METRICS[name].label for name in terms.shown]
         metrics, differences = [["Model", *labels, terms.extra_heading, "Fit, s"]], [["Model", *labels]]
@@ -57,9 +57,30 @@ class Comparison(Page):
                     [name, *(interval(model.difference[each], words.change) for each in terms.shown)]
                 )
         paired = f"Each model less {record.reference}, on the same resamples of patients."
-        return {words.caption(record, terms.row): metrics} | (
-            {paired: differences} if differences[1:] else {}
-        )
+        tables = {words.caption(record, terms.row): metrics}
+        return tables | ({paired: differences} if differences[1:] else {}) | self._deviations
+
+    @cached_property
+    def _deviations(self) -> dict[str, Table]:
+        """As Table 1 of the ConCare paper has them."""
+        record, terms = self.shown, self.terms
+        by_fold = bool(record.models[record.reference].fold_sd)
+
+        def cell(model: ComparedModel, metric: str) -> str:
+            own, style = model.metrics[metric], METRICS[metric].style
+            centre, spread = (own.fold_mean, model.fold_sd) if by_fold else (own.value, model.bootstrap_sd)
+            return f"{style(centre)} ({style(spread.get(metric))})"
+
+        header = ["Model", *(METRICS[metric].label for metric in terms.shown)]
+        rows = [
+            [name, *(cell(record.models[name], metric) for metric in terms.shown)]
+            for name in words.ranked(record, terms.main)
+        ]
+        if by_fold:
+            return {
+                "The mean of each fold's own figure, and its standard deviation over folds.": [header, *rows]
+            }
+        return {"Each figure, and its standard deviation over resamples of patients.": [header, *rows]}
 
     @property
     def markdown(self) -> str:
@@ -111,7 +132,14 @@ class Comparison(Page):
 
     @cached_property
     def html(self) -> str:
-        return render("templates/comparison.html", self.charts, r=self.shown, words=words, terms=self.terms)
+        return render(
+            "templates/comparison.html",
+            self.charts,
+            r=self.shown,
+            words=words,
+            terms=self.terms,
+            deviations=self._deviations,
+        )
 
     def __repr__(self) -> str:
         blocks = [

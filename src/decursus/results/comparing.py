@@ -8,7 +8,13 @@ from typing import Any
 import numpy as np
 
 from decursus.arrays import Floats, Ints, State
-from decursus.evaluation.bootstrap import Statistic, difference, measure
+from decursus.evaluation.bootstrap import (
+    Statistic,
+    bootstrap_deviations,
+    difference,
+    fold_deviations,
+    measure,
+)
 from decursus.evaluation.results import Estimates
 from decursus.evaluation.splits import Splits
 from decursus.results.comparison import ComparedModel
@@ -53,10 +59,11 @@ def figures(
         name: ComparedModel(
             metrics=metrics,
             difference=gaps,
+            **deviations,
             fit_seconds=sum(facts["seconds"] for facts, _ in by_fold),
             search_seconds=0,
         )
-        for (name, by_fold), (metrics, gaps) in zip(
+        for (name, by_fold), (metrics, gaps, deviations) in zip(
             fits.items(), runner.map(_figures, jobs, "Intervals", shared), strict=True
         )
     }
@@ -64,11 +71,15 @@ def figures(
 
 def _figures(
     scorer: Scorer, patients: Ints, folds: Ints, seed: int, own: Floats, reference: Floats | None
-) -> tuple[Estimates, Estimates]:
+) -> tuple[Estimates, Estimates, dict[str, Any]]:
     metrics, everyone = (
         measure(lambda rows: scorer(own, rows), patients, seed, folds),
         np.arange(len(patients)),
     )
+    if len(np.unique(folds)) > 1:
+        deviations = {"fold_sd": fold_deviations(lambda rows: scorer(own, rows), folds)}
+    else:
+        deviations = {"bootstrap_sd": bootstrap_deviations(scorer(own, everyone), patients, seed)}
     if reference is None:
-        return metrics, {}
-    return metrics, difference(scorer(own, everyone), scorer(reference, everyone), patients, seed)
+        return metrics, {}, deviations
+    return metrics, difference(scorer(own, everyone), scorer(reference, everyone), patients, seed), deviations

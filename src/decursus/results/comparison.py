@@ -20,6 +20,10 @@ class PairedScores(Record):
 class ComparedModel(PairedScores):
     horizons: dict[str, PairedScores] = {}
     """Where a risk study has several: each of them. The model's own figures are for the first."""
+    bootstrap_sd: dict[str, float | None] = {}
+    """With one test set: each metric's standard deviation over resamples of patients."""
+    fold_sd: dict[str, float | None] = {}
+    """With folds: the standard deviation of each fold's own figure, around `fold_mean`."""
     fit_seconds: float
     search_seconds: float
     grid: list[GridPoint] = []

@@ -37,7 +37,7 @@ def evaluate(
     data: RiskData, tested: Sequence[FoldRisks], final: RiskModel, runner: Runner
 ) -> RiskFitFindings:
     """`tested` has one entry a fold, or none if nothing was held out."""
-    cohort, subgroups, seed = data.cohort, data.subgroups, data.study.validation.seed
+    cohort, seed = data.cohort, data.study.validation.seed
     held_out = Performance(metrics={}, references={}, tested=None)
     if tested:
         held_out = _held_out(data, tested, runner)
@@ -48,7 +48,7 @@ def evaluate(
     return RiskFitFindings.extending(
         held_out,
         found,
-        attention_findings(final, cohort, found, subgroups, seed),
+        attention_findings(final, data, found),
         cohort=whole_cohort(cohort),
         trained=trained,
         characteristics=describe(cohort, [line.name for line in found.importance]),

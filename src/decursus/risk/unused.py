@@ -6,7 +6,7 @@ from typing import Any
 from decursus.errors import InputError
 from decursus.learners.catalogue import WITHOUT_MEASUREMENTS, model_named
 from decursus.learners.recipes import filled
-from decursus.study.schema import ModelSettings, RiskStudy, Table
+from decursus.study.schema import AttentionGroups, ModelSettings, RiskStudy, Table
 from decursus.study.unused import tell_unused, without
 from decursus.tables.unused import used_codes, used_settings
 
@@ -44,6 +44,14 @@ def suited_model(study: RiskStudy) -> ModelSettings:
     if "name" in settings.model_fields_set:
         tell_unused("name", "model", "with no measurements, trees and regression are blended alone")
     return settings.model_copy(update={"name": WITHOUT_MEASUREMENTS[0]})
+
+
+def used_attention(study: RiskStudy, model: ModelSettings) -> AttentionGroups | None:
+    network = model_named(model.name).network
+    if study.attention is None or (network is not None and network.attends):
+        return study.attention
+    tell_unused("by", "attention", f"`{model.name}` has no map of attention across variables")
+    return None
 
 
 def used_model_settings(settings: ModelSettings, names: Sequence[str]) -> ModelSettings:

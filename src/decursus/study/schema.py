@@ -311,6 +311,12 @@ class Alerts(Section):
     snooze: Duration | None = None
 
 
+class AttentionGroups(Section):
+    by: str
+    groups: Values = []
+    among: Literal["event", "no event", "all"] = "event"
+
+
 class ModelSettings(Section):
     """A size or rate left out is set by the recipe."""
 
@@ -341,6 +347,7 @@ class RiskStudy(Section):
     prediction: Prediction | None = None
     validation: Validation = Validation()
     alerts: Alerts | None = None
+    attention: AttentionGroups | None = None
     model: ModelSettings = ModelSettings()
     labels: dict[str, str] = {}
 

@@ -16,8 +16,9 @@ from decursus.learners.recipes import filled
 from decursus.notices import collecting
 from decursus.results.check_table import CheckTable
 from decursus.risk.check import describe
+from decursus.risk.explain.attention_groups import named_groups
 from decursus.risk.new_data import with_new_data
-from decursus.risk.unused import suited_model, used_model_settings, used_tables
+from decursus.risk.unused import suited_model, used_attention, used_model_settings, used_tables
 from decursus.study.load import StudySource
 from decursus.study.new_data import Given
 from decursus.study.now import Now
@@ -54,8 +55,14 @@ class RiskTask(Task[RiskStudy, RiskData, "RiskPredictor"]):
         study = without_absent_conditions(study)
         model = suited_model(study)
         model = filled(used_model_settings(model, models or [model.name]))
-        changes = {"model": model, "validation": used_validation(study.validation)}
-        return build_cohort(used_tables(study).model_copy(update=changes))
+        changes = {
+            "model": model,
+            "validation": used_validation(study.validation),
+            "attention": used_attention(study, model),
+        }
+        data = build_cohort(used_tables(study).model_copy(update=changes))
+        named_groups(data)  # so that a wrong name stops `check`, and not the end of a long fit
+        return data
 
     def describe(self, data: RiskData) -> list[CheckTable]:
         return describe(data)

@@ -132,9 +132,12 @@ def attention(results: RiskFit) -> Named:
         title = {"text": f"Head {head + 1}", "fontWeight": 400, "fontSize": 12}
         return mark("rect", encoding, aria=False) | data(rows) | {"width": 185, "height": 185, "title": title}
 
+    def heading(group: AttentionPanel) -> str:
+        return f"{group.name} ({count(group.patients)} patients)" if group.patients else group.name
+
     blocks = [
         {
-            "title": {"text": f"{group.name} ({count(group.patients)} patients)", "frame": "bounds"},
+            "title": {"text": heading(group), "frame": "bounds"},
             "concat": [panel(group, head, group is found.groups[-1]) for head in range(heads)],
             "columns": 4,
             "spacing": 14,
@@ -144,7 +147,7 @@ def attention(results: RiskFit) -> Named:
     caption = (
         f"Each row shows where that variable's attention goes, for {_some(len(tokens), found.of)} "
         "in the saved model's first network. Orange is more than an even share, and blue is less. Compare "
-        "each head between the two groups. Attention shows what the network looks at, not how much that "
+        "each head between the groups. Attention shows what the network looks at, not how much that "
         "moves the risk."
     )
     yield (

@@ -6,7 +6,7 @@ from itertools import chain
 from decursus.report.charts import shared
 from decursus.report.charts.chart import Chart
 from decursus.report.evidence.charts import alerts, evidence_charts
-from decursus.report.risk import performance_charts, reliance_charts, shapes
+from decursus.report.risk import decay, performance_charts, reliance_charts, shapes
 from decursus.report.risk.words import summarise
 from decursus.report.view import Report
 from decursus.report.words.summary import Summary
@@ -18,6 +18,7 @@ CHARTS_OF_A_FIT = (
     shapes.curves,
     shapes.levels,
     reliance_charts.look_back,
+    decay.rates,
     reliance_charts.contrasts,
     reliance_charts.attention,
     performance_charts.learning,

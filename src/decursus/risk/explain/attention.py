@@ -1,4 +1,4 @@
-"""ConCare's own view of itself: decay rates, and attention across variables in two groups of patients."""
+"""ConCare's own view of itself: decay rates, and attention across variables in groups of patients."""
 
 from collections.abc import Iterator, Mapping
 
@@ -6,9 +6,11 @@ import numpy as np
 
 from decursus.arrays import Array, Flags
 from decursus.cohort.cohort import Cohort
-from decursus.evaluation.privacy import MIN_PATIENTS, count_patients
+from decursus.cohort.risk_data import RiskData
+from decursus.evaluation.privacy import MIN_PATIENTS, count_patients, is_few
 from decursus.evaluation.subgroups import groups_of
 from decursus.learners.ensemble import RiskModel
+from decursus.risk.explain.attention_groups import named_groups
 from decursus.risk.explain.results import (
     AttentionFindings,
     AttentionMaps,
@@ -23,9 +25,7 @@ from decursus.running.jobs import seed_for
 MOST_VARIABLES, MOST_HEADS, MOST_ROWS = 12, 8, 300
 
 
-def attention_findings(
-    model: RiskModel, cohort: Cohort, found: Reliance, subgroups: Mapping[str, Array], seed: int
-) -> AttentionFindings:
+def attention_findings(model: RiskModel, data: RiskData, found: Reliance) -> AttentionFindings:
     """`found` is what withholding showed; it picks the variables and the groups that are worth drawing.
 
     Heads have no order that carries from one fit to another, so all of this is read from the saved model.
@@ -34,17 +34,22 @@ def attention_findings(
         return AttentionFindings(decay=[], attention=None)
     from decursus.learners.network.attention import attention, decay_rates  # loads torch
 
+    cohort, seed = data.cohort, data.study.validation.seed
     ranked = [line.name for line in found.importance if line.kind == "measured"]
     rates = decay_rates(model, cohort)
     decay = [Decay(name=name, rate=rates[name]) for name in ranked]
     rows = cohort.labelled
     patients = cohort.patients_of(rows)
-    for groups in _pairs(cohort, found.contrasts, subgroups):
+    named = named_groups(data)
+    for groups in [named] if named else _pairs(cohort, found.contrasts, data.subgroups):
         if all(count_patients(patients[chosen]) >= MIN_PATIENTS for chosen in groups.values()):
             break
     else:
         return AttentionFindings(decay=decay, attention=None)
     random = np.random.default_rng(seed_for(seed, "attention"))
+    # The count of the few who are in no group could be had by subtraction.
+    outside, event = ~np.any([*groups.values()], axis=0), cohort.labels[rows] == 1
+    revealing = any(is_few(patients[outside & side]) for side in (event, ~event))
     panels = []
     for name, chosen in groups.items():
         sample = np.sort(random.permutation(rows[chosen])[:MOST_ROWS])
@@ -52,7 +57,7 @@ def attention_findings(
         places = [seen.tokens.index(line.name) for line in decay[:MOST_VARIABLES]]
         places.append(len(seen.tokens) - 1)
         weights = np.asarray(seen.across, np.float64)[:MOST_HEADS][:, places][:, :, places]
-        count = count_patients(cohort.patients_of(sample))
+        count = None if revealing else count_patients(cohort.patients_of(sample))
         panels.append(AttentionPanel(name=name, patients=count, weights=weights.round(5).tolist()))
     tokens = [seen.tokens[place] for place in places]
     return AttentionFindings(

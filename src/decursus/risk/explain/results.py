@@ -68,7 +68,8 @@ class Decay(Record):
 
 class AttentionPanel(Record):
     name: str
-    patients: int
+    patients: int | None
+    """Null where it would reveal a small group."""
     weights: list[list[list[float]]]
     """By head, then by the token that attends, then by the token attended to."""
 
