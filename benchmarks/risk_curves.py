@@ -60,20 +60,19 @@ def pbcseq():
 
 
 def support2():
-    """From entry, for four years. This copy's laboratory values are misaligned after 4,301 rows."""
+    """One row a patient, for four years. This copy's laboratory values are misaligned after 4,301 rows."""
     path = public_study("support2")["admissions"]["path"]
     table = pd.read_csv(path, skipinitialspace=True, nrows=4301).rename_axis("id").reset_index()
     days = [30, 90, 180, 365, 730, 1095, 1460]
     cohort = dc.Cohort.from_frames(
-        table[["id", *LABS]].assign(day=0), table, id="id", time="day", time_unit="days", at="0 days",
-        baseline=BASELINE, outcome="death", outcome_time="d.time", event=[1], censored=[0],
+        None, table, id="id", time_unit="days", baseline=BASELINE + LABS,
+        outcome="death", outcome_time="d.time", event=[1], censored=[0],
         within=[f"{day} days" for day in days],
     )  # fmt: skip
-    last_values = history_so_far(cohort)[:, : 8 * len(cohort.variables) : 8]
     levels = pl.DataFrame(cohort.baseline).to_dummies(
         [f"column_{at}" for at, one in enumerate(cohort.baseline_levels) if one]
     )
-    return cohort, np.column_stack([last_values, levels.to_numpy()])
+    return cohort, levels.to_numpy()
 
 
 def rows(name):
@@ -92,7 +91,11 @@ def rows(name):
         return peer.predict_cumulative_incidence(table[test], np.array(cohort.horizons))[:, 1]
 
     ours("trees")(everyone[::4], everyone[:1])  # compiles
-    for model, predict in {"default": ours("concare"), "trees": ours("trees"), "hazardous": theirs}.items():
+    for model, predict in {
+        "default": ours("concare" if cohort.variables else "blend"),
+        "trees": ours("trees"),
+        "hazardous": theirs,
+    }.items():
         risks, began = np.empty((len(cohort), len(cohort.horizons))), time.process_time()
         for fold in range(FOLDS):
             risks[folds == fold] = predict(everyone[folds != fold], everyone[folds == fold])

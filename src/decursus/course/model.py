@@ -58,6 +58,9 @@ class CourseModel(RiskModel):
             return cohort
         return replace(with_any_end(cohort), horizons=tuple(self.intervals.horizons))
 
+    def _correct(self, cohort: Cohort, rows: Ints, curves: Floats) -> None:
+        """The days left come from the whole curve, so there is no one horizon to correct."""
+
     def _share(self, kind: str) -> float:
         return _SHARES.get(kind) or super()._share(kind)
 

@@ -14,6 +14,7 @@ from decursus.errors import InputError
 from decursus.estimators.alignment import align
 from decursus.evaluation.binary import statistic
 from decursus.learners.catalogue import WITHOUT_MEASUREMENTS
+from decursus.learners.correction import corrected_curves
 from decursus.learners.ensemble import make_model
 from decursus.running.jobs import Runner
 from decursus.study.schema import ModelSettings
@@ -88,7 +89,9 @@ class ConCare(ClassifierMixin, BaseEstimator):
     def predict_curves(self, cohort: Cohort) -> Curves:
         """Each row's chance of the event, and of a competing end, by several times up to the last horizon."""
         asked = self._asked(cohort)
-        return Curves(self.model_.intervals.ends, *np.moveaxis(self.model_.curves(*asked), 2, 0))
+        model, curves = self.model_, self.model_.curves(*asked)
+        curves = corrected_curves(curves, model.intervals.places, model.risks_of_curves(curves))
+        return Curves(model.intervals.ends, *np.moveaxis(curves, 2, 0))
 
     def _asked(self, cohort: Cohort) -> tuple[Cohort, Ints, Runner]:
         check_is_fitted(self)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any, Self
 
 import numpy as np
-from scipy.special import expit, logit
+from scipy.special import expit
 
 from decursus.arrays import Floats, Ints, State, joined, split, under
 from decursus.cohort.cohort import Cohort
@@ -14,6 +14,7 @@ from decursus.errors import InputError
 from decursus.evaluation.splits import patient_folds, patient_share
 from decursus.learners.blend import Blend
 from decursus.learners.catalogue import learner_of, model_named
+from decursus.learners.correction import fit_correction, log_odds
 from decursus.learners.intervals import Intervals
 from decursus.learners.learner import Lesson
 from decursus.learners.log import TrainingLog
@@ -27,7 +28,6 @@ _PAPER_SHARE = 0.15
 _FEWEST_FOLDS = 6
 _ROWS_A_JOB = 512
 _MOST_CORES_EACH = 8
-_NEAREST_CERTAINTY = 1e-15
 
 
 class RiskModel:
@@ -78,12 +78,16 @@ class RiskModel:
             stopped, logits = _mean_by_row([stop for _, stop in splits], unseen)
             trials, patients = lesson.trials(cohort, stopped), cohort.patients_of(stopped)
             self.blend = Blend.fitted(logits, trials, patients, self.intervals, shares)
+            self._correct(cohort, stopped, self.intervals.curves(self.blend.logits(logits)))
         else:
             # A network's mean risk wanders from epoch to epoch, and the stopping rows are too few to fix it.
             sample = sample_of(cohort, lesson.train, records=10_000_000)
             logits, trials = self._learners_logits(cohort, sample), lesson.trials(cohort, sample)
             self.blend = Blend.usual(self.intervals, shares).centred(logits, trials)
         return self
+
+    def _correct(self, cohort: Cohort, rows: Ints, curves: Floats) -> None:
+        self._correction = fit_correction(cohort, rows, curves[:, self.intervals.places, 0])
 
     def _share(self, kind: str) -> float:
         return learner_of(kind).share
@@ -211,10 +215,6 @@ class RiskModel:
         self.intervals = Intervals(arrays["ends"], arrays["horizons"], causes, soon)
         self._assemble(split(state))
         return self
-
-
-def log_odds(risks: Floats) -> Floats:
-    return logit(risks.clip(_NEAREST_CERTAINTY, 1 - _NEAREST_CERTAINTY))
 
 
 def _mean_by_row(rows: Sequence[Ints], logits: Sequence[Floats]) -> tuple[Ints, Floats]:

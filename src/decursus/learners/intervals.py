@@ -10,7 +10,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from scipy.special import expit
 
-from decursus.arrays import Floats
+from decursus.arrays import Floats, Ints
 from decursus.evaluation.logistic import Trials
 from decursus.follow_up import COMPETING, EVENT, FollowUp
 
@@ -41,6 +41,11 @@ class Intervals(NamedTuple):
         cuts = [float(f"{cut:.2g}") for cut in np.quantile(follow_up.duration[inside], _CUTS)]
         ends = np.unique([*plain.ends, *(cut for cut in cuts if 0 < cut < plain.ends[-1])])
         return cls(ends, plain.horizons, 1 + int((follow_up.cause[inside] == COMPETING).any()))
+
+    @property
+    def places(self) -> Ints:
+        """[horizon]: the interval that ends at it."""
+        return np.searchsorted(self.ends, self.horizons)
 
     @property
     def trend(self) -> Floats:

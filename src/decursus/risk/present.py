@@ -12,7 +12,7 @@ from decursus.cohort.now import no_longer_at_risk
 from decursus.cohort.present import known_ends
 from decursus.cohort.risk_data import RiskData
 from decursus.errors import InputError
-from decursus.learners.ensemble import log_odds
+from decursus.learners.correction import log_odds
 from decursus.notices import notice
 from decursus.results.present import RISK_LINE, Present
 from decursus.risk.explain.reasons import main_reasons

@@ -8,7 +8,7 @@ from decursus.arrays import Floats
 from decursus.errors import InputError
 from decursus.evaluation.calibration import recalibration
 from decursus.evaluation.sample_size import enough_events
-from decursus.learners.ensemble import log_odds
+from decursus.learners.correction import log_odds
 from decursus.learners.log import TrainingLog
 from decursus.results.common import APPLIED_UNCHANGED, Validated
 from decursus.results.recalibrating import warn_if_few
