@@ -28,6 +28,9 @@ from decursus.running.jobs import Runner
 from decursus.study.schema import ModelSettings
 
 FOLDS, SEED = 5, 1
+# The horizons in each span. The score takes censoring to be the same for all. In SUPPORT2 that fails after
+# the first year, when a model gains by guessing who will be censored, since only their deaths are then seen.
+SPANS = {"pbcseq": {"ten years": 10}, "support2": {"first year": 4, "four years": 7}}
 LABS = [
     "meanbp",
     "wblc",
@@ -100,9 +103,11 @@ def rows(name):
         for fold in range(FOLDS):
             risks[folds == fold] = predict(everyone[folds != fold], everyone[folds == fold])
         seconds = (time.process_time() - began) / FOLDS
-        yield name, model, f"{integrated_brier(follow_up, risks, cohort.horizons):.4f}", seconds
+        for span, count in SPANS[name].items():
+            score = integrated_brier(follow_up, risks[:, :count], cohort.horizons[:count])
+            yield name, span, model, f"{score:.4f}", seconds
 
 
 if __name__ == "__main__":
-    header = ["Data", "Model", "Integrated Brier score", "CPU seconds a fold"]
+    header = ["Data", "Span", "Model", "Integrated Brier score", "CPU seconds a fold"]
     print_table(header, (row for name in sys.argv[1:] or ["pbcseq", "support2"] for row in rows(name)))
