@@ -28,5 +28,4 @@ def test_the_page_names_every_key_that_inputs_md_does_not():
     ]
     keys = {key for section in sections for key in section.model_fields}
     elsewhere = {*schema.Table.model_fields, *schema.Layout.model_fields, "data"}
-    pages = PAGE + (Path(__file__).parents[2] / "docs/evidence.md").read_text(encoding="utf-8")
-    assert not {key for key in keys - elsewhere if not re.search(rf"[`\[.]{key}\b", pages)}
+    assert not {key for key in keys - elsewhere if not re.search(rf"[`\[.]{key}\b", PAGE)}

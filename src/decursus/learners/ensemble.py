@@ -158,12 +158,11 @@ class RiskModel:
         return self.risks_of_curves(self.curves(cohort, rows, runner))
 
     def risks_of_curves(self, curves: Floats) -> Floats:
-        ends, horizons = self.intervals.ends, self.intervals.horizons
-        risks = curves[:, np.searchsorted(ends, horizons), 0]
-        risks, order = (
-            expit(self._correction[0] + self._correction[1] * log_odds(risks)),
-            np.argsort(horizons),
+        uncorrected, order = (
+            log_odds(curves[:, self.intervals.places, 0]),
+            np.argsort(self.intervals.horizons),
         )
+        risks = expit(self._correction[0] + self._correction[1] * uncorrected)
         risks[:, order] = np.maximum.accumulate(risks[:, order], 1)
         return risks
 
