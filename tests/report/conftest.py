@@ -1,5 +1,7 @@
 """Small runs on simulated data whose names try to break out of a page."""
 
+import sys
+
 import polars as pl
 import pytest
 from awkward import LEVEL, NAME, QUOTED, RARE
@@ -7,6 +9,9 @@ from awkward import LEVEL, NAME, QUOTED, RARE
 import decursus as dc
 from decursus.simulate.admissions import hospital_admissions
 from decursus.simulate.measurements import hospital
+
+# Firefox's driver needs telnetlib, which Python 3.13 dropped.
+collect_ignore = ["test_firefox.py"] if sys.version_info >= (3, 13) else []
 
 
 def with_rare_level(column):
