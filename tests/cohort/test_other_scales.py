@@ -62,7 +62,10 @@ def test_a_ward_whose_every_input_has_moved_goes_on_unless_one_has_another_unit(
 def test_a_real_shift_is_accepted_by_name(run, tmp_path):
     labs = rescaled(LABS, "creatinine", 88.4)
     accepted = risks(run, labs, STAYS, accept_shift=["Creatinine"])
-    assert accepted.mean() > risks(run, LABS, STAYS).mean()
+    steadier = fitted(LABS, STAYS, model={"members": 4})  # one member learns little of extreme values
+    assert (
+        risks(steadier, labs, STAYS, accept_shift=["Creatinine"]).mean() > risks(steadier, LABS, STAYS).mean()
+    )
     with pytest.raises(dc.InputError, match="`creatinine`"):
         run.predict(labs, STAYS, accept_shift=["pulse"])
     report = dc.validate(run, study(labs, STAYS), accept_shift="creatinine", jobs=1)

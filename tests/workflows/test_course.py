@@ -118,7 +118,7 @@ def test_a_copy_is_recalibrated_to_a_slower_hospital(run, tmp_path):
 def test_running_stays_count_as_far_as_they_were_followed():
     now = datetime(2024, 1, 25)
     site = courses(3000, seed=3, days=25)
-    study = site.study(model=PLAIN, validation={"test": 0}, outcome=OUTCOME | {"as_of": now})
+    study = site.study(model=PLAIN | {"members": 4}, validation={"test": 0}, outcome=OUTCOME | {"as_of": now})
     study["admissions"]["path"] = site.admissions.filter(pl.col("came") < now).with_columns(
         pl.when(pl.col("left") <= now).then(pl.col("left", "how"))
     )

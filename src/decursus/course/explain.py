@@ -8,6 +8,7 @@ import polars as pl
 
 from decursus.arrays import Ints
 from decursus.cohort.cohort import Cohort
+from decursus.cohort.inputs import input_names
 from decursus.cohort.linking import require_included
 from decursus.cohort.present import Now
 from decursus.course.model import CourseModel
@@ -19,7 +20,7 @@ from decursus.evaluation.proportions import mean
 from decursus.results.explaining import unknown_id
 from decursus.risk.explain.patient import input_effects
 from decursus.risk.explain.reliance import sample_moments, without_each_input
-from decursus.risk.population import input_names, shareable_inputs
+from decursus.risk.population import shareable_inputs
 from decursus.running.jobs import Runner
 from decursus.study.schema import CourseStudy
 

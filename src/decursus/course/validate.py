@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from decursus.cohort.inputs import input_names
 from decursus.course.evaluate import described, patients_who_left, performance
 from decursus.course.fitting import with_outcomes
 from decursus.course.model import CourseModel
@@ -13,7 +14,6 @@ from decursus.evaluation.sample_size import enough_events
 from decursus.learners.log import TrainingLog
 from decursus.results.common import APPLIED_UNCHANGED, Validated
 from decursus.results.recalibrating import warn_if_few
-from decursus.risk.population import input_names
 from decursus.running.jobs import Runner
 from decursus.stay.evaluate import period
 from decursus.study.schema import CourseStudy

@@ -1,8 +1,7 @@
 """Categories: a dummy for each level that is common enough, with the rare ones pooled."""
 
-import re
 from collections import Counter
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import ClassVar
 
@@ -12,13 +11,12 @@ import polars as pl
 from decursus.arrays import Ints
 from decursus.cox.design import Block
 from decursus.encoding.cells import CYCLES, MISSING, as_cycle, as_numbers, as_text
+from decursus.encoding.diagnoses import are_diagnoses, prefixes
 from decursus.evaluation.privacy import MIN_PATIENTS
 
 OTHER = "(other)"
 MOST_SHRUNK_LEVELS = 120
 _FEW_ROWS = 100
-_DIAGNOSIS = re.compile(r"[A-Z]\d\d\.?[0-9A-Z]{0,4}|[VE]?\d{2,3}(\.\d{1,2})?", re.IGNORECASE)
-_PREFIX = re.compile(r"[A-Z\d]\d{0,2}\*")
 
 
 @dataclass(frozen=True)
@@ -89,12 +87,6 @@ def category_parts(column: pl.Series, patients: Ints, flexible: bool) -> list[Le
     return [kept for part in parts for kept in without_few_patients(part, column, patients)]
 
 
-def are_diagnoses(values: Collection[str]) -> bool:
-    """Whether a category's distinct values are codes such as ICD's, or prefixes that stand for rare ones."""
-    codes = [value for value in values if _DIAGNOSIS.fullmatch(value) or _PREFIX.fullmatch(value)]
-    return len(codes) >= max(8, 0.8 * len(values)) and not all(code.isdigit() for code in codes)
-
-
 def fit_levels(
     name: str, aspect: str, counts: Counter[str], flexible: bool, diagnosis: bool = False
 ) -> list[Levels]:
@@ -156,12 +148,3 @@ def count_values(column: pl.Series, aspect: str) -> Counter[str]:
     for value, count in zip(as_text(values), counts, strict=True):
         total[value] += count
     return total
-
-
-def prefixes(code: str) -> list[str]:
-    """The ever wider groups of a diagnosis code: F20.1 is in F20*, F2* and F*, and 38.9 is in 038*."""
-    if code.startswith("("):  # such as MISSING, which is no code
-        return [code] * 3
-    stem = code.partition(".")[0]
-    stem = stem.zfill(3) if stem.isdigit() else stem.removesuffix("*")
-    return [f"{stem[:length].upper()}*" for length in (3, 2, 1)]

@@ -16,6 +16,7 @@ from decursus.evaluation.privacy import MIN_PATIENTS, count_patients
 _NEAREST_CERTAINTY = 1e-15
 _MOST_ROWS = 100_000
 _STRETCH_PENALTY = 4.0
+_GAIN_BY_CHANCE = 2.0  # what two free numbers add to twice the log likelihood, on average
 
 
 def log_odds(risks: Floats) -> Floats:
@@ -30,15 +31,21 @@ def fit_correction(cohort: Cohort, rows: Ints, risks: Floats) -> Floats:
 
 
 def _line(cohort: Cohort, rows: Ints, horizon: float, risks: Floats) -> tuple[float, float]:
-    """With few patients the slope stays near 1, and with very few events nothing moves."""
+    """Only the part of the fitted line that chance would not explain, so a small cohort is seldom moved."""
     outcomes, scores = observed(cohort, rows, horizon).outcomes, log_odds(risks)[:, None]
     rarer = min(count_patients(outcomes.patients[outcomes.labels == label]) for label in (0, 1))
     if rarer < MIN_PATIENTS or not outcomes.is_followed:
         return 0.0, 1.0
     trials = Trials(outcomes.weights[:, None], (outcomes.weights * outcomes.events)[:, None])
-    penalty = _STRETCH_PENALTY * len(rows) / count_patients(outcomes.patients)
-    line = fit_logistic(scores - scores.mean(), trials, penalty, scores, tolerance=1e-9)
-    return line.intercepts[0] - scores.mean() * line.slopes[0], max(1 + line.slopes[0], 0.1)
+    repeats = len(rows) / count_patients(outcomes.patients)
+    centred = scores - scores.mean()
+    line = fit_logistic(centred, trials, _STRETCH_PENALTY * repeats, scores, tolerance=1e-9)
+    # Twice the gain in log likelihood, over the independent rows that these are worth.
+    worth = len(rows) / repeats / np.mean(outcomes.weights**2)
+    evidence = 2 * worth * (trials.loss(scores) - trials.loss(scores + line.logits(centred)))
+    share = 1 - _GAIN_BY_CHANCE / max(evidence, _GAIN_BY_CHANCE)
+    slope, intercept = share * line.slopes[0], share * line.intercepts[0]
+    return intercept - scores.mean() * slope, max(1 + slope, 0.1)
 
 
 def corrected_curves(curves: Floats, places: Ints, risks: Floats) -> Floats:

@@ -2,11 +2,11 @@
 
 from typing import Any
 
+from decursus.cohort.inputs import input_names
 from decursus.cohort.risk_data import RiskData
 from decursus.learners.ensemble import RiskModel
 from decursus.learners.score.conditions import SUMMARIES, Condition
 from decursus.learners.score.learner import PointsScore
-from decursus.risk.population import input_names
 from decursus.risk.results import Card, CardItem, CardTotal
 
 

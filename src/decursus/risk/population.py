@@ -4,8 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from decursus.arrays import Array, Flags, Floats, Ints
+from decursus.arrays import Flags, Ints
 from decursus.cohort.cohort import Cohort
+from decursus.cohort.inputs import baseline_columns
 from decursus.cohort.observed import observed
 from decursus.cohort.reading.clock import HOUR
 from decursus.cohort.risk_data import RiskData
@@ -43,28 +44,10 @@ def whole_cohort(cohort: Cohort) -> RiskCohort:
     )
 
 
-def input_names(cohort: Cohort) -> tuple[str, ...]:
-    """The variables, then the baseline columns. A weight, say, may be both."""
-    measured = set(cohort.variables)
-    return cohort.variables + tuple(
-        f"{name} at baseline" if name in measured else name for name in cohort.baseline_names
-    )
-
-
 def regression_parameters(cohort: Cohort) -> int:
     """Those of a regression on each variable's summaries and the baseline. Trees and networks have more."""
     baseline = sum(1 if levels is None else max(len(levels) - 1, 1) for levels in cohort.baseline_levels)
     return len(cohort.variables) * _TERMS_OF_A_VARIABLE + baseline
-
-
-def baseline_columns(cohort: Cohort, baseline: Floats) -> dict[str, Array]:
-    """Rows of the cohort's baseline as numbers, or as the names of levels with None for missing."""
-    columns, names = {}, input_names(cohort)[len(cohort.variables) :]
-    for name, levels, values in zip(names, cohort.baseline_levels, baseline.T, strict=True):
-        if levels is not None:
-            values = np.array([*levels, None], dtype=object)[np.nan_to_num(values, nan=-1).astype(int)]
-        columns[name] = values
-    return columns
 
 
 def shareable_inputs(cohort: Cohort) -> Flags:

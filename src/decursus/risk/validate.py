@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from decursus.arrays import Floats
+from decursus.cohort.inputs import input_names
 from decursus.errors import InputError
 from decursus.evaluation.calibration import recalibration
 from decursus.evaluation.sample_size import enough_events
@@ -15,7 +16,7 @@ from decursus.results.recalibrating import warn_if_few
 from decursus.risk.card import card_of
 from decursus.risk.fitting import with_outcomes
 from decursus.risk.performance import Judge, judges_of, performance
-from decursus.risk.population import describe, input_names, period, whole_cohort
+from decursus.risk.population import describe, period, whole_cohort
 from decursus.risk.predictor import RiskPredictor
 from decursus.risk.results import Correction, RiskRecalibration, RiskValidationFindings
 from decursus.running.jobs import Runner

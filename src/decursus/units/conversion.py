@@ -2,6 +2,9 @@
 
 from typing import NamedTuple
 
+import polars as pl
+
+from decursus.arrays import Floats
 from decursus.units.analytes import Analyte, analyte_of
 from decursus.units.sizes import Size, fold_unit, sizes_of
 
@@ -11,6 +14,12 @@ class Conversion(NamedTuple):
 
     scale: float = 1
     offset: float = 0
+
+    def applied(self, values: Floats) -> Floats:
+        """Rounded, so that 3.7 g/dL is the very number that 37 g/L is."""
+        if self == SAME:
+            return values
+        return pl.Series(values * self.scale + self.offset).round_sig_figs(12).to_numpy()
 
 
 SAME = Conversion()

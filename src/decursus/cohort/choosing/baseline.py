@@ -13,7 +13,7 @@ from decursus.cohort.reading.sources import Sources, SubjectValues
 from decursus.cohort.vocabulary import BaselineColumn
 from decursus.columns.leaks.risk import Truth, baseline_leak, date_leak
 from decursus.columns.sites import never_inputs, stand_in_reason
-from decursus.encoding.levels import are_diagnoses, prefixes
+from decursus.encoding.diagnoses import are_diagnoses, prefixes
 from decursus.errors import InputError
 from decursus.evaluation.privacy import POOLED
 from decursus.notices import notice

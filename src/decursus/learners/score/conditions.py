@@ -8,7 +8,7 @@ import numpy as np
 
 from decursus.arrays import Flags, Floats, Ints
 from decursus.cohort.cohort import Cohort
-from decursus.encoding.levels import prefixes
+from decursus.encoding.diagnoses import prefixes
 from decursus.encoding.rounding import round_step, rounded_down
 from decursus.evaluation.privacy import MIN_PATIENTS, POOLED, count_patients, shared_range
 from decursus.learners.sampling import pieces

@@ -70,7 +70,7 @@ def curves(results: RiskFit) -> Named:
         return layered(rows, layers, 245, 130) | {"title": {"text": wrapped(line.name, 34)}}
 
     caption = (
-        "The odds of the event when all of a patient's records of one input are given each value, against "
+        "The odds of the event when one input is set to each value throughout, against "
         "its median. The points run from the 3rd to the 97th percentile. A trend within a stay does not show."
     )
     drawing = {"concat": [panel(line) for line in lines], "columns": 3}

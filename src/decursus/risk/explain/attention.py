@@ -6,6 +6,7 @@ import numpy as np
 
 from decursus.arrays import Array, Flags
 from decursus.cohort.cohort import Cohort
+from decursus.cohort.inputs import baseline_columns
 from decursus.cohort.risk_data import RiskData
 from decursus.evaluation.privacy import MIN_PATIENTS, count_patients, is_few
 from decursus.evaluation.subgroups import groups_of
@@ -19,7 +20,6 @@ from decursus.risk.explain.results import (
     Reliance,
     RelianceContrast,
 )
-from decursus.risk.population import baseline_columns
 from decursus.running.jobs import seed_for
 
 MOST_VARIABLES, MOST_HEADS, MOST_ROWS = 12, 8, 300

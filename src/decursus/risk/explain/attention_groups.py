@@ -3,11 +3,11 @@
 import numpy as np
 
 from decursus.arrays import Flags
+from decursus.cohort.inputs import baseline_columns
 from decursus.cohort.risk_data import RiskData
 from decursus.errors import InputError, did_you_mean
 from decursus.evaluation.privacy import MIN_PATIENTS, count_patients
 from decursus.evaluation.subgroups import groups_of
-from decursus.risk.population import baseline_columns
 from decursus.tables.text import fold_name, listed, shown
 
 _WHO = {"event": "With the event", "no event": "Without the event", "all": "Everyone"}

@@ -6,13 +6,13 @@ import numpy as np
 
 from decursus.arrays import Flags, Floats, Ints
 from decursus.cohort.cohort import Cohort
+from decursus.cohort.inputs import baseline_columns
 from decursus.evaluation.privacy import MIN_PATIENTS, count_patients
 from decursus.evaluation.proportions import mean
 from decursus.evaluation.results import Estimate
 from decursus.evaluation.subgroups import groups_of
 from decursus.risk.explain.results import ContrastedGroup, RelianceContrast
 from decursus.risk.explain.withholding import Moments
-from decursus.risk.population import baseline_columns
 
 # Many pairs of a variable and a baseline column are tried, so a contrast must be both clear and large.
 CLEAR = 1.8  # times the half-width of the gap's 95% interval

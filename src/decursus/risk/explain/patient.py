@@ -8,6 +8,7 @@ import polars as pl
 
 from decursus.arrays import Flags, Floats, Ints
 from decursus.cohort.cohort import Cohort
+from decursus.cohort.inputs import input_names
 from decursus.cohort.risk_data import RiskData
 from decursus.follow_up import FollowUp
 from decursus.learners.ensemble import RiskModel
@@ -15,7 +16,6 @@ from decursus.results.reasons import in_words, written
 from decursus.risk.explain.reasons import every_reason
 from decursus.risk.explain.usual import BesideUsual, Input
 from decursus.risk.explain.withholding import Change, Moments
-from decursus.risk.population import input_names
 
 MOST_STEPS = 60
 # Each record tried costs a prediction on all the others. Past this much work, older records go untried.

@@ -11,6 +11,7 @@ from scipy.special import expit
 
 from decursus.arrays import Array, Floats, Ints
 from decursus.cohort.cohort import Cohort
+from decursus.cohort.inputs import input_names
 from decursus.evaluation.privacy import MIN_PATIENTS, count_patients
 from decursus.evaluation.proportions import mean
 from decursus.learners.ensemble import RiskModel
@@ -19,7 +20,7 @@ from decursus.risk.explain.contrasts import find_contrasts
 from decursus.risk.explain.results import Importance, LookBack, Reliance, Shape
 from decursus.risk.explain.shapes import find_shapes
 from decursus.risk.explain.withholding import Change, Moments
-from decursus.risk.population import input_names, shareable_inputs
+from decursus.risk.population import shareable_inputs
 from decursus.running.jobs import Runner, seed_for
 
 # The sample is as large as these allow, so that explaining takes seconds at any size.

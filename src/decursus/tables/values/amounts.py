@@ -172,7 +172,7 @@ class Amounts:
                     self.faults.setdefault(at, CellFault(int(own[0]), found.problem))
                     continue
                 if found.conversion != SAME:
-                    self._values[own] = numbers[unit] * found.conversion.scale + found.conversion.offset
+                    self._values[own] = found.conversion.applied(numbers[unit])
                     self._note(Change.CONVERTED, own)
                 elif len(in_cells):
                     self._note(Change.WITH_UNIT, own[is_in_cell[own]])

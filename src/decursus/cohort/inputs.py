@@ -1,0 +1,24 @@
+"""A cohort's inputs by name."""
+
+import numpy as np
+
+from decursus.arrays import Array, Floats
+from decursus.cohort.cohort import Cohort
+
+
+def input_names(cohort: Cohort) -> tuple[str, ...]:
+    """The variables, then the baseline columns. A weight, say, may be both."""
+    measured = set(cohort.variables)
+    return cohort.variables + tuple(
+        f"{name} at baseline" if name in measured else name for name in cohort.baseline_names
+    )
+
+
+def baseline_columns(cohort: Cohort, baseline: Floats) -> dict[str, Array]:
+    """Rows of the cohort's baseline as numbers, or as the names of levels with None for missing."""
+    columns, names = {}, input_names(cohort)[len(cohort.variables) :]
+    for name, levels, values in zip(names, cohort.baseline_levels, baseline.T, strict=True):
+        if levels is not None:
+            values = np.array([*levels, None], dtype=object)[np.nan_to_num(values, nan=-1).astype(int)]
+        columns[name] = values
+    return columns
