@@ -16,6 +16,7 @@ from decursus.evaluation.privacy import MIN_PATIENTS, count_patients
 _NEAREST_CERTAINTY = 1e-15
 _MOST_ROWS = 100_000
 _STRETCH_PENALTY = 4.0
+_USUAL_ERROR = 0.08  # of a blend's risks, in log odds
 _GAIN_BY_CHANCE = 2.0  # what two free numbers add to twice the log likelihood, on average
 
 
@@ -31,7 +32,7 @@ def fit_correction(cohort: Cohort, rows: Ints, risks: Floats) -> Floats:
 
 
 def _line(cohort: Cohort, rows: Ints, horizon: float, risks: Floats) -> tuple[float, float]:
-    """Only the part of the fitted line that chance would not explain, so a small cohort is seldom moved."""
+    """The fitted line, as far as it is precise or beyond chance. So a small cohort is seldom moved."""
     outcomes, scores = observed(cohort, rows, horizon).outcomes, log_odds(risks)[:, None]
     rarer = min(count_patients(outcomes.patients[outcomes.labels == label]) for label in (0, 1))
     if rarer < MIN_PATIENTS or not outcomes.is_followed:
@@ -43,7 +44,8 @@ def _line(cohort: Cohort, rows: Ints, horizon: float, risks: Floats) -> tuple[fl
     # Twice the gain in log likelihood, over the independent rows that these are worth.
     worth = len(rows) / repeats / np.mean(outcomes.weights**2)
     evidence = 2 * worth * (trials.loss(scores) - trials.loss(scores + line.logits(centred)))
-    share = 1 - _GAIN_BY_CHANCE / max(evidence, _GAIN_BY_CHANCE)
+    precision = worth * np.mean(risks * (1 - risks)) * _USUAL_ERROR**2
+    share = max(1 - _GAIN_BY_CHANCE / max(evidence, _GAIN_BY_CHANCE), precision / (1 + precision))
     slope, intercept = share * line.slopes[0], share * line.intercepts[0]
     return intercept - scores.mean() * slope, max(1 + slope, 0.1)
 
