@@ -89,11 +89,16 @@ def fits():
             )
 
 
-if sys.argv[1:2] == ["export"]:
-    site, sections = SHAPES[sys.argv[2]][0]()
-    site.export(Path(sys.argv[3]), **sections)
-else:
+def main():
+    if sys.argv[1:2] == ["export"]:
+        site, sections = SHAPES[sys.argv[2]][0]()
+        site.export(Path(sys.argv[3]), **sections)
+        return
     if "fits" in sys.argv or len(sys.argv) == 1:
         print_table(["Shape", "`fit` (s)", "Peak GB", "`predict` (s)", "Peak GB"], fits())
     if "steps" in sys.argv or len(sys.argv) == 1:
         print_table(["Shape", "Job", "Ours (ms)", "PyHealth (ms)", "Ratio"], steps())
+
+
+if __name__ == "__main__":
+    main()

@@ -4,7 +4,7 @@ import os
 import subprocess
 import sys
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 
 PEERS = Path(__file__).resolve().parents[1] / ".peers"
@@ -33,14 +33,22 @@ def best_of(
     return min(seconds)
 
 
-def run_measured(command: Sequence[str]) -> tuple[float, float]:
-    """Runs a command to its end: wall seconds, and peak resident memory in GB."""
-    began = time.perf_counter()
-    with subprocess.Popen(command, stdout=subprocess.DEVNULL) as process:
+def usage_of(
+    command: Sequence[str | Path], environment: Mapping[str, str] | None = None
+) -> tuple[float, float]:
+    """Runs a command to its end: CPU seconds, and peak resident memory in GB."""
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL, env=environment) as process:
         _, status, usage = os.wait4(process.pid, 0)
     if code := os.waitstatus_to_exitcode(status):
         raise subprocess.CalledProcessError(code, command)
-    return time.perf_counter() - began, usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e9
+    return usage.ru_utime + usage.ru_stime, usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e9
+
+
+def run_measured(command: Sequence[str]) -> tuple[float, float]:
+    """Runs a command to its end: wall seconds, and peak resident memory in GB."""
+    began = time.perf_counter()
+    memory = usage_of(command)[1]
+    return time.perf_counter() - began, memory
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
