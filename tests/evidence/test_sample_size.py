@@ -9,8 +9,12 @@ import decursus as dc
 from decursus.evaluation.sample_size import patients_needed, r_squared_of_auroc
 
 
-def test_the_criteria_give_the_worked_examples_of_pmsampsize():
+def test_the_criteria_give_the_answers_of_pmsampsize():
+    """As printed by version 1.1.3."""
     assert patients_needed(24, 0.288, 0.174, is_timed=False) == [623, 662, 221]
+    assert patients_needed(200, 0.1, 0.05, is_timed=False) == [16981, 11482, 73]
+    assert patients_needed(10, 0.02, 0.4, is_timed=False) == [4450, 263, 369]
+    assert r_squared_of_auroc(0.75, 0.05) == pytest.approx(0.041, abs=5e-4)
     assert patients_needed(30, 0.051, 0.065 * 2.07, is_timed=True)[:2] == [5143, 1039]
 
 

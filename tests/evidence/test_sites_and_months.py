@@ -61,6 +61,15 @@ def test_pooling_gives_the_published_answer_for_the_bcg_trials():
     pooled = pool([*map(estimate, logs, logs - reach, logs + reach)], (np.asarray, np.asarray))
     found = pooled.value, pooled.low, pooled.high, pooled.heterogeneity
     assert found == pytest.approx((-0.7145, -1.1084, -0.3206, 0.9222), abs=5e-4)
+    # metafor 4.8.0: predict(rma(yi, vi, test = "adhoc"), pi.type = "riley")
+    assert (pooled.new_site_low, pooled.new_site_high) == pytest.approx((-2.00906, 0.57999), abs=5e-4)
+
+
+def test_pooling_of_sites_that_agree_is_metafors():
+    values, reach = np.array([0.1, 0.12, 0.3, 0.2]), 1.959964 * np.array([0.1, 0.2, 0.15, 0.3])
+    pooled = pool([*map(estimate, values, values - reach, values + reach)], (np.asarray, np.asarray))
+    found = pooled.value, pooled.low, pooled.high, pooled.new_site_low, pooled.heterogeneity
+    assert found == pytest.approx((0.15815, -0.07869, 0.39499, -0.16205, 0), abs=1e-4)
 
 
 def dated(table, days=365):

@@ -63,6 +63,14 @@ def test_columns_that_go_together_are_said_to(run):
     assert "cannot be told apart" in " ".join(run.report.summary.parts["What drives it"])
 
 
+def test_the_intervals_of_such_columns_allow_that_either_has_the_whole_effect(run):
+    points = {point.label: point.against_usual for effect in run.record.effects for point in effect.points}
+    with_drugs = TABLE["site"].replace_strict(MEAN_DAYS) * np.exp(0.02 * (TABLE["age"] - 60))
+    assert points["ect"].low < with_drugs.mean() < points["ect"].high  # it doubles the stay
+    assert points["east"].low < 0 < points["east"].high
+    assert points["south"].low > 0
+
+
 def test_a_patients_effects_are_what_predict_gives(run):
     one = pl.DataFrame({"site": ["south"], "procedure": ["drugs"], "age": [85.0]})
     found = run.explain(1, admissions=one)
@@ -95,5 +103,9 @@ def test_ribeirao_pretos_effects_are_what_predict_gives(public_data):
     for one in (one for effect in categories if effect.column in table for one in contrasts(effect)):
         values = (None if at == "(missing)" else at for at in (one.value, one.usual))
         after, before = (mean_stay(run, table, **{one.column: at}) for at in values)
-        assert one.days.value == pytest.approx(after - before, rel=0.15, abs=0.3)
+        assert one.days.value == pytest.approx(after - before, rel=0.05, abs=0.1)
     assert any(point.inseparable_from for effect in categories for point in effect.points)
+    for tenth in run.record.calibration:  # in two of them, the longest stay has no known end
+        assert tenth.observed_days == pytest.approx(tenth.predicted_days, rel=0.25)
+    age = np.array(next(shape.days for shape in run.record.shapes if shape.column == "IDADE"))
+    assert np.count_nonzero(np.diff(np.sign(np.diff(age)))) <= 4  # read as a code, it would turn at every age

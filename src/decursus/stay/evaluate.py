@@ -21,7 +21,7 @@ from decursus.results.overlap import Period, period_of
 from decursus.stay.data.admissions import Admissions
 from decursus.stay.data.spelling import Spelling
 from decursus.stay.data.stays import Stays
-from decursus.stay.evidence import UNENDED, PredictedStays, evidence, score_columns
+from decursus.stay.evidence import PredictedStays, evidence, followed_until, score_columns
 from decursus.stay.hazards.model import StayModel
 from decursus.stay.results import (
     DaysCalibration,
@@ -109,7 +109,7 @@ def evaluate(
             "median_stay": StayReference.extending(scored(usual), label="The median stay for everyone")
         },
         curves=list(_curves(held, guesses[:, 0], folds, tested)),
-        calibration=_calibration(held, guesses[:, 0], folds, tested),
+        calibration=list(_calibration(held, guesses[:, 0], folds, tested)),
     )
 
 
@@ -245,24 +245,20 @@ def _curves(
 
 def _calibration(
     held: Stays, expected: Floats, folds: Ints, tested: Sequence[FoldModel]
-) -> list[DaysCalibration]:
-    groups = _groups(held, expected, int(np.clip(len(held) // 30, 2, 10)))
-    horizon, bare = float(np.mean([each.model.horizon for each in tested])), held.select([])
-    followed = float(np.floor(np.sort(held.days)[-MIN_PATIENTS:][0]))
-    # Recent admissions have not been followed to the horizon, so neither side may count days that far.
-    is_cut_short = 1 <= followed < horizon and bare.still_in().at(held.days.max()) > UNENDED
-    until = followed if is_cut_short else None
-    if until is None and any(each.model.overrun for each in tested):  # nor those that a model extrapolates
-        until = min(each.model.horizon for each in tested)
-    if until is not None:
-        horizon, expected = until, _expected_by(until, held, folds, tested)
-    admitted = held.admissions + _TRACE
-    return [
-        DaysCalibration(
+) -> Iterator[DaysCalibration]:
+    """Neither side counts days that a group was not followed for, nor those that a model extrapolates."""
+    horizons, bare = [each.model.horizon for each in tested], held.select([])
+    extrapolates = any(each.model.overrun for each in tested)
+    horizon = min(horizons) if extrapolates else float(np.mean(horizons))
+    for rows in _groups(held, expected, int(np.clip(len(held) // 30, 2, 10))).values():
+        own, predicted = bare.take(rows), expected[rows]
+        until = followed_until(own, horizon)
+        until = float(np.floor(until)) if 1 <= until < horizon else horizon
+        if is_cut := extrapolates or until < horizon:
+            predicted = _expected_by(until, held.take(rows), folds[rows], tested)
+        yield DaysCalibration(
             stays=len(rows),
-            predicted_days=float(np.average(expected[rows], weights=admitted[rows])),
-            observed_days=bare.take(rows).still_in().area(horizon),
-            until_day=until,
+            predicted_days=float(np.average(predicted, weights=own.admissions + _TRACE)),
+            observed_days=own.still_in().area(until),
+            until_day=until if is_cut else None,
         )
-        for rows in groups.values()
-    ]

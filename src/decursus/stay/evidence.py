@@ -20,7 +20,23 @@ from decursus.follow_up import EVENT, FollowUp
 from decursus.stay.data.admissions import Admissions
 from decursus.stay.data.stays import Stays
 
-UNENDED = 0.02  # the share of stays that may never be seen to end without bending a mean
+_UNSEEN = 0.02  # the share of stays, or of their days, that may go unseen without bending a mean
+
+
+def followed_until(stays: Stays, horizon: float) -> float:
+    """The day up to which these stays' mean is known.
+
+    Where the longest had not ended, Kaplan-Meier would keep its share of them in until the horizon.
+    """
+    curve, longest = stays.still_in(), stays.days.max()
+    if longest >= horizon:
+        return horizon
+    unseen = (
+        curve.at(longest) * (horizon - longest) / curve.area(horizon) if 0 < longest < horizon < np.inf else 0
+    )
+    return (
+        float(np.sort(stays.days)[-MIN_PATIENTS:][0]) if max(curve.at(longest), unseen) > _UNSEEN else horizon
+    )
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,9 +71,7 @@ class PredictedStays:
 
     def _bed_days(self, places: Ints) -> Amounts | None:
         """Both sides count days only as far as these stays were followed."""
-        own, until = self.stays.take(places), self.horizon
-        if own.days.max() < until and own.still_in().at(own.days.max()) > UNENDED:
-            until = float(np.sort(own.days)[-MIN_PATIENTS:][0])
+        until = followed_until(own := self.stays.take(places), self.horizon)
         places = places[(own.follow_up.entry == 0) | (own.follow_up.entry < until)]
         own, expected = self.stays.take(places), self.expected_by(places, until)
         if expected is None or not until or not own.admissions.any():
@@ -102,6 +116,6 @@ def _dates(admissions: Admissions, stays: Ints) -> Array:
     is_whole = np.isfinite(starts)
     if is_whole.any() and admissions.export.kind not in (None, "admitted"):
         is_whole &= starts >= np.floor(np.nanmin(starts + days))
-        is_whole &= starts + np.quantile(days, 1 - UNENDED / 2) <= admissions.export.discharges[1]
+        is_whole &= starts + np.quantile(days, 1 - _UNSEEN / 2) <= admissions.export.discharges[1]
     dates = np.floor(np.nan_to_num(starts)).astype(np.int64).astype("datetime64[D]")
     return np.where(is_whole, dates, np.datetime64("NaT"))

@@ -15,6 +15,7 @@ from decursus.stay.results import StayFit
 
 MOST_ROWS, MOST_LEVELS = 30, 4
 LOW_AND_HIGH = (0.1, 0.9)  # the quantiles at which a number is shown
+WIDEST = 3  # times the largest effect; a longer interval is cut at the edge, or it would flatten the rest
 OWN, SHARED = "Its own", "Cannot be told from another column's"
 
 
@@ -93,9 +94,15 @@ def chart(results: StayFit) -> Named:
     if not rows:
         return
     legend: Spec | None = {} if any(row["whose"] == SHARED for row in rows) else None
+    reach = WIDEST * max(abs(row["value"]) for row in rows)
+    ends = np.clip(
+        [min(0, *(row["low"] for row in rows)), max(0, *(row["high"] for row in rows))], -reach, reach
+    )
     drawing = whiskers(
         rows,
-        number("value", "Change in the mean predicted stay, days", padding=8),
+        number(
+            "value", "Change in the mean predicted stay, days", padding=8, domain=ends.tolist(), nice=False
+        ),
         tips(name="Change", value="Days|+.1f", low="From|+.1f", high="To|+.1f"),
         [guide("x", 0)],
         width=560,

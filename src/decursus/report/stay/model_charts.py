@@ -64,8 +64,8 @@ def calibration(results: StayResults) -> Named:
     }
     drawing = layered(rows, [diagonal(0, top), mark("circle", encoding, color=BLUE, size=60, opacity=1)])
     caption = "Mean stay by tenth of the prediction, allowing for running stays. On the diagonal is ideal."
-    if until := groups[0].until_day:
-        caption += f" Days are counted up to day {until:,.0f}, as far as these stays were followed."
+    if any(group.until_day for group in groups):
+        caption += " Both sides count days only as far as that tenth's stays were followed."
     yield "calibration", Chart("Calibration in days", caption, drawing)
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -26,7 +26,12 @@ from decursus.stay.hazards.timeline import on_grid, risk_sets
 
 _EVENTS_PER_TERM, _FEWEST_EVENTS = 5, 30
 _MOST_TIMES = 10_000
-Term = tuple[dict[str, Any], float] | None  # its description and the step of its value that is quoted
+
+
+class Term(NamedTuple):
+    column: str
+    label: str
+    step: float = 1.0  # of its value, that its ratio is quoted for
 
 
 def hazard_ratios(
@@ -56,7 +61,7 @@ def hazard_ratios(
     terms += map(_product, encoding.pairs)
     known = fit.estimable & ~fit.infinite
     steps = np.array(
-        [term[1] if term and usable else np.nan for term, usable in zip(terms, known, strict=True)]
+        [term.step if term and usable else np.nan for term, usable in zip(terms, known, strict=True)]
     )
     table = wald_table(
         [""] * len(terms), fit.coefficients * steps, np.sqrt(np.abs(np.diag(variance))) * steps
@@ -67,9 +72,7 @@ def hazard_ratios(
         figure | ({"days": own.value, "days_low": own.low, "days_high": own.high} if own else {"days": None})
         for figure, own in zip(table.select("hazard_ratio", "low", "high", "p").to_dicts(), days, strict=True)
     ]
-    if infinite := {
-        term[0]["column"] for term, rising in zip(terms, fit.infinite, strict=True) if term and rising
-    }:
+    if infinite := {term.column for term, rising in zip(terms, fit.infinite, strict=True) if term and rising}:
         names = ", ".join(f"`{name}`" for name in sorted(infinite))
         notice(
             f"A hazard ratio of {names} may be infinite, or zero, and is left empty. Predictions are finite."
@@ -79,7 +82,9 @@ def hazard_ratios(
     tests = zip(encoding.columns, fit.proportional_hazards(groups), strict=True)
     return HazardRatios(
         hazard_ratios=[
-            HazardRatio(**term[0], **figure) for term, figure in zip(terms, figures, strict=True) if term
+            HazardRatio(column=term.column, term=term.label, **figure)
+            for term, figure in zip(terms, figures, strict=True)
+            if term
         ],
         hazard_ratio_source="training" if held_out is None else "held_out",
         proportional_hazards=[
@@ -88,10 +93,10 @@ def hazard_ratios(
     )
 
 
-def _terms(part: Part, stays: Stays, spelling: Spelling) -> Iterator[Term]:
+def _terms(part: Part, stays: Stays, spelling: Spelling) -> Iterator[Term | None]:
     """None stands for a level with too few patients to name."""
     if isinstance(part, Line):
-        yield {"column": part.column, "term": part.label}, part.unit / part.scale
+        yield Term(part.column, part.label, part.unit / part.scale)
     elif isinstance(part, Levels):
         codes = part.block(stays.columns[part.column]).codes
         named = [
@@ -100,12 +105,12 @@ def _terms(part: Part, stays: Stays, spelling: Spelling) -> Iterator[Term]:
         if stays.columns[part.column].dtype == pl.String:
             part = replace(part, levels=spelling.of_levels(part.column, part.levels))
         for code, label in enumerate(part.labels, start=1):
-            yield ({"column": part.column, "term": label}, 1.0) if named[0] and named[code] else None
+            yield Term(part.column, label) if named[0] and named[code] else None
 
 
 def _product(pair: Pair) -> Term:
     first, second = pair.columns
-    return {"column": first, "term": f"{first} x {second}, per SD of each"}, 1.0
+    return Term(first, f"{first} x {second}, per SD of each")
 
 
 def _days(what_if: WhatIf, part: Part, training: Stays) -> list[Estimate | None]:

@@ -6,18 +6,21 @@ from typing import NamedTuple
 
 import numpy as np
 import polars as pl
+from scipy.special import ndtri
 
 from decursus.arrays import Floats
+from decursus.cox.algebra import invert
 from decursus.cox.likelihood import Likelihood
 from decursus.cox.shrinkage import fit_shrunk
 from decursus.evaluation.results import Estimate
 from decursus.stay.data.stays import Stays
-from decursus.stay.hazards.model import StayModel
+from decursus.stay.hazards.model import FARTHEST, StayModel
 from decursus.stay.hazards.timeline import causes, on_grid, risk_sets
 
-_AVERAGED = 400  # about how many stays each mean is taken over
+_AVERAGED = 5_000  # the most stays that each mean is taken over
 _RANKED = 10_000
-_Z = 1.96
+_SPANS = 24  # of time, for the endings and as many again for the days
+_NORMAL = ndtri((np.arange(100) + 0.5) / 100)
 
 
 class MeanStay(NamedTuple):
@@ -32,7 +35,8 @@ class WhatIf:
         # A few long stays weigh much in a mean, so the sample is spread evenly over the predicted lengths.
         many = self._training.columns.gather_every(1 + len(training) // _RANKED)
         order = np.argsort(model.days(model.predictors_of(many))[:, 0], kind="stable")
-        self.rows = many[order[(step := max(1, len(order) // _AVERAGED)) // 2 :: step]]
+        self.rows = many[order[(step := 1 + len(order) // _AVERAGED) // 2 :: step]]
+        self._hazards, self._steps = _coarse(model)
         self._design = model.encoding.design(self.rows)
         self._predictors = model.predictors(self._design)
 
@@ -57,26 +61,49 @@ class WhatIf:
             predictors = self._predictors + moves[:, 1:]
             changed, slopes = copies.take(np.arange(first, first + count)), []
             days, gained = self._mean_stay(predictors)
-            for weights in gained:
+            for weights, centre in zip(gained, self._centres, strict=True):
                 slopes.append(self._design.sums(weights))
                 slopes[-1][terms] = changed.sums(weights)
-                slopes[-1] -= model.means * weights.sum()
+                slopes[-1] -= centre * weights.sum()
             found.append(MeanStay(days, np.exp(moves[:, 0].mean()), np.array(slopes)))
         return found
 
     def change(self, before: MeanStay, after: MeanStay) -> Estimate:
-        """The interval is by the delta method. It takes the chosen columns as given."""
-        gaps = zip(after.slopes - before.slopes, self._covariances, strict=False)
-        reach, days = _Z * np.sqrt(sum(gap @ own @ gap for gap, own in gaps)), after.days - before.days
-        return Estimate(value=days, low=days - reach, high=days + reach)
+        """The interval takes the chosen columns as given.
+
+        The two means' logarithms are normal, by the delta method, so a sure ratio keeps its sign even where
+        both means are unsure.
+        """
+        slopes = np.stack([before.slopes / before.days, after.slopes / after.days], axis=1)
+        sizes, axes = np.linalg.eigh(
+            sum(own @ one @ own.T for own, one in zip(slopes, self._covariances, strict=False))
+        )
+        roots = axes * np.sqrt(sizes.clip(min=0))
+        first, second = (
+            np.minimum(
+                mean.days * np.exp(np.add.outer(root[0] * _NORMAL, root[1] * _NORMAL).clip(max=FARTHEST)),
+                self.model.times[0] + self._steps.sum(),
+            )
+            for mean, root in zip((before, after), roots, strict=True)
+        )
+        low, high = np.quantile(second - first, [0.025, 0.975])
+        return Estimate(value=after.days - before.days, low=low, high=high)
 
     def _mean_stay(self, predictors: Floats) -> tuple[float, Floats]:
         """With its slope in each cause's log hazard, by cause and row."""
         model = self.model
-        spent = model.still_in(predictors) * model.steps
-        slopes = -np.exp(predictors) * (spent @ model.hazards.T) / len(spent)
-        by_cause = [slopes[:, model.fatal == fatal].sum(1) for fatal in (False, True)]
-        return float(model.times[0] + spent.sum(1).mean()), np.array(by_cause)
+        ratios = np.exp(np.minimum(predictors, FARTHEST), dtype=np.float32)
+        still_in = np.exp(np.maximum(ratios @ -self._hazards, -FARTHEST))
+        slopes = ratios * (still_in @ (self._hazards * self._steps).T)
+        by_cause = np.array([~model.fatal, model.fatal], np.float32) @ slopes.T
+        return float(model.times[0] + (still_in @ self._steps).mean(dtype=float)), by_cause.astype(
+            float
+        ) / -len(ratios)
+
+    @cached_property
+    def _centres(self) -> list[Floats]:
+        """Whatever the coefficients, the baselines would keep the mean of the stays as they are."""
+        return [self._design.sums(own / (own.sum() or 1)) for own in self._mean_stay(self._predictors)[1]]
 
     @cached_property
     def _covariances(self) -> list[Floats]:
@@ -89,5 +116,19 @@ class WhatIf:
             fit = fit_shrunk(Likelihood(design, sets), rounds=1)
             residuals = sets.observed - fit.point.expected
             widening = (np.bincount(patients, residuals) ** 2).sum() / max(residuals @ residuals, 1e-12)
-            found.append(fit.inverse * max(widening, 1))
+            # Where two terms go together, only the prior shares out their effect. So each one's prior is
+            # widened to reach the effect that it would have alone.
+            alone = fit.information @ fit.coefficients / (np.diag(fit.information) + 1)
+            priors = fit.variances[design.block_of_term] + 2 * alone**2
+            found.append(invert(fit.information + np.diag(1 / priors)) * max(widening, 1))
         return found
+
+
+def _coarse(model: StayModel) -> tuple[Floats, Floats]:
+    """The model's cumulative hazards and `steps` over a few spans of time, which barely moves a mean."""
+    steps, still_in = model.steps, np.exp(-model.hazards.sum(axis=0))
+    elapsed = np.sqrt(steps.cumsum() / max(steps.sum(), 1e-300))
+    span = np.unique(np.floor(_SPANS * elapsed) - np.floor(_SPANS * still_in), return_inverse=True)[1]
+    days = np.bincount(span, steps)
+    hazards = np.array([np.bincount(span, steps * own) for own in model.hazards]) / days.clip(min=1e-300)
+    return hazards.astype(np.float32), days.astype(np.float32)

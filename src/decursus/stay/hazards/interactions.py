@@ -99,12 +99,15 @@ def likely_products(
 
 
 def worth_adding(design: Design, residuals: Sequence[Residuals]) -> bool:
-    """Whether there is strong evidence that these terms would improve the fits."""
+    """Whether there is strong evidence that these terms would improve the fits.
+
+    A few very long stays would pass for an effect of their values, so a term's own residuals count as noise.
+    """
     scores = np.column_stack([design.sums(each.residual) for each in residuals])
-    return (
-        log_bayes_factor(scores, np.column_stack([design.spreads(each.expected) for each in residuals]))
-        > _STRONG
-    )
+    noise = [
+        np.maximum(design.spreads(each.expected), design.spreads(each.residual**2)) for each in residuals
+    ]
+    return log_bayes_factor(scores, np.column_stack(noise)) > _STRONG
 
 
 def log_bayes_factor(scores: Floats, informations: Floats) -> float:

@@ -18,7 +18,7 @@ from decursus.stay.data.stays import Stays
 from decursus.stay.hazards.longest import LongestStays
 
 _TAIL = 0.1  # the share of stays that may fall on each side of the range
-_FARTHEST = 50  # the largest log hazard ratio, so that exp() cannot overflow
+FARTHEST = 50  # the largest log hazard ratio, so that exp() cannot overflow
 _MORE_THAN_USUAL, _BY_CHANCE = 2, 0.05  # rare values get a notice once clearly twice as common as in training
 _ROWS_AT_ONCE = 50_000
 _CURVES_AT_ONCE = 1_000
@@ -148,7 +148,7 @@ class StayModel:
     def predictors(self, design: Design) -> Floats:
         """Row by hazard: the log hazard ratios against the average stay."""
         centred = [design.times(own) - self.means @ own for own in self.coefficients]
-        return np.clip(np.column_stack(centred), -_FARTHEST, _FARTHEST)
+        return np.clip(np.column_stack(centred), -FARTHEST, FARTHEST)
 
     def predictors_of(self, frame: pl.DataFrame) -> Floats:
         firsts = range(0, max(frame.height, 1), _ROWS_AT_ONCE)
@@ -157,7 +157,7 @@ class StayModel:
 
     def still_in(self, predictors: Floats) -> Floats:
         """Row by time: the chance of neither discharge nor death by the end of each of `times`."""
-        return np.exp(-np.exp(np.minimum(predictors, _FARTHEST)) @ self.hazards)
+        return np.exp(-np.exp(np.minimum(predictors, FARTHEST)) @ self.hazards)
 
     def days(self, predictors: Floats) -> Floats:
         """Row by mean, median, low and high. A point that a curve never reaches is NaN."""
