@@ -1,25 +1,113 @@
-"""numba's `njit` for every kernel, with a notice when the wait for compilation begins."""
+"""numba's `njit` for every kernel, with a shorter first compilation and a cache that is quick to open."""
 
+from collections.abc import Callable
 from typing import Any
 
+import llvmlite.binding as llvm
 import numba
 from numba.core import event
+from numba.core.codegen import JITCodeLibrary
 
 from decursus.notices import logger
+from decursus.running.kernel_cache import KernelCache
 
-njit: Any = numba.njit
+# `_Library` leans on internals, so a later numba compiles in its own way until the tests have passed on it.
+_IS_TESTED = numba.version_info.short <= (0, 68)
 
 
-class _FirstCompilation(event.Listener):
-    told = False
+def njit(
+    cache: bool = False, vectorise: bool = True, unroll: bool = True, **options: Any
+) -> Callable[..., Any]:
+    """`options` are numba's. A helper, which only kernels call, takes `no_cpython_wrapper=True` and no cache.
+
+    Vectorising and unrolling loops take half of LLVM's time, so turn off what does not make a kernel quicker.
+    A kernel's choice holds for its helpers too.
+    """
+
+    def decorate(function: Any) -> Any:
+        function.loops = vectorise, unroll
+        kernel: Any = numba.njit(**options | {"no_cfunc_wrapper": True})(function)
+        if cache and not options.get("no_cpython_wrapper"):
+            kernel._cache = KernelCache(function)
+        return kernel
+
+    return decorate
+
+
+class _Library(JITCodeLibrary):
+    """One function's code. numba would optimise and emit every helper, down to `min`, and then again within
+    each caller. Here that is done once, for the functions that Python calls."""
+
+    def add_ir_module(self, module: Any) -> None:
+        if module.name != "cfunc_wrapper":
+            super().add_ir_module(module)
+
+    def _optimize_functions(self, module: Any) -> None:
+        """Only enough to cancel the counting of references to arrays, which would hinder the later passes."""
+        module.data_layout = self.codegen._data_layout
+        passes = llvm.create_new_module_pass_manager()
+        passes.add_sroa_pass()
+        passes.add_simplify_cfg_pass()
+        passes.add_instruction_combine_pass()
+        passes.add_refprune_pass()
+        passes.run(module, llvm.create_pass_builder(self.codegen._tm, llvm.create_pipeline_tuning_options()))
+
+    def _optimize_final_module(self) -> None:
+        if any(function.name.startswith("_ZN7cpython") for function in self._final_module.functions):
+            self._optimise_kernel()
+        else:
+            self._keep_for_callers()
+
+    def _optimise_kernel(self) -> None:
+        vectorise, unroll = _compiling.functions[-1].loops
+        tuning = llvm.create_pipeline_tuning_options(speed_level=3 if vectorise else 2)
+        tuning.loop_vectorization, tuning.loop_unrolling = vectorise, unroll
+        builder = llvm.create_pass_builder(self.codegen._tm, tuning)
+        passes = builder.getModulePassManager()
+        passes.add_refprune_pass()
+        passes.run(self._final_module, builder)
+
+    def _keep_for_callers(self) -> None:
+        """Callers link the whole helper. What is emitted is only the variable that numba sets afterwards."""
+        self._shared_module = whole = self._final_module
+        for function in whole.functions:
+            if not function.is_declaration and function.linkage == llvm.Linkage.external:
+                function.linkage = "linkonce_odr"
+        names = [variable.name for variable in whole.global_variables if "NumbaEnv" in variable.name]
+        self._final_module = llvm.parse_assembly(
+            "".join(f'@"{name}" = common global i8* null\n' for name in names)
+        )
+
+
+class _Compiling(event.Listener):
+    """Puts `_Library` in place while one of our functions compiles. numba compiles under one lock, so nobody
+    else's function is affected."""
+
+    def __init__(self) -> None:
+        self.functions: list[Any] = []
+        self._told = False
 
     def on_start(self, started: Any) -> None:
-        if not self.told and started.data["dispatcher"].py_func.__module__.startswith("decursus."):
-            self.told = True
-            logger.info("Compiling kernels for this computer. They are kept, so later runs start at once.")
+        kernel = started.data["dispatcher"]
+        if hasattr(kernel.py_func, "loops"):
+            self._tell(kernel)
+            kernel.targetctx.refresh()  # numba's own runtime is compiled in the usual way
+            kernel.targetctx.codegen()._library_class = _Library if _IS_TESTED else JITCodeLibrary
+            self.functions.append(kernel.py_func)
 
     def on_end(self, ended: Any) -> None:
-        """The end of the wait shows by itself."""
+        kernel = ended.data["dispatcher"]
+        if hasattr(kernel.py_func, "loops"):
+            self.functions.pop()
+            if not self.functions:
+                kernel.targetctx.codegen()._library_class = JITCodeLibrary
+
+    def _tell(self, kernel: Any) -> None:
+        if not self._told:
+            self._told = True
+            kept = "They are kept, so later runs start at once."
+            lost = "No folder can keep them. To skip this wait, set NUMBA_CACHE_DIR to one of your own."
+            logger.info(f"Compiling kernels for this computer. {kept if kernel.stats.cache_path else lost}")
 
 
-event.register("numba:compile", _FirstCompilation())
+event.register("numba:compile", _compiling := _Compiling())
