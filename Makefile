@@ -26,10 +26,11 @@ peers: .venv/tools
 clean:
 	find src tests -name __pycache__ -prune -exec rm -r {} +
 
-# To get PyTorch's much smaller CPU build on Linux, set PIP_EXTRA_INDEX_URL as pytorch.org advises.
+# PyTorch's usual build for Linux is several GB. For its CPU build, set PIP_EXTRA_INDEX_URL as pytorch.org
+# advises, or put its wheel in a folder named by PIP_FIND_LINKS: one there wins over any newer release.
 .venv/product: pyproject.toml
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install -q torch==2.13.0
+	$(BIN)/pip install -q --no-index --no-deps torch 2>/dev/null || true
 	$(BIN)/pip install -q -e .
 	touch $@
 

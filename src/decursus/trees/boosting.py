@@ -40,9 +40,9 @@ class TrainingTable:
             "feature_fraction": min(1, max(0.1, 16 / columns)),
         }
         self._settings = _SETTINGS | sized | settings
-        self._data = lightgbm.Dataset(
-            features, targets, categorical_feature=list(categorical), params=self._settings
-        ).construct()
+        # As a setting, since LightGBM 4.5 cannot train on a binned table that got them as an argument.
+        self._settings["categorical_column"] = list(categorical)
+        self._data = lightgbm.Dataset(features, targets, params=self._settings).construct()
 
     def stopped_on(self, features: Floats, loss: HazardLoss, seed: int) -> Forest:
         """Learns from the whole table until the loss on these other rows no longer falls."""
