@@ -70,6 +70,10 @@ def test_a_selection_of_blocks_and_rows_is_that_part_of_the_matrix(rows):
     assert_allclose(part.times(coefficients), matrix @ coefficients)
     assert_allclose(part.sums(weights), weights @ matrix)
     assert_allclose(part.gram(weights), matrix.T * weights @ matrix, atol=1e-9)
+    assert_allclose(part.gram(weights, rough=True), matrix.T * weights @ matrix, atol=1e-6 * rows)
+    coefficients, weights = random.normal(size=(3, part.width)), random.random((3, len(kept)))
+    assert_allclose(part.times_each(coefficients), coefficients @ matrix.T)
+    assert_allclose(part.sums_of_each(weights), weights @ matrix)
 
 
 @pytest.mark.parametrize("seed", range(4))

@@ -1,6 +1,6 @@
 """The model matrix X. A category is stored as one code a row, never as columns of 0 and 1."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -98,23 +98,40 @@ class Design:
         """X' w: each term's weighted sum over the rows."""
         return kernels.sums(self.values, self.codes, self.layout, weights, self.width)
 
+    def times_each(self, coefficients: Floats) -> Floats:
+        """`times` for each line of `coefficients`, reading the numbers from memory only once."""
+        (dummies, terms), number_terms = self._dummies(), self._numbers()[1]
+        products = np.array([dummies.times(own[terms]) for own in coefficients])
+        for rows, tile in self._tiles():
+            products[:, rows] += coefficients[:, number_terms] @ tile
+        return products
+
+    def sums_of_each(self, weights: Floats) -> Floats:
+        """`sums` for each line of `weights`, likewise."""
+        (dummies, terms), number_terms = self._dummies(), self._numbers()[1]
+        sums = np.zeros((len(weights), self.width))
+        sums[:, terms] = [dummies.sums(own) for own in weights]
+        for rows, tile in self._tiles():
+            sums[:, number_terms] += weights[:, rows] @ tile.T
+        return sums
+
     def add_by_group(self, rows: Ints, groups: Ints, weights: Floats, totals: Floats) -> None:
         """Adds row `rows[i]` of X, times `weights[i]`, to `totals[groups[i]]`."""
         kernels.add_by_group(self.values, self.codes, self.layout, rows, groups, weights, totals)
 
-    def gram(self, weights: Floats) -> Floats:
-        """X' diag(w) X, for weights of zero or more."""
+    def gram(self, weights: Floats, rough: bool = False) -> Floats:
+        """X' diag(w) X, for weights of zero or more. `rough` is good to six digits, and twice as quick."""
         # Each pair of bundles (see `kernels`) is cross-tabulated. Small bundles keep those tables cheap.
         numbers, categories, bundles = kernels.plan(self.layout, int(np.clip((self.rows / 8) ** 0.5, 2, 128)))
-        (lines, number_terms), count = numbers.T, len(numbers)
+        number_terms, count = numbers[:, 1], len(numbers)
         joint, roots = kernels.joint_codes(self.codes, categories, bundles), np.sqrt(weights)
         joined, tables = np.zeros((self.width, self.width)), np.zeros((bundles[-1, 1], count))
-        for first in range(0, self.rows if count else 0, kernels.TILE):
-            tile = self.values[lines, first : first + kernels.TILE]
-            tile *= roots[first : first + kernels.TILE]
-            joined[:count, :count] += tile @ tile.T
+        for rows, tile in self._tiles():
+            tile *= roots[rows]
+            factor = tile.astype(np.float32) if rough else tile
+            joined[:count, :count] += factor @ factor.T
             if len(joint):
-                kernels.tally_numbers(np.ascontiguousarray(tile.T), roots, joint, first, bundles, tables)
+                kernels.tally_numbers(np.ascontiguousarray(tile.T), roots, joint, rows.start, bundles, tables)
         kernels.dummy_products(joint, weights, tables, categories, bundles, joined[count:])
         joined[:count, count:] = joined[count:, :count].T
         is_dummy = np.ones(self.width, dtype=bool)
@@ -122,6 +139,7 @@ class Design:
         place = np.argsort(np.argsort(is_dummy, kind="stable"))
         return joined[place][:, place]
 
+    @cached_property
     def ranges(self) -> Floats:
         """Each term's largest value less its smallest, or 1 for a constant."""
         lines, number_terms = self._numbers()
@@ -140,6 +158,17 @@ class Design:
     def _numbers(self) -> Ints:
         """The lines of `values` that are in use, and the positions of their terms."""
         return kernels.plan(self.layout, 1)[0].T
+
+    def _tiles(self) -> Iterator[tuple[slice, Floats]]:
+        """A copy of those lines, for a few rows at a time."""
+        lines = self._numbers()[0]
+        for first in range(0, self.rows if len(lines) else 0, kernels.TILE):
+            yield (rows := slice(first, first + kernels.TILE)), self.values[lines, rows]
+
+    def _dummies(self) -> tuple["Design", Ints]:
+        """The design without its numbers, and the positions of the terms that are left."""
+        terms = np.delete(np.arange(self.width), self._numbers()[1])
+        return Design(self.values, self.codes, self.layout * np.array([1, 0, 1, 1])), terms
 
 
 def _taken(table: Array, lines: Ints, rows: Ints) -> Array:

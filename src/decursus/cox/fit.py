@@ -84,7 +84,7 @@ def fit_cox(
     """
     likelihood = Likelihood(design, sets)
     coefficients: Floats = np.zeros(design.width)
-    penalty, ranges = np.broadcast_to(penalty, design.width), design.ranges()
+    penalty, ranges = np.broadcast_to(penalty, design.width), design.ranges
     tolerance = tolerance or float(np.clip(1e-16 * sets.event.sum(), 1e-15, 1e-11))
     point = likelihood.at(coefficients)
     sizes = ranges**2 * sets.observed.sum()

@@ -45,7 +45,7 @@ class Subsets:
         self._cost = 2.0 if criterion == "aic" else float(np.log(max(self._events, 1)))
         spans = design.spans()
         self._terms = [np.concatenate([spans[block] for block in group]) for group in groups]
-        self._ranges = design.ranges()
+        self._ranges = design.ranges
         empty = sets.at(np.zeros(design.rows)).log_likelihood
         self._empty = _Model((), np.zeros(0), empty, -2 * empty)
         self._models = {frozenset[int](): self._empty}

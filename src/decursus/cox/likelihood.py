@@ -31,10 +31,10 @@ class Likelihood:
         expected = self.sets.expected(risks)
         return Point(risks.log_likelihood, self.design.sums(self.sets.observed - expected), risks, expected)
 
-    def information(self, point: Point, by_time: Floats | None = None) -> Floats:
+    def information(self, point: Point, by_time: Floats | None = None, rough: bool = False) -> Floats:
         """X' diag(expected) X, less the products of the risk sets' means. `by_time` weighs each set."""
         expected = point.expected if by_time is None else self.sets.expected(point.risks, by_time)
-        information = self.design.gram(expected)
+        information = self.design.gram(expected, rough)
         for batch, at_risk, ending in self._totals(point.risks):
             _, _, plain, mixed, square = point.risks.efron[batch].T
             weight = 1.0 if by_time is None else by_time[batch]

@@ -46,9 +46,9 @@ def fit_shrunk(
     if start is not None:
         moved[: len(start.coefficients)] = start.coefficients - centre[: len(start.coefficients)]
         variances[: len(start.variances)] = start.variances
-    point, ranges = likelihood.at(centre + moved), design.ranges()
+    point, ranges = likelihood.at(centre + moved), design.ranges
     for _ in range(rounds):
-        information = likelihood.information(point)
+        information = likelihood.information(point, rough=True)
         variances = prior_variances(information, point.score + information @ moved, block, variances, usual)
         root = _inverse_root(information, 1 / variances[block])
         inverse = (root.T @ root).astype(float)

@@ -63,9 +63,12 @@ class Curve:
     def block(self, column: pl.Series) -> Block:
         place = np.interp(as_numbers(column), self.knots, np.arange(len(self.knots)))
         table = np.pad(np.array(self.heights), ((0, 0), (0, 2)))
-        place = np.nan_to_num(place, nan=len(self.knots))
+        place[np.isnan(place)] = len(self.knots)
         before = place.astype(np.intp)
-        return Block(values=table[:, before] + np.diff(table)[:, before] * (place - before))
+        values = np.diff(table).take(before, axis=1)
+        values *= place - before
+        values += table.take(before, axis=1)
+        return Block(values=values)
 
 
 def number_parts(column: pl.Series, patients: Ints, flexible: bool) -> list[Line | Curve | Levels]:

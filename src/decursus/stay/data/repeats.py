@@ -85,21 +85,27 @@ def _identifiers(table: Rows, names: list[str]) -> Iterator[pl.Series]:
     """Each is judged without its repeats, which would hide that it is one."""
     for name in names:
         try:
-            sample = table.raw(name).head(5_000)
-            if sample.n_unique() < max(_FEWEST_STAYS, len(sample) / _MOST_ROWS_EACH) or table.holds_dates(
-                name
-            ):
+            sample, is_named = table.raw(name).head(5_000), says(name, STAY_ID) or names_patient(name)
+            varies = sample.n_unique() >= max(_FEWEST_STAYS, len(sample) / _MOST_ROWS_EACH)
+            if not varies or table.holds_dates(name) or (_has_fractions(table.raw(name)) and not is_named):
                 continue
             text = table.text(name)
         except InputError:
             continue  # a repeated name or a nested type, which is reported if the study uses the column
         distinct = text.drop_nulls().unique(maintain_order=True)
         numbers = distinct.cast(pl.Float64, strict=False)
-        is_named = says(name, STAY_ID) or names_patient(name)
         if is_named or (
             len(distinct) > len(text) / 20 and is_identifier(distinct if numbers.has_nulls() else numbers)
         ):
             yield text
+
+
+def _has_fractions(cells: pl.Series) -> bool:
+    """Whether they are plain amounts, which saves reading them as text."""
+    if not (cells.dtype.is_float() or cells.dtype == pl.String):
+        return False
+    numbers = cells.cast(pl.Float64, strict=False)
+    return numbers.null_count() == cells.null_count() and (numbers.fill_nan(None) % 1 > 0).any()
 
 
 def _are_many(repeats: int, rows: int) -> bool:

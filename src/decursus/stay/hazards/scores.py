@@ -44,7 +44,7 @@ class HazardScores:
         ]
         learners.append(partial(_rank_score, design, ranks_of(stays), stays.weights / stays.weights.mean()))
         coefficients = np.array([learn(np.ones(len(stays), dtype=bool)) for learn in learners])
-        seen = np.array([design.times(own) for own in coefficients])
+        seen = design.times_each(coefficients)
         spreads = seen.std(axis=1).clip(min=1e-6)
         folds = patient_folds(stays.patients, stays.discharged, _FOLDS, seed=0)
         set_aside, unseen = np.zeros(len(stays), dtype=bool), np.zeros((len(learners), len(stays)))
@@ -72,7 +72,7 @@ def _rank_score(design: Design, ranks: Floats, weights: Floats, rows: Flags) -> 
     """A ridge regression, shrunk in the same way as the Cox fits. Ranks have a variance of 1 / 12."""
     weights = weights * rows
     sums, shortness = design.sums(weights), np.sqrt(12) * (np.average(ranks, weights=weights) - ranks)
-    information = design.gram(weights) - np.outer(sums, sums) / weights.sum()
+    information = design.gram(weights, rough=True) - np.outer(sums, sums) / weights.sum()
     target, block = design.sums(weights * shortness), design.block_of_term
     variances = prior_variances(information, target, block, np.full(len(design.widths), _FIRST_VARIANCE))
     return invert(information + np.diag(1 / variances[block])) @ target

@@ -99,12 +99,12 @@ def _validate(
     tested = search.joint.encoding.design(test.columns)
     sets = searched_sets(test, (test.discharged, test.died)[: len(search.sets)])
     patient = np.unique(test.patients, return_inverse=True)[1]
-    scores = []
-    for found in search.best({}, seed):
-        coefficients = search.surrogate.coefficients(found.subset)
-        rows = sum(_by_row(own, tested.times(each)) for own, each in zip(sets, coefficients, strict=True))
-        scores.append(np.bincount(patient, rows))
-    return np.array(scores)
+    by_size = np.array([search.surrogate.coefficients(found.subset) for found in search.best({}, seed)])
+    by_cause = [
+        [np.bincount(patient, _by_row(own, predictor)) for predictor in tested.times_each(by_size[:, cause])]
+        for cause, own in enumerate(sets)
+    ]
+    return np.sum(by_cause, axis=0)
 
 
 def _by_row(sets: RiskSets, predictor: Floats) -> Floats:
@@ -141,13 +141,16 @@ def _bootstrap(search: Search, evidence: Evidence, patient: Ints, size: int, see
     """How often each column is among the first `size`, or is added to them, when patients are redrawn."""
     random, joint, patients = np.random.default_rng(seed), search.joint, patient.max() + 1
     chosen = np.zeros(len(search.columns), dtype=np.int64)
-    predictors = [joint.design.times(fit.coefficients) for fit in joint.fits]
-    for _ in range(_BOOTSTRAPS_PER_JOB):
-        weights = np.bincount(random.integers(patients, size=patients), minlength=patients)[patient]
-        scores = []
-        for own, predictor in zip(search.sets, predictors, strict=True):
-            drawn = own.reweighted(weights)
-            scores.append(joint.design.sums(drawn.observed - drawn.expected(drawn.at(predictor))))
+    draws = [
+        np.bincount(random.integers(patients, size=patients), minlength=patients)[patient]
+        for _ in range(_BOOTSTRAPS_PER_JOB)
+    ]
+    by_cause = []
+    for sets, fit in zip(search.sets, joint.fits, strict=True):
+        predictor = joint.design.times(fit.coefficients)
+        residuals = [own.observed - own.expected(own.at(predictor)) for own in map(sets.reweighted, draws)]
+        by_cause.append(joint.design.sums_of_each(np.array(residuals)))
+    for scores in zip(*by_cause, strict=True):
         subset = forward(search.surrogates.at(scores), search.forced, size)[-1].subset
         chosen += subset
         chosen[overlooked(evidence.at(scores), subset, search.most)] += 1
