@@ -17,11 +17,12 @@ from decursus.running import dask_connection as cluster
 from decursus.running import jobs
 from decursus.running.jobs import Runner
 from decursus.simulate.admissions import planted_stays
-from decursus.simulate.courses import courses
+from decursus.simulate.clinic import clinic
 from decursus.simulate.measurements import hospital
 from decursus.simulate.separate_tables import separate_tables
 
 LOOPBACK = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
+NETWORK = {"hidden": 8, "heads": 2, "members": 1, "epochs": 2, "device": "cpu"}
 
 
 class Dask:
@@ -70,8 +71,7 @@ def dask(need, tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def risk_study():
-    model = {"hidden": 8, "heads": 2, "members": 1, "epochs": 2, "device": "cpu"}
-    return hospital(300).study(model=model, validation={"folds": 2})
+    return hospital(300).study(model=NETWORK, validation={"folds": 2})
 
 
 def without_times(comparison):
@@ -81,35 +81,68 @@ def without_times(comparison):
     }
 
 
-@pytest.mark.parametrize("task", ["risk", "stay", "days left"])
-def test_a_fit_has_the_figures_of_a_local_one(dask, risk_study, task):
+def censored_at_several_horizons():
+    judged = {"leave_out": "site", "scores": ["marker"]}
+    return clinic(300, competing=True).study(["2 years", "5 years"], model=NETWORK, validation=judged)
+
+
+def points_score_from_one_row():
+    study = hospital(300).study(model={"name": "score"}, validation={"folds": 2, "profile": "site"})
+    return {key: value for key, value in study.items() if key not in ("measurements", "prediction")}
+
+
+def stays():
     admissions = {"path": planted_stays(600, true=3, null=3, effect=0.5), "exclude": ["left"]}
-    stay_study = {"task": "stay", "admissions": admissions, "outcome": {"length": "days"}}
-    days_left = courses(200).study(model={"name": "logistic", "members": 1}, validation={"folds": 2})
-    study = {"risk": risk_study, "stay": stay_study, "days left": days_left}[task]
-    dask.workers(2)
-    assert dc.fit(study, cluster=dask.address).results == dc.fit(study, jobs=1).results
+    return {"task": "stay", "admissions": admissions, "outcome": {"length": "days"}}
 
 
-def test_so_has_a_fit_on_separate_tables(dask):
+def linked(stays_key):
     tables = separate_tables(200)
-    stays = {"path": tables.admissions, "id": "hadm_id", "patient": "subject_id", "columns": ["anchor_age"]}
-    stays |= {"history": True, "include": {"adults": "anchor_age >= 18"}}
+    stays = {"path": tables.admissions, "id": "hadm_id", "patient": "subject_id", "history": True}
+    stays |= {"include": {"adults": "anchor_age >= 18"}}
     labs = {"path": tables.labevents, "id": "hadm_id", "time": "charttime"}
     labs |= {"variable": "label", "value": "valuenum", "join": [{"path": tables.d_labitems, "on": "itemid"}]}
-    study = {
-        "task": "stay",
-        "admissions": stays | {"join": [{"path": tables.patients, "on": "subject_id"}]},
-        "codes": [
-            {"path": tables.diagnoses_icd, "id": "hadm_id", "code": "icd_code", "known": "at discharge"}
-        ],
+    codes = {"path": tables.diagnoses_icd, "id": "hadm_id", "code": "icd_code", "known": "at discharge"}
+    return {
+        stays_key: stays | {"join": [{"path": tables.patients, "on": "subject_id"}]},
+        "codes": [codes],
         "measurements": labs,
-        "outcome": {"admitted": "admittime", "discharged": "dischtime"},
-        "model": {"name": "logistic", "members": 1},
         "validation": {"folds": 2},
     }
-    dask.workers(1)
-    assert dc.fit(study, cluster=dask.address).results == dc.fit(study, jobs=1).results
+
+
+def days_left_from_separate_tables():
+    study = linked("admissions") | {"task": "stay", "model": {"name": "logistic", "members": 1}}
+    study["admissions"]["columns"] = ["anchor_age"]
+    return study | {"outcome": {"admitted": "admittime", "discharged": "dischtime"}}
+
+
+def alerts_for_a_defined_outcome():
+    study = linked("subjects") | {"task": "risk", "model": {"name": "trees", "members": 2}}
+    study["subjects"] |= {"start": "admittime", "baseline": ["anchor_age"]}
+    doubling = {
+        "variable": "Creatinine",
+        "when": "value >= 2 * first",
+        "time": "dischtime",
+        "within": "2 days",
+    }
+    schedule = {"prediction": {"at": "every 12 hours"}, "alerts": {"threshold": 0.1}}
+    return study | schedule | {"outcome": doubling, "validation": {"test": 0.3}}
+
+
+@pytest.mark.parametrize(
+    "study",
+    [
+        censored_at_several_horizons,
+        points_score_from_one_row,
+        stays,
+        days_left_from_separate_tables,
+        alerts_for_a_defined_outcome,
+    ],
+)
+def test_a_fit_has_the_figures_of_a_local_one(dask, study):
+    dask.workers(2)
+    assert dc.fit(study(), cluster=dask.address).results == dc.fit(study(), jobs=1).results
 
 
 def test_a_warning_on_a_worker_is_collected(dask):
