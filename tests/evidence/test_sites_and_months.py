@@ -50,6 +50,24 @@ def test_sites_that_cannot_be_left_out_say_why(study):
         dc.check(study(patients(300), leave_out="hospital", folds=3))
 
 
+@pytest.mark.filterwarnings("ignore:`severity` was chosen")
+@pytest.mark.parametrize("study", [risk_study, stay_study])
+def test_a_validation_gives_each_new_site(study):
+    run = dc.fit(study(patients(600, hospitals=2), leave_out="hospital"), jobs=1)
+    other = patients(1500, hospitals=3, seed=1).with_columns(pl.col("hospital").str.replace("H", "New "))
+    found = dc.validate(run, study(other, leave_out="hospital"), jobs=1).record
+    assert {name: site.patients for name, site in found.sites.items()} == dict(
+        other["hospital"].value_counts().rows()
+    )
+    ranking = next(iter(found.metrics))
+    alone = dc.validate(
+        run, study(other.filter(hospital="New 01").drop("hospital"), leave_out="hospital"), jobs=1
+    ).record
+    assert found.sites["New 01"].metrics[ranking].value == pytest.approx(alone.metrics[ranking].value)
+    assert found.pooled_sites[ranking].sites == 3
+    assert not alone.sites and any("lacks `hospital`" in text for text in alone.notices)
+
+
 def test_pooling_gives_the_published_answer_for_the_bcg_trials():
     """Colditz et al. 1994, for which REML gives a mean of -0.7145, a variance of 0.3132 and I2 of 92.2%."""
     vaccinated = np.array([4, 6, 3, 62, 33, 180, 8, 505, 29, 17, 186, 5, 27])

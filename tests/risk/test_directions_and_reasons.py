@@ -9,6 +9,7 @@ import pytest
 from scipy.special import expit, logit
 
 import decursus as dc
+from decursus.risk.explain.reasons import every_reason
 
 START = datetime(2024, 3, 1, 9, 30)
 LATER = START + timedelta(days=2)
@@ -103,6 +104,18 @@ def test_a_normal_value_is_seldom_a_main_reason(run):
             or any(abs(float(main[name]) - USUAL[name]) < 0.6 * SPREAD[name] for name in main.keys() & USUAL)
         )
     assert named > 30 and normal < 0.05 * patients.height
+
+
+def test_nor_among_a_thousand_patients(run):
+    chart, patients = ward(1000, 3)
+    data = run.predictor.data(run.study_for(measurements=chart, subjects=patients))
+    main = every_reason(run.predictor.model, data, np.arange(1000)).filter("stands_out")
+    gap = (
+        pl.col("value").cast(float, strict=False) - pl.col("name").replace_strict(USUAL, default=None)
+    ).abs()
+    is_middling = gap < 0.674 * pl.col("name").replace_strict(SPREAD, default=None)  # between the quartiles
+    normal = main.filter(is_middling | pl.col("value").is_in(["alert", "75", "76"]))
+    assert main["id"].n_unique() > 750 and normal["id"].n_unique() < 50
 
 
 def one_patient(run, **results):

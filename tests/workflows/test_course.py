@@ -93,6 +93,30 @@ def test_the_report_shows_accuracy_by_day(run):
     assert "By day of stay" in run.report.html and "error_by_day" in run.charts
 
 
+def test_directions_are_the_planted_ones_and_a_shape_is_what_predict_gives(run):
+    assert [line.direction for line in run.record.importance[:2]] == ["raises", "raises"]
+    assert "More days are left with higher values of" in " ".join(run.report.summary.parts["What drives it"])
+    assert 'data-chart="shapes"' in run.report.html
+    shape, logs = next(line.shape for line in run.record.importance if line.name == "pulse"), []
+    for point in (shape[0], shape[-1]):
+        chart = SMALL.measurements.with_columns(pulse=pl.col("pulse") * 0 + point.value)
+        predicted = run.predict(admissions=SMALL.admissions, measurements=chart, accept_shift="pulse")
+        logs.append(predicted["remaining_days"].log().mean())
+    assert np.log(shape[-1].ratio / shape[0].ratio) == pytest.approx(logs[1] - logs[0], rel=0.25)
+
+
+def test_beds_are_tested_on_past_weeks():
+    site = courses(1500, seed=3, days=240)
+    run = dc.fit(site.study(model=PLAIN, validation={"folds": 2}), jobs=1)
+    bed_days = (site.admissions["left"] - site.admissions["came"]).dt.total_minutes().sum() / 1440
+    for report in (run.report, dc.validate(run, courses(1500, seed=4, days=240).study(), jobs=1)):
+        beds = report.record.beds
+        assert beds.mean_occupied == pytest.approx(bed_days / 240, rel=0.15)
+        assert beds.ahead[-1].error < beds.ahead[-1].no_change_error
+        assert np.mean([line.coverage for line in beds.ahead]) == pytest.approx(0.8, abs=0.15)
+        assert "Forecasting beds" in report.html
+
+
 def test_one_stay_is_explained_as_it_is_predicted(run):
     latest = run.predict(**NEW_DATA, now=NOW).sort("days_so_far").row(-1, named=True)
     explained = run.explain(latest["id"], now=NOW, **NEW_DATA)

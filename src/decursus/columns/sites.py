@@ -22,11 +22,15 @@ def never_inputs(validation: Validation) -> dict[str, str]:
     return {name: reason for name, reason in reasons.items() if name}
 
 
-def tell_of_absent(validation: Validation, scores: Collection[str], is_profiled: bool) -> None:
+def tell_of_absent(
+    validation: Validation, scores: Collection[str], is_profiled: bool, has_sites: bool
+) -> None:
     """Another cohort need not have these columns."""
     absent = [name for name in validation.scores if name not in scores]
     if validation.profile and not is_profiled:
         absent.append(validation.profile)
+    if validation.leave_out and not has_sites and validation.leave_out not in absent:
+        absent.append(validation.leave_out)
     if absent:
         notice(f"The data lacks {listed(absent)}, so the report has no such section.")
 

@@ -38,14 +38,16 @@ def importance(
     shifts = sample.shifts(without_each_input, runner, "Withholding variables")
     moves = np.abs(np.expm1(shifts)) * np.exp(sample.gathered(lambda piece: piece.logits))
     names, shareable = input_names(cohort), shareable_inputs(cohort)
+    ranked = [place for place in np.argsort(-moves.mean(axis=1), kind="stable") if shareable[place]]
+    shapes = sample.shapes(cohort, ranked, moves, runner)
     return [
-        DaysImportance(
+        DaysImportance.extending(
+            shapes[place],
             name=names[place],
             kind="measured" if place < len(cohort.variables) else "baseline",
             days_moved=mean(moves[place], patients),
         )
-        for place in np.argsort(-moves.mean(axis=1), kind="stable")
-        if shareable[place]
+        for place in ranked
     ]
 
 

@@ -7,6 +7,7 @@ import polars as pl
 
 from decursus.arrays import Ints, State
 from decursus.columns.splitting import describe_validation
+from decursus.course.beds import beds_of_held_out
 from decursus.course.data import CourseData, Training
 from decursus.course.evaluate import described, patients_who_left, performance
 from decursus.course.explain import importance
@@ -55,6 +56,7 @@ def fit_course(data: CourseData, runner: Runner) -> Fitted:
             cohort, asked or [(final, cohort.followed)], data.study.validation.seed, runner
         ),
         training=final.training,
+        beds=beds_of_held_out(data, tested, runner),
         validation=_validation(data),
         period=period(data.admissions, of_stays.splits.final),
         left_out=of_stays.left_out | data.measured.left_out,

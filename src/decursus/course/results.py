@@ -7,6 +7,8 @@ from decursus.evaluation.results import CalibrationGroup, Estimate, Estimates
 from decursus.learners.log import TrainingLog
 from decursus.records import Record
 from decursus.results.common import Development, External, Findings, Results, Scores, Shifts
+from decursus.risk.explain.results import Shape
+from decursus.stay.beds.results import BedsTest
 from decursus.stay.results import StayCohort, StayExport, StayReference, StaySplit
 
 
@@ -48,9 +50,13 @@ class CourseFindings(CoursePerformance, Findings):
     cohort: CourseCohort
     export: StayExport
     training: TrainingLog
+    beds: BedsTest | None = None
+    """Counting only the held-out stays."""
 
 
-class DaysImportance(Record):
+class DaysImportance(Shape):
+    """Its direction and ratios are of the expected days left."""
+
     name: str
     kind: Literal["measured", "baseline"]
     days_moved: Estimate

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from decursus.cohort.inputs import input_names
+from decursus.course.beds import beds_of_held_out
 from decursus.course.evaluate import described, patients_who_left, performance
 from decursus.course.fitting import with_outcomes
 from decursus.course.model import CourseModel
@@ -32,6 +33,7 @@ def validate_course(
         validation=APPLIED_UNCHANGED,
         training=TrainingLog(weights=model.training.weights),
         period=period(data.admissions, np.arange(len(data.stays))),
+        beds=beds_of_held_out(data, [model], runner),
         left_out={},
         drift=[replace(line, name=name) for line, name in drift],
         events=enough_events(None, patients_who_left(data, rows)),

@@ -12,7 +12,7 @@ from decursus.arrays import Array, Flags, Ints
 from decursus.evaluation.privacy import pool_levels
 
 TRAIN, DROPPED, TUNING = -1, -2, -3
-_MOST_SITES = 99
+MOST_SITES = 99
 Kind = Literal["test", "folds", "after", "held_out", "layout", "none"]
 
 
@@ -104,7 +104,7 @@ def split_by_site(patients: Array, values: Array, column: str, seed: int) -> Spl
     pairs = np.random.default_rng(seed).permutation(np.unique(patient * len(names) + site))
     homes = pairs[np.unique(pairs // len(names), return_index=True)[1]] % len(names)
     kept = np.flatnonzero(site == homes[patient])
-    levels, fold = pool_levels(values[kept], patient[kept], _MOST_SITES, drop_few=True)
+    levels, fold = pool_levels(values[kept], patient[kept], MOST_SITES, drop_few=True)
     fold[fold < 0] = TRAIN  # too few even together
     return Splits("folds", fold, Sites(column, levels)).spread(kept, len(values))
 

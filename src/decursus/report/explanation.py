@@ -1,9 +1,12 @@
 """One patient's explanation, as frames and as a page. Unlike a report, it holds that patient's data."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Self
 
+import polars as pl
+
+from decursus.report import reasons
 from decursus.report.labels import Labels
 from decursus.report.view import Page
 from decursus.results.common import Results
@@ -28,3 +31,19 @@ class Explanation(Page):
     @cached_property
     def labels(self) -> Labels:
         return Labels(self.run.study.labels)
+
+
+@dataclass(frozen=True, repr=False)
+class MeasuredExplanation(Explanation):
+    """Of a model that reads measurements."""
+
+    # name, kind, value, records, effect, usual, reason, stands_out; largest effect first
+    variables: pl.DataFrame = field(kw_only=True)
+
+    @property
+    def cautions(self) -> list[str]:
+        return [*reasons.cautions(self.variables), *self.warnings]
+
+    @cached_property
+    def _reasons(self) -> pl.DataFrame:
+        return reasons.labelled(self.variables, self.labels)

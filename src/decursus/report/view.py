@@ -2,15 +2,19 @@
 
 import tomllib
 from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cached_property
 from html import escape
 from importlib.resources import files
+from itertools import chain
 from pathlib import Path
 from textwrap import fill
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal
 
+from decursus.report.charts import shared
 from decursus.report.charts.chart import Chart
+from decursus.report.evidence.charts import evidence_charts
 from decursus.report.labels import Labels
 from decursus.report.shell import render
 from decursus.report.words.links import linked_methods
@@ -42,7 +46,11 @@ class Page(ABC):
 
 
 class Report(Page):
-    """The results of a fit or of a validation."""
+    """The results of a fit or of a validation. A subclass lists its charts, and its template places them."""
+
+    ranking: ClassVar[str]  # the metric that subgroups are drawn by
+    drawings: ClassVar[Sequence[Callable[[Any], shared.Named]]]
+    drawings_of_a_fit: ClassVar[Sequence[Callable[[Any], shared.Named]]]
 
     def __init__(self, record: Results) -> None:
         self.record = record
@@ -51,6 +59,12 @@ class Report(Page):
     @property
     @abstractmethod
     def summary(self) -> Summary: ...
+
+    @cached_property
+    def charts(self) -> dict[str, Chart]:
+        own = [*self.drawings, *(() if isinstance(self.record, External) else self.drawings_of_a_fit)]
+        drawn = [draw(self.shown) for draw in (*own, shared.drift, evidence_charts)]
+        return dict(chain(*drawn, shared.subgroups(self.shown, self.ranking)))
 
     @cached_property
     def results(self) -> dict[str, Any]:

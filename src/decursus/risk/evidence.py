@@ -10,7 +10,7 @@ from decursus.cohort.risk_data import RiskData
 from decursus.columns.sites import tell_of_absent
 from decursus.evaluation.binary import risk_metrics, statistic
 from decursus.evaluation.evidence.alerts import Watch
-from decursus.evaluation.evidence.gather import Profiled, gather
+from decursus.evaluation.evidence.gather import NewSites, Profiled, gather
 from decursus.evaluation.evidence.held_out import Amounts, HeldOut
 from decursus.evaluation.evidence.months import by_month
 from decursus.evaluation.evidence.results import AlertBurden, Evidence
@@ -46,8 +46,11 @@ def evidence(data: RiskData, rows: Ints, outcomes: Outcomes, risks: Floats) -> E
         first = np.unique(subjects, return_index=True)[1]
         profiled = Profiled(column.origin.name, column.as_written().to_numpy()[subjects], first)
     scores = score_values(data.sources, subjects, data.cohort.point_times[rows])
-    tell_of_absent(data.study.validation, scores, profiled is not None)
-    found = gather(held, data.splits, rows, scores, profiled, outcomes)
+    sites = None
+    if column := data.sources.column("site"):
+        sites = NewSites(column.origin.name, column.as_written().to_numpy()[subjects])
+    tell_of_absent(data.study.validation, scores, profiled is not None, sites is not None)
+    found = gather(held, data.splits, rows, scores, profiled, sites, outcomes)
     if not data.sources.clock.starts.dated:
         return found
     moments = data.sources.clock.starts.values[subjects] + data.cohort.point_times[rows] * HOUR

@@ -9,7 +9,7 @@ from decursus.arrays import Array, Floats, Ints
 from decursus.columns.sites import tell_of_absent
 from decursus.cox.concordance import Concordance
 from decursus.evaluation.bootstrap import Statistic
-from decursus.evaluation.evidence.gather import Profiled, gather
+from decursus.evaluation.evidence.gather import NewSites, Profiled, gather
 from decursus.evaluation.evidence.held_out import Amounts, HeldOut
 from decursus.evaluation.evidence.months import by_month
 from decursus.evaluation.evidence.results import Evidence
@@ -101,8 +101,11 @@ def evidence(
         # Later predictions have seen the care that is being judged.
         first = np.unique(stay_of_place, return_index=True)[1]
         profiled = Profiled(admissions.find(name), admissions.levels(name).to_numpy()[stay_of_place], first)
-    tell_of_absent(admissions.study.validation, scores, profiled is not None)
-    found = gather(predicted.held_out, splits, rows, scores, profiled)
+    sites, name = None, admissions.study.validation.leave_out
+    if name is not None and admissions.table.has(name):
+        sites = NewSites(admissions.find(name), admissions.levels(name).to_numpy()[stay_of_place])
+    tell_of_absent(admissions.study.validation, scores, profiled is not None, sites is not None)
+    found = gather(predicted.held_out, splits, rows, scores, profiled, sites)
     if admissions.admitted is None or not admissions.admitted.dtype.is_temporal():
         return found
     # The months that are shown lack no stays, so they need no weights.

@@ -9,7 +9,7 @@ from decursus.study.load import StudySource, keys_of, name_of, read_keys
 from decursus.study.schema import Study
 from decursus.study.unused import tell_unused
 
-_SPLITS = ("test", "folds", "after", "column", "held_out", "leave_out")
+_SPLITS = ("test", "folds", "after", "column", "held_out")
 _QUESTION = (("prediction", "at"), ("prediction", "until"), ("outcome", "within"), ("outcome", "when"))
 
 

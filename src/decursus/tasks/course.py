@@ -122,7 +122,7 @@ class CourseTask(Task[CourseStudy, CourseData, "CoursePredictor"]):
         assert isinstance(results, CourseResults)
         with collecting() as said:
             frames = course_frames(predictor, study, id, now)
-        return CourseExplanation(id, said.warnings, results, *frames)
+        return CourseExplanation(id, said.warnings, results, **frames._asdict())
 
     def validate(
         self, predictor: CoursePredictor, study: CourseStudy, recalibrate: bool, runner: Runner

@@ -118,7 +118,8 @@ class RiskTask(Task[RiskStudy, RiskData, "RiskPredictor"]):
         assert isinstance(results, RiskResults)
         with collecting() as said:
             data = predictor.data(study, now=now)
-        return RiskExplanation(id, said.warnings, results, *subject_frames(predictor.model, data, id, now))
+        frames = subject_frames(predictor.model, data, id, now)
+        return RiskExplanation(id, said.warnings, results, **frames._asdict())
 
     def validate(
         self, predictor: RiskPredictor, study: RiskStudy, recalibrate: bool, runner: Runner

@@ -104,8 +104,8 @@ def requested_columns(
         yield from (ColumnRequest("score", one, required=False) for one in dict.fromkeys(validation.scores))
         if validation.profile:
             yield ColumnRequest("profile", validation.profile, fitted is None)
-    if fitted is None and validation.leave_out:
-        yield ColumnRequest("site", validation.leave_out)
+    if (labelled or fitted is None) and validation.leave_out:
+        yield ColumnRequest("site", validation.leave_out, fitted is None)
     if fitted is None and validation.column:
         yield ColumnRequest("split" if validation.after is None else "split time", validation.column)
 

@@ -10,7 +10,8 @@ from decursus.evaluation.evidence.results import Evidence
 from decursus.evaluation.evidence.scores import beside_model
 from decursus.evaluation.evidence.sites import by_site
 from decursus.evaluation.outcomes import Outcomes
-from decursus.evaluation.splits import Splits
+from decursus.evaluation.privacy import pool_levels
+from decursus.evaluation.splits import MOST_SITES, Splits
 
 
 class Profiled(NamedTuple):
@@ -19,12 +20,20 @@ class Profiled(NamedTuple):
     places: Ints  # the rows that count: one for each stay
 
 
+class NewSites(NamedTuple):
+    """Those of another cohort, which has no folds."""
+
+    column: str
+    levels: Array  # for each row
+
+
 def gather(
     held: HeldOut,
     splits: Splits,
     rows: Ints,
     scores: Mapping[str, Floats],
     profiled: Profiled | None,
+    new_sites: NewSites | None,
     outcomes: Outcomes | None = None,
 ) -> Evidence:
     """`rows` are those of `held`, among all that were split."""
@@ -35,6 +44,9 @@ def gather(
         )
     if splits.sites:
         parts.append(by_site(held, splits.sites.column, splits.sites.names, splits.fold[rows]))
+    elif new_sites:
+        names, codes = pool_levels(new_sites.levels, held.patients, MOST_SITES, drop_few=True)
+        parts.append(by_site(held, new_sites.column, names, codes))
     if profiled:
         parts.append(profile(held, *profiled))
     return Evidence.extending(*parts)

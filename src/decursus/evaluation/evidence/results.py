@@ -112,7 +112,7 @@ class Evidence(Record):
 
     scores: dict[str, ExistingScore] = {}
     sites: dict[str, Subgroup] = {}
-    """With `leave_out`: each site, under the model that never saw it."""
+    """With `leave_out`: each site, under the model that never saw it, or in a validation the saved one."""
     pooled_sites: dict[str, Pooled] = {}
     """By metric."""
     months: list[Subgroup] = []

@@ -1,12 +1,12 @@
 """How a stay model with measurements did as stays went on, and what it relies on."""
 
 from decursus.course.results import CourseFit, CourseResults
-from decursus.report.charts.chart import BLUE, ORANGE, Chart
-from decursus.report.charts.marks import guide, keyed, lines, number, tips, whiskers
+from decursus.report.charts.chart import Chart
+from decursus.report.charts.marks import guide, lines, number
 from decursus.report.charts.shared import Named
 from decursus.report.course.words import chance_name
 from decursus.report.risk.performance_charts import calibration_chart
-from decursus.report.risk.reliance_charts import KINDS, MOST_INPUTS
+from decursus.report.risk.reliance_charts import inputs_by_kind
 from decursus.report.words.summary import value_of
 
 
@@ -44,19 +44,11 @@ def calibration(results: CourseResults) -> Named:
             )
 
 
-def importance(results: CourseResults) -> Named:
-    if not (isinstance(results, CourseFit) and results.importance):
+def importance(results: CourseFit) -> Named:
+    if not results.importance:
         return
-    drawing = whiskers(
-        [
-            line.days_moved.to_json() | {"name": line.name, "kind": KINDS[line.kind]}
-            for line in results.importance[:MOST_INPUTS]
-        ],
-        number("value", "Mean change in the days left when withheld", domainMin=0),
-        tips(name="Input", value="Days|.2f", low="From|.2f", high="To|.2f"),
-        color=keyed("kind", dict(zip(KINDS.values(), (BLUE, ORANGE), strict=True))),
-        shape=keyed("kind", dict(zip(KINDS.values(), ("circle", "square"), strict=True))),
-    )
+    rows = [line.days_moved.to_json() | {"name": line.name, "kind": line.kind} for line in results.importance]
+    drawing = inputs_by_kind(rows, "Mean change in the days left when withheld", "Days")
     caption = (
         "The leading inputs, with 95% intervals, in a sample of patients. A move that everyone shares "
         "is not counted, and inputs that can stand in for each other look less important apart."

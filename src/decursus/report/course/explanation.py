@@ -11,7 +11,7 @@ from decursus.report import reasons
 from decursus.report.charts.chart import Chart
 from decursus.report.charts.marks import WIDE, lines, number, pushes
 from decursus.report.course.words import chance_name
-from decursus.report.explanation import Explanation
+from decursus.report.explanation import MeasuredExplanation
 from decursus.report.shell import render
 from decursus.report.words.numbers import short, tenths
 
@@ -20,24 +20,15 @@ _LEAST_DAYS = 0.01
 
 
 @dataclass(frozen=True, repr=False)
-class CourseExplanation(Explanation):
+class CourseExplanation(MeasuredExplanation):
     run: CourseResults
     predictions: pl.DataFrame  # as `predict` gives them
     curve: pl.DataFrame  # days, still_in, usual_still_in: from the latest prediction
-    variables: pl.DataFrame  # as for risk, with effects in days
 
     @property
     def days(self) -> dict[str, Any]:
         """The latest prediction."""
         return self.predictions.row(-1, named=True)
-
-    @property
-    def cautions(self) -> list[str]:
-        return [*reasons.cautions(self.variables), *self.warnings]
-
-    @cached_property
-    def _reasons(self) -> pl.DataFrame:
-        return reasons.labelled(self.variables, self.labels)
 
     @cached_property
     def charts(self) -> dict[str, Chart]:

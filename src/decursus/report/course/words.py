@@ -4,20 +4,21 @@ from collections.abc import Iterator
 
 from decursus.course.results import CourseFit, CourseResults, DayScores
 from decursus.report.evidence import words as evidence
+from decursus.report.risk import shapes
 from decursus.report.risk.methods import model_used
-from decursus.report.stay.words import for_whom
+from decursus.report.stay.words import for_whom, quality, with_outcome
 from decursus.report.words.numbers import count, counted, listed, percent, score, short, tenths
 from decursus.report.words.summary import (
     Summary,
-    against_development,
     cautions,
     headline,
-    shifts,
+    opening,
     software,
     value_of,
 )
 from decursus.results.common import External
 
+_NAMED = 5
 CLAIM = "Given two stays {tested}, the model picks the one with longer to go {often}."
 
 
@@ -42,30 +43,28 @@ def when(results: CourseResults) -> str:
 
 
 def summarise(results: CourseResults) -> Summary:
-    parts = {"How good it is": list(_quality(results)), "For whom": list(for_whom(results))}
-    parts["For whom"].insert(
-        1, f"These lasted to a prediction, and had {count(results.cohort.predictions)} in all."
-    )
-    if isinstance(results, External):
-        parts["What has shifted"] = shifts(results)
-    elif isinstance(results, CourseFit) and results.importance:
-        parts["What drives it"] = [
-            f"It relies most on {listed(line.name for line in results.importance[:5])}."
-        ]
-    parts["Be careful"] = list(cautions(results))
+    whom = list(for_whom(results))
+    whom.insert(1, f"These lasted to a prediction, and had {count(results.cohort.predictions)} in all.")
+    drivers = _drivers(results) if isinstance(results, CourseFit) and results.importance else ()
+    parts = opening(results, quality(results, _errors(results)), whom, drivers, cautions(results))
     question = f"How long each patient has left to stay, from all records so far, predicted {when(results)}."
-    if name := results.study.outcome_name:
-        question += f" The outcome is {name}."
-    return Summary(question, headline(results, "c_index", CLAIM), parts, " ".join(_methods(results)))
+    return Summary(
+        with_outcome(question, results),
+        headline(results, "c_index", CLAIM),
+        parts,
+        " ".join(_methods(results)),
+    )
 
 
-def _quality(results: CourseResults) -> Iterator[str]:
-    if (error := value_of(results.metrics, "mae_days")) is None:
-        yield "Hold out some stays, or validate the model on another cohort, before using it."
-        return
-    yield from against_development(results, "c_index")
-    yield from evidence.in_brief(results)
-    simple = value_of(results.references["days_so_far"].metrics, "mae_days")
+def _drivers(results: CourseFit) -> Iterator[str]:
+    yield f"It relies most on {listed(line.name for line in results.importance[:_NAMED])}."
+    yield from shapes.in_brief(results, _NAMED)
+
+
+def _errors(results: CourseResults) -> Iterator[str]:
+    error, simple = (
+        value_of(one.metrics, "mae_days") for one in (results, results.references["days_so_far"])
+    )
     yield (
         f"The days left are off by {short(error)} on average, against {short(simple)} from the days so far "
         f"alone. Their 80% range, {tenths(value_of(results.metrics, 'range_days'))} days wide on average, "

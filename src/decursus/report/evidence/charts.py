@@ -1,8 +1,7 @@
-"""Charts of sites, months, alerts and the profile."""
+"""Charts of sites, months and the profile."""
 
 from itertools import chain
 
-from decursus.evaluation.evidence.results import AlertBurden
 from decursus.evaluation.results import Subgroup
 from decursus.report.charts.chart import BLUE, GREY, INK, RED, Chart
 from decursus.report.charts.marks import FULL, HALF, guide, keyed, layered, mark, number, tips, whiskers
@@ -114,32 +113,3 @@ def _funnel(results: Results) -> Named:
         "so one near an edge may disagree with it."
     )
     yield "profile", Chart("Funnel plot", caption, layered(rows, layers, FULL, 300))
-
-
-def alerts(burden: AlertBurden | None) -> Named:
-    if burden is None or burden.patient_days is None or len(burden.lines) < 2:
-        return
-    rows = [
-        {
-            "x": line.alerts_per_100_patient_days,
-            "y": line.share_caught.value,
-            "name": f"{100 * line.threshold:.3g}%",
-            "is_chosen": line.threshold == burden.threshold,
-        }
-        for line in burden.lines
-    ]
-    axes = {
-        "x": number("x", "Alerts for each 100 patient-days", "~r", type="log", nice=False, padding=24),
-        "y": number("y", "Events caught", ".0%", domain=[0, 1]),
-    }
-    told = {"tooltip": tips(name="Threshold", x="Alerts|.1f", y="Caught|.0%")}
-    layers = [
-        mark("line", axes, color=BLUE),
-        mark("point", axes | told, color=BLUE, filled=True, size=50, opacity=1),
-        mark("text", axes | {"text": {"field": "name"}}, dx=-8, dy=-14, fontSize=12, color=INK),
-    ]
-    caption = "Each point is a threshold."
-    if chosen := [row for row in rows if row["is_chosen"]]:
-        layers.append(mark("point", axes, chosen, color=RED, size=200))
-        caption += " The study's is ringed."
-    yield "alerts", Chart("What more alerts buy", caption, layered(rows, layers, FULL))

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from decursus.evaluation.evidence.results import AlertBurden
 from decursus.report.words.metrics import METRICS
 from decursus.report.words.numbers import counted, interval, listed, percent, score, short, signed, span
-from decursus.results.common import Results
+from decursus.results.common import External, Results
 
 _MOST_SCORES = 3
 
@@ -23,7 +23,8 @@ def in_brief(results: Results) -> Iterator[str]:
         )
     if pooled := results.pooled_sites.get(ranking):
         label = METRICS[ranking].label
-        yield f"Pooled over {pooled.sites} sites that it had not seen, {label} is {interval(pooled)}."
+        unseen = "" if isinstance(results, External) else " that it had not seen"
+        yield f"Pooled over {pooled.sites} sites{unseen}, {label} is {interval(pooled)}."
     if method := results.profile_method:
         apart = [
             f"{word} {method.counts} than expected at {listed(levels, 5)}"

@@ -8,7 +8,7 @@ import polars as pl
 
 from decursus.report import reasons
 from decursus.report.charts.chart import Chart
-from decursus.report.explanation import Explanation
+from decursus.report.explanation import MeasuredExplanation
 from decursus.report.risk import patient_charts
 from decursus.report.risk.methods import outcome_and_time
 from decursus.report.shell import render
@@ -19,26 +19,15 @@ MOST_RECORDS = 10
 
 
 @dataclass(frozen=True, repr=False)
-class RiskExplanation(Explanation):
+class RiskExplanation(MeasuredExplanation):
     run: RiskResults
     risks: pl.DataFrame  # hours, risk, is_prediction
-    variables: (
-        pl.DataFrame
-    )  # name, kind, value, records, effect, usual, reason, stands_out; largest effect first
     records: pl.DataFrame  # name, hours, value, effect, text, and ConCare's attention
 
     @property
     def risk(self) -> float:
         """At the latest prediction."""
         return self.risks["risk"][-1]
-
-    @property
-    def cautions(self) -> list[str]:
-        return [*reasons.cautions(self.variables), *self.warnings]
-
-    @cached_property
-    def _reasons(self) -> pl.DataFrame:
-        return reasons.labelled(self.variables, self.labels)
 
     @cached_property
     def charts(self) -> dict[str, Chart]:

@@ -27,22 +27,28 @@ def _some(shown: int, inputs: int) -> str:
     return f"the leading {shown} of {inputs} inputs" if shown < inputs else f"all {inputs} inputs"
 
 
+def inputs_by_kind(rows: list[Spec], title: str, unit: str) -> Spec:
+    """The leading `rows`, each a `name` and a `kind` with an estimate."""
+    rows = [row | {"kind": KINDS[row["kind"]]} for row in rows[:MOST_INPUTS]]
+    legend: Spec = {} if len({row["kind"] for row in rows}) > 1 else {"legend": None}
+    return whiskers(
+        rows,
+        number("value", title, domainMin=0),
+        tips(name="Input", value=f"{unit}|.2f", low="From|.2f", high="To|.2f"),
+        color=keyed("kind", dict(zip(KINDS.values(), (BLUE, ORANGE), strict=True)), **legend),
+        shape=keyed("kind", dict(zip(KINDS.values(), ("circle", "square"), strict=True)), **legend),
+    )
+
+
 def importance(results: RiskFit) -> Named:
     rows = [
         {key: 100 * value for key, value in line.risk_moved.to_json().items()}
-        | {"name": line.name, "kind": KINDS[line.kind]}
+        | {"name": line.name, "kind": line.kind}
         for line in results.importance[:MOST_INPUTS]
     ]
     if not rows:
         return
-    legend: Spec = {} if results.cohort.variables else {"legend": None}
-    drawing = whiskers(
-        rows,
-        number("value", "Mean change in risk when withheld, percentage points", domainMin=0),
-        tips(name="Input", value="Points|.2f", low="From|.2f", high="To|.2f"),
-        color=keyed("kind", dict(zip(KINDS.values(), (BLUE, ORANGE), strict=True)), **legend),
-        shape=keyed("kind", dict(zip(KINDS.values(), ("circle", "square"), strict=True)), **legend),
-    )
+    drawing = inputs_by_kind(rows, "Mean change in risk when withheld, percentage points", "Points")
     caption = (
         f"{_some(len(rows), len(results.importance)).capitalize()}, with 95% intervals, in "
         f"{count(results.explained_patients)} {'held-out' if results.tested else 'training'} patients. "

@@ -1,7 +1,9 @@
-"""Which way a risk model's leading inputs move the risk, in words and as charts."""
+"""Which way the leading inputs move a risk or the days left, in words and as charts."""
 
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
+from decursus.course.results import CourseFit, DaysImportance
 from decursus.report.charts.chart import BLUE, Chart, Spec
 from decursus.report.charts.marks import bars, guide, layered, mark, number, tips, wrapped
 from decursus.report.charts.shared import Named
@@ -14,12 +16,28 @@ RATIOS = (0.02, 0.05, 0.1, 0.2, 0.5, 1, 2, 5, 10, 20, 50)
 NEAR_RATIOS = (0.5, 0.67, 0.8, 1, 1.25, 1.5, 2)
 
 
-def _is_curve(line: Importance) -> bool:
+Input = Importance | DaysImportance
+
+
+class Wording(NamedTuple):
+    moved: str
+    ratio: str
+    of_what: str
+    is_more: str
+
+
+_WORDING = {
+    "risk": Wording("the risk", "Odds ratio", "The odds of the event", "Risk is higher"),
+    "stay": Wording("the days left", "Ratio of days left", "The expected days left", "More days are left"),
+}
+
+
+def _is_curve(line: Input) -> bool:
     return bool(line.shape) and line.shape[0].value is not None
 
 
-def direction(line: Importance) -> str:
-    """What raises the risk, for a table."""
+def direction(line: Input) -> str:
+    """What raises the prediction, for a table."""
     if not line.direction:
         return ""
     if not _is_curve(line):
@@ -31,7 +49,8 @@ def direction(line: Importance) -> str:
     return "higher values" if line.direction == "raises" else "lower values"
 
 
-def in_brief(leading: Sequence[Importance]) -> Iterator[str]:
+def in_brief(results: RiskFit | CourseFit, count: int) -> Iterator[str]:
+    leading = results.importance[:count]
     groups: dict[str, list[str]] = {}
     for line in leading:
         if line.direction and _is_curve(line):
@@ -42,7 +61,7 @@ def in_brief(leading: Sequence[Importance]) -> Iterator[str]:
             name = line.name if line.shape[-1].label == "recorded" else line.name.partition(" = ")[0]
             phrases.append(f"where {name} is {direction(line)}")
     if phrases:
-        yield f"Risk is higher {'; '.join(dict.fromkeys(phrases))}."
+        yield f"{_WORDING[results.task].is_more} {'; '.join(dict.fromkeys(phrases))}."
 
 
 def _ratios(field: str, title: str, ratios: Sequence[float]) -> Spec:
@@ -52,15 +71,16 @@ def _ratios(field: str, title: str, ratios: Sequence[float]) -> Spec:
     return channel | {"axis": {"values": ticks, "format": "~g", "grid": True}}
 
 
-def curves(results: RiskFit) -> Named:
+def curves(results: RiskFit | CourseFit) -> Named:
+    words = _WORDING[results.task]
     lines = [line for line in results.importance if _is_curve(line)][:MOST_PANELS]
     if not lines:
         return
-    y = _ratios("ratio", "Odds ratio", [point.ratio for line in lines for point in line.shape])
+    y = _ratios("ratio", words.ratio, [point.ratio for line in lines for point in line.shape])
 
-    def panel(line: Importance) -> Spec:
+    def panel(line: Input) -> Spec:
         at = {"x": number("value", None, zero=False, nice=False, padding=6), "y": y}
-        told = tips(value="Value|.4~r", ratio="Odds ratio|.2f")
+        told = tips(value="Value|.4~r", ratio=f"{words.ratio}|.2f")
         layers = [
             guide("y", 1),
             mark("line", at, color=BLUE),
@@ -70,14 +90,15 @@ def curves(results: RiskFit) -> Named:
         return layered(rows, layers, 245, 130) | {"title": {"text": wrapped(line.name, 34)}}
 
     caption = (
-        "The odds of the event when one input is set to each value throughout, against "
+        f"{words.of_what} when one input is set to each value throughout, against "
         "its median. The points run from the 3rd to the 97th percentile. A trend within a stay does not show."
     )
     drawing = {"concat": [panel(line) for line in lines], "columns": 3}
-    yield "shapes", Chart("Which way each leading number moves the risk", caption, drawing)
+    yield "shapes", Chart(f"Which way each leading number moves {words.moved}", caption, drawing)
 
 
-def levels(results: RiskFit) -> Named:
+def levels(results: RiskFit | CourseFit) -> Named:
+    words = _WORDING[results.task]
     rows: list[Spec] = [
         {"name": f"{line.name}: {point.label} vs {line.shape[0].label}", "ratio": point.ratio}
         for line in results.importance
@@ -85,7 +106,7 @@ def levels(results: RiskFit) -> Named:
         for point in line.shape[1:]
     ][:MOST_LEVELS]
     if rows:
-        x = _ratios("ratio", "Odds ratio", [row["ratio"] for row in rows])
-        drawing = bars(rows, x, tips(name="Change", ratio="Odds ratio|.2f"), width=560, x2={"datum": 1})
-        caption = "The odds of the event with each level or result, against the usual one."
-        yield "levels", Chart("Which way each leading category moves the risk", caption, drawing)
+        x = _ratios("ratio", words.ratio, [row["ratio"] for row in rows])
+        drawing = bars(rows, x, tips(name="Change", ratio=f"{words.ratio}|.2f"), width=560, x2={"datum": 1})
+        caption = f"{words.of_what} with each level or result, against the usual one."
+        yield "levels", Chart(f"Which way each leading category moves {words.moved}", caption, drawing)

@@ -23,11 +23,10 @@ from decursus.report.words.summary import (
     against_development,
     cautions,
     headline,
-    shifts,
+    opening,
     subgroup_range,
     value_of,
 )
-from decursus.results.common import External
 from decursus.risk.results import HeldOutCounts, RiskFit, RiskResults
 
 LARGE_BIAS = 0.2  # in log odds
@@ -38,12 +37,9 @@ CLAIM = (
 
 
 def summarise(results: RiskResults) -> Summary:
-    parts = {"How good it is": list(_quality(results)), "For whom": list(_for_whom(results))}
-    if isinstance(results, External):
-        parts["What has shifted"] = shifts(results)
-    elif isinstance(results, RiskFit):
-        parts["What drives it"] = list(_drivers(results))
-    parts["Be careful"] = [*_own_cautions(results), *cautions(results)]
+    drivers = _drivers(results) if isinstance(results, RiskFit) else ()
+    careful = [*_own_cautions(results), *cautions(results)]
+    parts = opening(results, _quality(results), _for_whom(results), drivers, careful)
     question = f"The risk {outcome_and_time(results.study)}."
     return Summary(question, headline(results, "auroc", CLAIM), parts, methods(results))
 
@@ -153,7 +149,7 @@ def _drivers(results: RiskFit) -> Iterator[str]:
         yield "No input could be shown to move its risks."
         return
     yield f"It relies most on {listed(leading)}."
-    yield from shapes.in_brief(results.importance[: len(leading)])
+    yield from shapes.in_brief(results, len(leading))
     looks = sorted((line.hours, line.name) for line in results.look_back if line.name in leading)
     if len(looks) > 1 and looks[-1][0] > 1.5 * looks[0][0]:
         (near, recent), (far, old), unit = looks[0], looks[-1], results.study.time_unit

@@ -5,14 +5,15 @@ from collections.abc import Mapping, Sequence
 from decursus.report.charts.chart import Chart
 from decursus.report.charts.marks import WIDE, Row, lines, number, pushes
 from decursus.report.charts.shared import Named
+from decursus.stay.explain.results import TOGETHER
 
 
 def stay_effects(effects: Sequence[Row]) -> Named:
-    if days := {_name(line): line["days"] for line in effects if line["days"]}:
+    if days := {_name(line): line["days"] for line in effects if line["days"] and line["column"] != TOGETHER}:
         drawing = pushes(days, "Effect on the stay, days", ["Lengthens the stay", "Shortens the stay"])
         caption = (
             "The expected stay, less what it would be with that one column at its usual value. "
-            "Where effects strengthen or weaken each other, the rest is shown as their combination."
+            "Each effect grows or shrinks with the others, so they overlap and do not add up."
         )
         yield "effects", Chart("Each column's effect in days", caption, drawing)
 

@@ -11,7 +11,7 @@ from decursus.report.words.summary import (
     against_development,
     cautions,
     headline,
-    shifts,
+    opening,
     software,
     subgroup_range,
     value_of,
@@ -25,31 +25,40 @@ CLAIM = "Given two stays {tested}, the model picks the longer one {often}."
 
 
 def summarise(results: StayResults) -> Summary:
-    parts = {"How good it is": list(_quality(results)), "For whom": list(for_whom(results))}
-    if isinstance(results, External):
-        parts["What has shifted"] = shifts(results)
-    elif isinstance(results, StayFit):
-        parts["What drives it"] = list(_drivers(results))
-    parts["Be careful"] = list(cautions(results))
-    if results.selected and not isinstance(results, External):
-        parts["Be careful"].insert(0, "The figures hold only if each chosen column is known at admission.")
-    if results.metrics and not results.cohort.clustered:
-        parts["Be careful"].append(
-            "No `patient` column was named, so each stay counts as a different patient."
-        )
-    name = results.study.outcome_name
-    question = f"{QUESTION} The outcome is {name}." if name else QUESTION
-    parts = {heading: sentences for heading, sentences in parts.items() if sentences}
+    drivers = _drivers(results) if isinstance(results, StayFit) else ()
+    good = quality(results, _errors(results))
+    parts = opening(results, good, for_whom(results), drivers, _cautions(results))
+    question = with_outcome(QUESTION, results)
     return Summary(question, headline(results, "c_index", CLAIM), parts, " ".join(_methods(results)))
 
 
-def _quality(results: StayResults) -> Iterator[str]:
-    if (error := value_of(results.metrics, "mae_days")) is None:
+def with_outcome(question: str, results: StayResults | CourseResults) -> str:
+    name = results.study.outcome_name
+    return f"{question} The outcome is {name}." if name else question
+
+
+def _cautions(results: StayResults) -> Iterator[str]:
+    if results.selected and not isinstance(results, External):
+        yield "The figures hold only if each chosen column is known at admission."
+    yield from cautions(results)
+    if results.metrics and not results.cohort.clustered:
+        yield "No `patient` column was named, so each stay counts as a different patient."
+
+
+def quality(results: StayResults | CourseResults, errors: Iterator[str]) -> Iterator[str]:
+    """`errors` are read only where something was scored."""
+    if value_of(results.metrics, "mae_days") is None:
         yield "Hold out some stays, or validate the model on another cohort, before using it."
         return
     yield from against_development(results, "c_index")
     yield from evidence.in_brief(results)
-    simple = value_of(results.references["median_stay"].metrics, "mae_days")
+    yield from errors
+
+
+def _errors(results: StayResults) -> Iterator[str]:
+    error, simple = (
+        value_of(one.metrics, "mae_days") for one in (results, results.references["median_stay"])
+    )
     yield (
         f"Its predictions are off by {short(error)} days on average, against {short(simple)} for guessing "
         "the median stay for everyone."

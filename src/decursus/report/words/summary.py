@@ -1,6 +1,6 @@
 """The answer that a report opens with, and the sentences that both tasks share."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from decursus.evaluation.results import Estimates
@@ -17,6 +17,23 @@ class Summary:
     headline: str
     parts: dict[str, list[str]]  # heading to sentences
     methods: str
+
+
+def opening(
+    results: Results,
+    quality: Iterable[str],
+    for_whom: Iterable[str],
+    drivers: Iterable[str],
+    careful: Iterable[str],
+) -> dict[str, list[str]]:
+    """The parts of a `Summary`. A validation says what has shifted in place of `drivers`."""
+    parts = {"How good it is": list(quality), "For whom": list(for_whom)}
+    parts |= (
+        {"What has shifted": shifts(results)}
+        if isinstance(results, External)
+        else {"What drives it": list(drivers)}
+    )
+    return {heading: lines for heading, lines in (parts | {"Be careful": list(careful)}).items() if lines}
 
 
 def value_of(metrics: Estimates, name: str) -> float | None:

@@ -57,6 +57,12 @@ class Sample:
             shifts[:, owners == owner] -= np.median(own, axis=1, keepdims=True) if enough else usual
         return shifts
 
+    def shapes(self, cohort: Cohort, ranked: list[int], moves: Floats, runner: Runner) -> dict[int, Shape]:
+        """By place. All but the leading inputs' are empty."""
+        moving = [place for place in ranked[:SHAPED] if moves[place].any()]
+        empty = dict.fromkeys(ranked, Shape(direction=None, shape=[]))
+        return empty | find_shapes(cohort, self.pieces, moving, runner)
+
     def risk_moved(self, shifts: Floats) -> Floats:
         logits = self.gathered(lambda piece: piece.logits)
         return np.abs(expit(logits + shifts) - expit(logits))
@@ -73,13 +79,12 @@ def reliance(cohort: Cohort, models: Sequence[tuple[RiskModel, Ints]], seed: int
     ranked = [place for place in np.argsort(-moves.mean(axis=1), kind="stable") if shareable[place]]
     leading = [place for place in ranked if place < len(cohort.variables) and moves[place].any()]
     leading = leading[:LOOKED_BACK]
-    moving = [place for place in ranked[:SHAPED] if moves[place].any()]
-    shapes = find_shapes(cohort, sample.pieces, moving, runner)
+    shapes = sample.shapes(cohort, ranked, moves, runner)
     return Reliance(
         explained_patients=count_patients(patients),
         importance=[
             Importance.extending(
-                shapes.get(place, Shape(direction=None, shape=[])),
+                shapes[place],
                 name=names[place],
                 kind="measured" if place < len(cohort.variables) else "baseline",
                 risk_moved=mean(moves[place], patients),

@@ -13,14 +13,14 @@ class ShapePoint(Record):
     value: float | None
     """Null for a level, or a result in words."""
     ratio: float
-    """The odds with the input at this value, over those at its usual one."""
+    """The odds, or the days left, with the input at this value, over those at its usual one."""
 
 
 class Shape(Record):
     """Only the leading inputs have one."""
 
     direction: Direction | None = None
-    """What higher values, or having the result, do to the risk. A category has `levels`."""
+    """What higher values, or having the result, do to the prediction. A category has `levels`."""
     shape: list[ShapePoint] = []
 
 

@@ -1,10 +1,11 @@
 """Tests the bed forecast on the table's own last weeks, against "no change"."""
 
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
-from decursus.arrays import Floats
+from decursus.arrays import Flags, Floats, Ints
 from decursus.evaluation.privacy import MIN_PATIENTS
 from decursus.notices import silenced
 from decursus.stay.beds.forecast import forecast, staying_on
@@ -18,6 +19,7 @@ from decursus.stay.hazards.linear import fit_linear
 from decursus.stay.hazards.model import StayModel
 from decursus.stay.hazards.onward import Onward, counts_whole_days
 from decursus.stay.hazards.timeline import on_grid
+from decursus.stay.remaining import Remaining
 
 _APART = 5  # days between dates, so that every weekday has its turn
 _FEWEST_DATES, _MOST_DATES, _MOST_TESTED = 12, 70, 1 / 2
@@ -25,6 +27,11 @@ _MOST_BEDS = 3_000  # a larger table is a registry, and no one hospital's
 _FEWEST_TO_FIT, _MOST_TO_FIT = 100, 5_000
 _AHEAD = (1, 3, WEEK)
 _END_OF_DAY = 1 - 1e-5
+
+
+class Forecaster(NamedTuple):
+    whole_days: bool
+    remaining: Callable[[Ints, Census], Remaining]  # given the places of the stays that the census has in
 
 
 def beds_with_saved_model(admissions: Admissions, stays: Stays, model: StayModel) -> BedsTest | None:
@@ -54,31 +61,46 @@ def beds_with_earlier_stays(admissions: Admissions, model: StayModel) -> BedsTes
 def _test(
     admissions: Admissions, stays: Stays, model_by: Callable[[float], StayModel | None]
 ) -> BedsTest | None:
+    def forecaster_by(moment: float) -> Forecaster | None:
+        if (model := model_by(moment)) is None:
+            return None
+        later = np.flatnonzero(admissions.starts + stays.days > moment)
+        predictors = model.predictors_of(stays.columns[later])
+
+        def remaining(rows: Ints, census: Census) -> Remaining:
+            onward = Onward(model, census.days_so_far[census.is_in], census.by_date)
+            return onward.remaining(predictors[np.searchsorted(later, rows)])
+
+        return Forecaster(counts_whole_days(model), remaining)
+
+    return on_past_weeks(admissions, np.ones(len(stays), bool), forecaster_by)
+
+
+def on_past_weeks(
+    admissions: Admissions, counted: Flags, forecaster_by: Callable[[float], Forecaster | None]
+) -> BedsTest | None:
     """None where the table has no dates, covers too little time, or fills too few or too many beds."""
     if admissions.admitted is None or not admissions.admitted.dtype.is_temporal():
         return None
-    starts, ends = admissions.starts, admissions.starts + stays.days
-    days = _dates(admissions, ends)
+    starts = np.where(counted, admissions.starts, np.nan)
+    days = _dates(admissions, starts, ends := starts + admissions.stays.days)
     if len(days) < _FEWEST_DATES:
         return None
     occupied = _occupied(starts, ends, days[:, None] + np.arange(WEEK + 1) + _END_OF_DAY)
     if (
         not MIN_PATIENTS <= occupied.mean() <= _MOST_BEDS
-        or (model := model_by(days[0] + _END_OF_DAY)) is None
+        or (forecaster := forecaster_by(days[0] + _END_OF_DAY)) is None
     ):
         return None
     rows = np.flatnonzero(ends > days[0] - 366)
     starts, ends, found = starts[rows], ends[rows], []
-    predictors = model.predictors_of(stays.columns[rows])
     for now in days + _END_OF_DAY:
         came = np.where(starts <= now, starts - now, np.nan)
         left = np.where(ends <= now, ends - now, np.inf) + 0 * came
-        census = Census(now, came, left, now, counts_whole_days(model))
+        census = Census(now, came, left, now, forecaster.whole_days)
         if not (history := History.of(census)).weeks:
             return None
-        remaining = Onward(model, census.days_so_far[census.is_in], census.by_date).remaining(
-            predictors[census.is_in]
-        )
+        remaining = forecaster.remaining(rows[census.is_in], census)
         found.append(forecast(history, staying_on(census, remaining, WEEK), history.leaving_rhythm))
     (expected, low, high, _), truth = np.swapaxes(found, 0, 1), occupied[:, 1:]
     figures = np.mean(
@@ -98,9 +120,9 @@ def _test(
     )
 
 
-def _dates(admissions: Admissions, ends: Floats) -> Floats:
+def _dates(admissions: Admissions, starts: Floats, ends: Floats) -> Floats:
     """The latest days for which the table holds everyone who was in, then and a week on."""
-    starts, export = admissions.starts, admissions.export
+    export = admissions.export
     if not (is_dated := ~np.isnan(starts)).any():
         return np.zeros(0)
     long_stay = float(np.quantile((ends - starts)[is_dated], 0.99))

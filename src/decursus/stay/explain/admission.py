@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from datetime import datetime
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -13,6 +13,7 @@ from decursus.errors import InputError
 from decursus.notices import silenced
 from decursus.results.explaining import unknown_id
 from decursus.stay.data.spelling import AS_COMPARED, Spelling
+from decursus.stay.explain.results import TOGETHER
 from decursus.stay.explain.usual import usual_admission
 from decursus.stay.hazards.model import StayModel
 from decursus.stay.predictor import StayPredictor
@@ -20,7 +21,6 @@ from decursus.stay.under_way import UnderWay
 from decursus.study.now import Now
 from decursus.study.schema import StayStudy
 
-TOGETHER = "(in combination)"
 _NOTICEABLE = 1e-7  # days
 
 
@@ -127,8 +127,13 @@ def _effects(
     """
     copies = [admission, usual, *(admission.with_columns(usual[name]) for name in model.columns)]
     own, typical, *changed = expected(model.predictors_of(pl.concat(copies, how="vertical_relaxed")))
-    effects: list[tuple[Any, ...]] = [
-        (name, *(_shown(spelling.of_column(one[name])) for one in (admission, usual)), round(own - days, 9))
+    effects: list[tuple[str, str | None, str | None, float]] = [
+        (
+            name,
+            _shown(spelling.of_column(admission[name])),
+            _shown(spelling.of_column(usual[name])),
+            round(own - days, 9),
+        )
         for name, days in zip(model.columns, changed, strict=True)
     ]
     effects.sort(key=lambda effect: -abs(effect[-1]))

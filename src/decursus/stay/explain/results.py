@@ -5,6 +5,8 @@ from typing import Literal
 from decursus.evaluation.results import Estimate
 from decursus.records import Record
 
+TOGETHER = "(in combination)"  # the last row of one admission's effects: what the others leave over
+
 
 class HazardRatio(Record):
     """Of discharge alive. Figures are null where the term repeats others, or may be infinite."""

@@ -107,7 +107,7 @@ class WhatIf:
 
     @cached_property
     def _covariances(self) -> list[Floats]:
-        """Of each cause's shrunk coefficients, widened by as much as one patient's stays are alike."""
+        """Of each cause's coefficients, with their shrinkage, and wider where a patient's stays are alike."""
         stays = on_grid(self._training)
         design, found = self.model.encoding.design(stays.columns), []
         patients = np.unique(stays.patients, return_inverse=True)[1]
@@ -119,8 +119,11 @@ class WhatIf:
             # Where two terms go together, only the prior shares out their effect. So each one's prior is
             # widened to reach the effect that it would have alone.
             alone = fit.information @ fit.coefficients / (np.diag(fit.information) + 1)
-            priors = fit.variances[design.block_of_term] + 2 * alone**2
-            found.append(invert(fit.information + np.diag(1 / priors)) * max(widening, 1))
+            narrow = fit.variances[design.block_of_term]
+            wide = narrow + 2 * alone**2
+            covariance = invert(fit.information + np.diag(1 / wide))
+            shrunk_by = covariance @ (fit.coefficients * (1 / narrow - 1 / wide))
+            found.append(covariance * max(widening, 1) + np.outer(shrunk_by, shrunk_by))
         return found
 
 
