@@ -1,4 +1,4 @@
-"""Names for the array types that the layers pass to each other."""
+"""The arrays and states that the layers pass to each other."""
 
 from typing import Any
 
@@ -12,6 +12,12 @@ Array = NDArray[Any]
 
 # What a fitted object saves: plain JSON values, and named numeric arrays. Never code.
 State = tuple[dict[str, Any], dict[str, Array]]
+
+
+def mid_ranks(values: Array) -> Floats:
+    """From 1. Tied values share the mean of their ranks."""
+    _, groups, counts = np.unique(values, return_inverse=True, return_counts=True)
+    return (counts.cumsum() - (counts - 1) / 2)[groups]
 
 
 def under(prefix: str, arrays: dict[str, Array]) -> dict[str, Array]:

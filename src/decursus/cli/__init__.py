@@ -1,5 +1,6 @@
 """The `decursus` command. Only the standard library is imported until the arguments are understood."""
 
+import atexit
 import gc
 import os
 import sys
@@ -19,10 +20,22 @@ def main(arguments: Sequence[str] | None = None) -> None:
     options = vars(parser().parse_args(arguments))
     if options.get("jobs"):
         os.environ.update(dict.fromkeys(_THREAD_LIMITS, str(min(options["jobs"], os.cpu_count() or 1))))
-    # The libraries make a million lasting objects, which the collector would search again and again.
-    gc.set_threshold(50_000)
+    _collect_less_garbage()
     try:
         from decursus.cli.terminal import run
     except KeyboardInterrupt:
         sys.exit(130)
     sys.exit(run(options))
+
+
+def _collect_less_garbage() -> None:
+    """Importing makes a mass of lasting objects. The collector would search them again and again, and last
+    at exit, which would be a third of a short command's time."""
+
+    def after_the_imports(*_: object) -> None:
+        gc.set_threshold(50_000)
+        gc.callbacks.remove(after_the_imports)
+
+    gc.set_threshold(500_000)
+    gc.callbacks.append(after_the_imports)
+    atexit.register(gc.freeze)

@@ -1,17 +1,19 @@
 """What was observed of a cohort's rows by a horizon, allowing for whatever makes censoring likelier."""
 
 from functools import partial
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from decursus.arrays import Array, Floats, Ints
 from decursus.cohort.cohort import Cohort
-from decursus.evaluation.censoring import Columns, allowing_for
 from decursus.evaluation.outcomes import Outcomes
 from decursus.evaluation.privacy import MIN_PATIENTS, count_patients
 from decursus.evaluation.proportions import Z95
 from decursus.evaluation.results import Estimate
+
+if TYPE_CHECKING:
+    from decursus.evaluation.censoring import Columns
 
 _MOST_VARIABLES = 40
 _MOST_TOO_LATE = 0.1  # a smaller share can pass for the predictions just before them
@@ -27,6 +29,8 @@ def observed(cohort: Cohort, rows: Ints, horizon: float) -> Observed:
     outcomes = Outcomes.of(cohort.follow_up.take(rows), horizon, cohort.patients_of(rows))
     if not outcomes.censored.any():
         return Observed(outcomes, [])
+    from decursus.evaluation.censoring import allowing_for  # here, so that predicting loads no Cox fit
+
     columns = _baseline_and_time(cohort, rows)
     simple = Observed(*allowing_for(columns, outcomes))
     fuller = Observed(*allowing_for(columns | _latest_values(cohort, rows), outcomes))
@@ -54,7 +58,7 @@ def _differ(first: Estimate, second: Estimate) -> bool:
     return abs(first.value - second.value) > (first.high - first.low) / 2 / Z95
 
 
-def _baseline_and_time(cohort: Cohort, rows: Ints) -> Columns:
+def _baseline_and_time(cohort: Cohort, rows: Ints) -> "Columns":
     """The time is that of the prediction, from the subject's start.
 
     The calendar date is not offered. With one export date it fixes how long each row is followed, so nobody
@@ -65,7 +69,7 @@ def _baseline_and_time(cohort: Cohort, rows: Ints) -> Columns:
     return columns | {"the time of the prediction": partial(np.take, cohort.point_times, rows)}
 
 
-def _latest_values(cohort: Cohort, rows: Ints) -> Columns:
+def _latest_values(cohort: Cohort, rows: Ints) -> "Columns":
     """Of the commonest variables."""
     columns: Columns = {}
     subjects = np.unique(cohort.point_subjects[rows])

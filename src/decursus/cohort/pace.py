@@ -5,6 +5,7 @@ import numpy as np
 from decursus.arrays import Ints
 from decursus.cohort.cohort import Cohort
 from decursus.cohort.vocabulary import Pace
+from decursus.special import bdtr
 
 PARTS = 4  # of the time from the start to the prediction
 _SAMPLED_RECORDS, _FEWEST_SAMPLED = 200_000, 200
@@ -36,8 +37,6 @@ def pace_of(cohort: Cohort, rows: Ints) -> Pace | None:
 
 def lost_parts(trained: Pace, new: Pace) -> list[int]:
     """The parts in which next to nobody has a record, beyond what chance or early discharge explains."""
-    from scipy.special import bdtr  # slow to load, and only new data needs it
-
     return [
         part
         for part, (then, now) in enumerate(zip(trained.covered, new.covered, strict=True))

@@ -7,6 +7,7 @@ import polars as pl
 
 from decursus.arrays import Ints
 from decursus.errors import InputError
+from decursus.special import bdtrc
 from decursus.tables.parsing.dates import formats_of
 from decursus.tables.rows import Rows
 from decursus.tables.text import first_true
@@ -75,12 +76,10 @@ class TimesOfDay:
             return
         if self._lone_date and not trained.has_lone_dates:
             raise self._lone_date
-        from scipy.special import bdtrc  # slow to load, and only new data needs it
-
-        count, at_midnight = self._dated.sum(), (self._dated & ~self._timed).sum()
-        is_clear = bdtrc(at_midnight - 1, count, max(trained.midnight_share, 0.01)) < _CHANCE
-        if self._midnight and is_clear and now.midnight_share >= min(trained.midnight_share + 0.25, 1):
-            raise self._midnight
+        if self._midnight and now.midnight_share >= min(trained.midnight_share + 0.25, 1):
+            count, at_midnight = self._dated.sum(), (self._dated & ~self._timed).sum()
+            if bdtrc(at_midnight - 1, count, max(trained.midnight_share, 0.01)) < _CHANCE:
+                raise self._midnight
 
 
 def times_of_day(rows: Rows, column: str) -> TimesOfDay:

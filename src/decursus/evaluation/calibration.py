@@ -1,7 +1,6 @@
 """Whether predicted risks are the rates that were observed."""
 
 import numpy as np
-from scipy.special import expit, logit
 
 from decursus.arrays import Floats, Ints
 from decursus.evaluation.bootstrap import add_fold_means, estimate
@@ -10,6 +9,7 @@ from decursus.evaluation.outcomes import Outcomes
 from decursus.evaluation.privacy import MIN_PATIENTS, count_patients
 from decursus.evaluation.proportions import Z95
 from decursus.evaluation.results import CalibrationGroup, Estimates
+from decursus.special import expit, logit
 
 CALIBRATION_NAMES = ("calibration_slope", "calibration_intercept")
 

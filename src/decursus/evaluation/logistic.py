@@ -3,9 +3,9 @@
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.special import expit, logit
 
 from decursus.arrays import Flags, Floats, Ints
+from decursus.special import expit, logit
 
 Matrix = Any  # an array, or anything with its shape, dtype and products
 

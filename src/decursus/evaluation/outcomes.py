@@ -8,9 +8,8 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy.stats import rankdata
 
-from decursus.arrays import Flags, Floats, Ints
+from decursus.arrays import Flags, Floats, Ints, mid_ranks
 from decursus.cox.risksets import RiskSets
 from decursus.evaluation.bootstrap import estimate
 from decursus.evaluation.privacy import count_patients
@@ -167,7 +166,7 @@ class Outcomes:
     def _bands(self) -> list[Ints]:
         """The rows in equal parts by their censoring score, the most censored first. Ties stay together."""
         parts = np.clip(len(self) // _FEWEST_IN_BAND, 1, _MOST_BANDS)
-        band = (rankdata(-self.censoring_score) - 0.5) * parts // len(self)
+        band = (mid_ranks(-self.censoring_score) - 0.5) * parts // len(self)
         return [np.flatnonzero(band == one) for one in np.unique(band)]
 
     def _banded_weights(self) -> Floats:

@@ -5,13 +5,13 @@ that are right on average can still add up to risks that are not.
 """
 
 import numpy as np
-from scipy.special import expit, logit
 
 from decursus.arrays import Floats, Ints
 from decursus.cohort.cohort import Cohort
 from decursus.cohort.observed import observed
 from decursus.evaluation.logistic import Trials, fit_logistic
 from decursus.evaluation.privacy import MIN_PATIENTS, count_patients
+from decursus.special import expit, logit
 
 _NEAREST_CERTAINTY = 1e-15
 _MOST_ROWS = 100_000

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from typing import Any, Self
 
 import numpy as np
-from scipy.special import expit
 
 from decursus.arrays import Floats, Ints, State, joined, split, under
 from decursus.cohort.cohort import Cohort
@@ -22,6 +21,7 @@ from decursus.learners.member import fit_member
 from decursus.learners.recipes import filled
 from decursus.learners.sampling import sample_of
 from decursus.running.jobs import Runner, seed_for
+from decursus.special import expit
 from decursus.study.schema import ModelSettings
 
 _PAPER_SHARE = 0.15

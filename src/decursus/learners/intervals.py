@@ -8,11 +8,11 @@ simply stops being asked. Any risk is then a sum over the answers.
 from typing import NamedTuple, Self
 
 import numpy as np
-from scipy.special import expit
 
 from decursus.arrays import Floats, Ints
 from decursus.evaluation.logistic import Trials
 from decursus.follow_up import COMPETING, EVENT, FollowUp
+from decursus.special import expit
 
 # Time is cut at these shares of exits. The last is high, as an open interval has no use for the censored.
 # Cuts are rounded, so that none is a patient's own time.

@@ -3,12 +3,12 @@
 from typing import Any, NamedTuple, Self
 
 import numpy as np
-from scipy.special import ndtri
 
 from decursus.arrays import Floats, Ints
 from decursus.cohort.cohort import Cohort
 from decursus.learners.sampling import sample_of, visible_only
 from decursus.running.compiling import njit
+from decursus.special import ndtri
 
 KNOTS = 32
 _FEWEST_AT_AN_END = 3

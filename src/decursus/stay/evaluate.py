@@ -5,9 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
-from scipy.stats import rankdata
 
-from decursus.arrays import Array, Floats, Ints
+from decursus.arrays import Array, Floats, Ints, mid_ranks
 from decursus.cox.concordance import Concordance
 from decursus.evaluation.bootstrap import Statistic, measure
 from decursus.evaluation.characteristics import characteristics
@@ -132,7 +131,7 @@ def _ranked_fairly(stays: Stays, guesses: Floats, folds: Ints) -> Floats:
     ranked = guesses.copy()
     for fold in distinct:
         own = folds == fold
-        ranked[own, 0] = (rankdata(guesses[own, 0]) - 0.5) / own.sum()
+        ranked[own, 0] = (mid_ranks(guesses[own, 0]) - 0.5) / own.sum()
     pooled, within = (statistic(stays, days)(np.ones(len(stays)))["c_index"] for days in (guesses, ranked))
     if not within - pooled > _POOLING_GAP:
         return guesses

@@ -13,8 +13,6 @@ from safetensors.numpy import load, save
 from decursus import __version__
 from decursus.arrays import State
 from decursus.errors import InputError
-from decursus.store import format_1
-from decursus.store.format_1.censoring import reason_to_fit_again
 from decursus.store.study_text import study_text
 from decursus.study.load import checked
 from decursus.study.schema import Study
@@ -43,12 +41,12 @@ def save_model(folder: Path, study: Study, state: State) -> None:
 def load_model(run: Path) -> tuple[Study, State]:
     saved_format, keys, state = _read(run)
     if saved_format == 1:
+        from decursus.store.format_1 import upgraded_model
+
         try:
-            keys, state = format_1.upgraded_model(keys, state)
+            state = upgraded_model(keys, state, run)
         except MISSING_PART as error:
             raise damaged(run, "its model lacks a part") from error
-        if reason := reason_to_fit_again(keys, run):
-            state = state[0] | {"fit_again": reason}, state[1]
     return checked(keys, f"The study saved in {run}"), state
 
 

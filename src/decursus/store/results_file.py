@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import Any
 
 from decursus.records import Record
-from decursus.store import format_1
 
 NAME = "results.json"
 
@@ -15,6 +14,5 @@ def save_results(folder: Path, results: Record) -> None:
 
 
 def load_results(folder: Path) -> dict[str, Any]:
-    """Its keys, in the current format."""
-    saved = json.loads((folder / NAME).read_bytes())
-    return saved if "format" in saved else format_1.upgraded_results(saved)
+    """Its keys. Format 1 did not give its number, and lacks only keys that have defaults."""
+    return {"format": 2} | json.loads((folder / NAME).read_bytes())

@@ -15,8 +15,6 @@ from decursus.learners.catalogue import MODELS, WITHOUT_MEASUREMENTS
 from decursus.learners.recipes import filled
 from decursus.notices import collecting
 from decursus.results.check_table import CheckTable
-from decursus.risk.check import describe
-from decursus.risk.explain.attention_groups import named_groups
 from decursus.risk.new_data import with_new_data
 from decursus.risk.unused import suited_model, used_attention, used_model_settings, used_tables
 from decursus.study.load import StudySource
@@ -52,6 +50,8 @@ class RiskTask(Task[RiskStudy, RiskData, "RiskPredictor"]):
             draft_risk(draft, [profile(path) for path in paths])
 
     def prepare(self, study: RiskStudy, models: Sequence[str] = ()) -> RiskData:
+        from decursus.risk.explain.attention_groups import named_groups
+
         study = without_absent_conditions(study)
         model = suited_model(study)
         model = filled(used_model_settings(model, models or [model.name]))
@@ -65,6 +65,8 @@ class RiskTask(Task[RiskStudy, RiskData, "RiskPredictor"]):
         return data
 
     def describe(self, data: RiskData) -> list[CheckTable]:
+        from decursus.risk.check import describe
+
         return describe(data)
 
     def fit(self, data: RiskData, runner: Runner) -> Fitted:

@@ -1,10 +1,10 @@
 """The loss by which trees learn a hazard: one score for each row, plus one intercept for each interval."""
 
 import numpy as np
-from scipy.special import expit
 
 from decursus.arrays import Floats
 from decursus.evaluation.logistic import Trials
+from decursus.special import expit
 
 
 class HazardLoss:

@@ -3,9 +3,9 @@
 from typing import NamedTuple, Self
 
 import numpy as np
-from scipy.special import expit
 
 from decursus.arrays import Flags, Floats, Ints
+from decursus.special import expit
 
 MOST_POINTS = 5
 _RIDGE = 5.0  # on an item's log odds, so that a rare item cannot win by luck

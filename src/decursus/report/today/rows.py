@@ -5,12 +5,12 @@ from datetime import datetime, timedelta
 from typing import Any, NamedTuple
 
 import polars as pl
-from scipy.special import logit
 
 from decursus.report.today import words
 from decursus.report.words.numbers import duration, percent
 from decursus.results.present import RISK_LINE, Present
 from decursus.results.reasons import NOT_MEASURED
+from decursus.special import logit
 from decursus.study.now import Moment
 
 _CLEAR_CHANGE, _SMALLEST_CHANGE = 0.4, 0.01  # in the log odds, and in the risk itself

@@ -7,7 +7,6 @@ from itertools import product
 from math import ceil
 
 import numpy as np
-from scipy.special import expit
 
 from decursus.arrays import Array, Floats, Ints
 from decursus.cohort.cohort import Cohort
@@ -22,6 +21,7 @@ from decursus.risk.explain.shapes import find_shapes
 from decursus.risk.explain.withholding import Change, Moments
 from decursus.risk.population import shareable_inputs
 from decursus.running.jobs import Runner, seed_for
+from decursus.special import expit
 
 # The sample is as large as these allow, so that explaining takes seconds at any size.
 PREDICTIONS, RECORDS = 7_000, 2_700_000

@@ -1,16 +1,16 @@
 """Occupied beds at the end of each day: those who are in now, and those still to come."""
 
+from statistics import NormalDist
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import ndtri
 
 from decursus.arrays import Floats
 from decursus.stay.beds.history import WEEK, History
 from decursus.stay.data.census import Census
 from decursus.stay.remaining import Remaining
 
-_HALF_RANGE = ndtri(0.9)  # standard deviations, for 80%
+_HALF_RANGE = NormalDist().inv_cdf(0.9)  # standard deviations, for 80%
 _SHARED_ERROR = 0.05  # of the current patients' hazards, all at once: no model fits this very week
 
 

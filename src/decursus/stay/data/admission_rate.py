@@ -3,9 +3,9 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import chdtrc
 
 from decursus.arrays import Floats
+from decursus.special import chdtrc
 
 _PARTS, _FEWEST_IN_A_PART = 10, 20
 _SAMPLE, _ROUNDS = 5_000, 200

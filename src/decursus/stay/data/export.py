@@ -4,11 +4,11 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
-from scipy.special import xlogy
 
 from decursus.arrays import Floats
 from decursus.errors import InputError
 from decursus.evaluation.privacy import MIN_PATIENTS
+from decursus.special import xlogy
 from decursus.stay.data.admission_rate import AdmissionRate
 from decursus.stay.data.long_stays import TAIL_SHARE, by_likelihood, candidate_tails
 from decursus.stay.data.stays import Stays

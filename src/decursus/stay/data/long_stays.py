@@ -1,9 +1,9 @@
 """The days of the longest stays, where an export cannot show them: smooth tails fitted to the rest."""
 
 import numpy as np
-from scipy.special import ndtr, ndtri, softmax, xlogy
 
 from decursus.arrays import Floats
+from decursus.special import ndtr, ndtri, softmax, xlogy
 from decursus.stay.data.stays import Stays
 
 TAIL_SHARE = 0.3  # of stays, the longest, that a tail is fitted to

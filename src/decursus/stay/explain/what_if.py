@@ -6,13 +6,13 @@ from typing import NamedTuple
 
 import numpy as np
 import polars as pl
-from scipy.special import ndtri
 
 from decursus.arrays import Floats
 from decursus.cox.algebra import invert
 from decursus.cox.likelihood import Likelihood
 from decursus.cox.shrinkage import fit_shrunk
 from decursus.evaluation.results import Estimate
+from decursus.special import ndtri
 from decursus.stay.data.stays import Stays
 from decursus.stay.hazards.model import FARTHEST, StayModel
 from decursus.stay.hazards.timeline import causes, on_grid, risk_sets

@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
-from scipy.special import bdtrc
 
 from decursus.arrays import Flags, Floats, State
 from decursus.cox.design import Design
@@ -13,6 +12,7 @@ from decursus.cox.risksets import RiskSets
 from decursus.encoding.encoding import Encoding
 from decursus.evaluation.privacy import MIN_PATIENTS
 from decursus.notices import notice, warn
+from decursus.special import bdtrc
 from decursus.stay.data.long_stays import days_beyond
 from decursus.stay.data.stays import Stays
 from decursus.stay.hazards.longest import LongestStays
