@@ -50,7 +50,7 @@ def integrated_brier(follow_up: FollowUp, risks: Floats, horizons: Sequence[floa
     return float(np.trapezoid(scores, horizons) / (horizons[-1] - horizons[0]))
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@njit(cache=True, nogil=True, error_model="numpy", vectorise=False, unroll=False)
 def _sweep(
     weights: Floats, order: Ints, events: Floats, errors: Floats, ends_tie: Flags
 ) -> tuple[float, float, float, float]:

@@ -9,8 +9,9 @@ from decursus.running.compiling import njit
 
 def newman_clusters(tree: Tree) -> Ints:
     """Each leaf's cluster, numbered in the order of their first leaves."""
-    communities = _merge_greedily(tree.parents, branch_weights(tree))[: tree.leaves]
-    _, first_leaves, clusters = np.unique(communities, return_index=True, return_inverse=True)
+    communities = np.arange(len(tree.parents) + 1)
+    _merge_greedily(tree.parents, branch_weights(tree), communities, np.zeros(len(communities)))
+    _, first_leaves, clusters = np.unique(communities[: tree.leaves], return_index=True, return_inverse=True)
     return np.argsort(np.argsort(first_leaves))[clusters]
 
 
@@ -20,17 +21,18 @@ def branch_weights(tree: Tree) -> Floats:
     return 1 / (lengths + 0.01 * (lengths.mean() or 1.0))
 
 
-@njit(cache=True, nogil=True)
-def _merge_greedily(parents: Ints, weights: Floats) -> Ints:
+@njit(cache=True, nogil=True, vectorise=False, unroll=False)
+def _merge_greedily(parents: Ints, weights: Floats, community: Ints, degrees: Floats) -> None:
     """Merges the two communities that raise modularity most, until none do.
 
     Communities of a tree stay connected, so exactly one edge joins any two that touch.
     """
-    community, degrees = np.arange(len(parents) + 1), np.zeros(len(parents) + 1)
     for edge, parent in enumerate(parents):
         degrees[edge] += weights[edge]
         degrees[parent] += weights[edge]
-    total = degrees.sum()
+    total = 0.0
+    for degree in degrees:
+        total += degree
     while True:
         best, kept, merged = 0.0, -1, -1
         for edge, parent in enumerate(parents):
@@ -39,7 +41,7 @@ def _merge_greedily(parents: Ints, weights: Floats) -> Ints:
             if one != other and gain > best:
                 best, kept, merged = gain, one, other
         if kept < 0:
-            return community
+            return
         degrees[kept] += degrees[merged]
         for node in range(len(community)):
             if community[node] == merged:

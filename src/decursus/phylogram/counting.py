@@ -63,7 +63,7 @@ def _n_log_n(most: int) -> Floats:
     return counts * np.log(counts.clip(1))
 
 
-@njit(cache=True, nogil=True, inline="always")
+@njit(no_cpython_wrapper=True, error_model="numpy")
 def _chance(mean: float, spread: float, table: Floats) -> float:
     """What chance saves in one cell. With fixed margins its count has `spread` times a Poisson's variance."""
     if mean >= _LARGE:
@@ -76,7 +76,7 @@ def _chance(mean: float, spread: float, table: Floats) -> float:
     return below + (mean * _STEPS - step) * (above - below)
 
 
-@njit(cache=True, nogil=True)
+@njit(no_cpython_wrapper=True, error_model="numpy")
 def _saved_by_chance(first: Ints, second: Ints, rows: int, table: Floats) -> float:
     """The saving to expect between two unrelated columns whose levels have these counts."""
     total, per_row = 0.0, 1 / rows
@@ -87,22 +87,29 @@ def _saved_by_chance(first: Ints, second: Ints, rows: int, table: Floats) -> flo
     return total
 
 
-@njit(cache=True, nogil=True)
 def _commonest_first(codes: Codes) -> tuple[Codes, Ints]:
-    recoded, margins = np.empty_like(codes), np.zeros((len(codes), _WIDTH), np.int64)
+    """Each column's levels numbered from the commonest, and their counts."""
+    counts = np.zeros((len(codes), _WIDTH), np.int64)
+    _count_levels(codes, counts)
+    levels, recoded = np.argsort(-counts, kind="stable"), np.empty_like(codes)
+    _recode(codes, np.argsort(levels), recoded)
+    return recoded, np.take_along_axis(counts, levels, 1)
+
+
+@njit(cache=True, nogil=True, vectorise=False)
+def _count_levels(codes: Codes, counts: Ints) -> None:
     for column in range(len(codes)):
-        counts, ranks = np.zeros(_WIDTH, np.int64), np.zeros(_WIDTH, np.uint8)
         for code in codes[column]:
-            counts[code] += 1
-        for rank in range(_WIDTH):
-            level = counts.argmax()
-            ranks[level], margins[column, rank], counts[level] = rank, counts[level], -1
-        for row, code in enumerate(codes[column]):
-            recoded[column, row] = ranks[code]
-    return recoded, margins
+            counts[column, code] += 1
 
 
-@njit(cache=True, nogil=True)
+@njit(cache=True, nogil=True, vectorise=False)
+def _recode(codes: Codes, ranks: Ints, recoded: Codes) -> None:
+    for column in range(len(codes)):
+        for row in range(codes.shape[1]):
+            recoded[column, row] = ranks[column, codes[column, row]]
+
+
 def _distances(
     codes: Codes,
     margins: Ints,
@@ -118,21 +125,25 @@ def _distances(
     Columns with the same number in `kinds` have the same counts of levels, and so share one `chance`.
     """
     columns, rows = codes.shape
-    levels, lengths = np.zeros(columns, np.int64), np.full(columns, n_log_n[rows])
-    for column in range(columns):
-        for count in margins[column]:
-            levels[column] += count > 0
-            lengths[column] -= n_log_n[count]
+    levels, lengths = (margins > 0).sum(axis=1), n_log_n[rows] - n_log_n[margins].sum(axis=1)
+    distances, chances = np.zeros((stop - start, columns)), np.full((stop - start, kinds.max() + 1), np.nan)
+    room = np.empty((2, rows), np.uint32), np.zeros((4, _WIDTH * _WIDTH), np.uint32)
+    _fill(codes, margins, kinds, levels, lengths, n_log_n, table, draws, start, *room, chances, distances)
+    return distances
 
-    distances, joint = np.zeros((stop - start, columns)), np.zeros((4, _WIDTH * _WIDTH), np.uint32)
-    places, offsets = np.empty(rows, np.uint32), np.empty(rows, np.uint32)
-    for x in range(start, stop):
+
+@njit(cache=True, nogil=True, error_model="numpy", unroll=False)
+def _fill(
+    codes: Codes, margins: Ints, kinds: Ints, levels: Ints, lengths: Floats, n_log_n: Floats, table: Floats,
+    draws: float, start: int, cells: Ints, joint: Ints, chances: Floats, distances: Floats,
+) -> None:  # fmt: skip
+    rows, places, offsets = codes.shape[1], cells[0], cells[1]
+    for x in range(start, start + len(distances)):
         # Rows at x's commonest level are skipped: their counts follow from the margins.
         uncommon = 0
         for row in range(rows):
             places[uncommon], offsets[uncommon] = row, codes[x, row] * _WIDTH
             uncommon += codes[x, row] > 0
-        chances = np.full(columns, np.nan)  # by the other column's kind
         for first in range(0, x, 4):
             _count_four(codes, first, places[:uncommon], offsets, joint)
             for y in range(first, min(first + 4, x)):
@@ -143,19 +154,20 @@ def _distances(
                         count = np.int64(counts[a * _WIDTH + b]) if a else rest
                         rest -= count
                         pair_length -= n_log_n[count]
-                if np.isnan(chances[kinds[y]]):
-                    chances[kinds[y]] = _saved_by_chance(
+                if np.isnan(chances[x - start, kinds[y]]):
+                    chances[x - start, kinds[y]] = _saved_by_chance(
                         margins[x, : levels[x]], margins[y, : levels[y]], rows, table
                     )
-                chance = chances[kinds[y]]
+                chance = chances[x - start, kinds[y]]
                 saved, longer = lengths[x] + lengths[y] - pair_length, max(lengths[x], lengths[y])
                 if longer - saved > 1e-12 * n_log_n[rows]:
                     distances[x - start, y] = (longer - saved) / max(longer - draws * chance, longer - saved)
-            joint[:, : levels[x] * _WIDTH] = 0
-    return distances
+            for part in range(4):
+                for cell in range(levels[x] * _WIDTH):
+                    joint[part, cell] = 0
 
 
-@njit(cache=True, nogil=True)
+@njit(no_cpython_wrapper=True)
 def _count_four(codes: Codes, first: int, places: Ints, offsets: Ints, joint: Ints) -> None:
     """Cross-tabulates one column with four others at once, which lets the processor overlap the work."""
     last = len(codes) - 1

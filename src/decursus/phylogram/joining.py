@@ -14,18 +14,22 @@ def neighbour_joining(distances: Floats, order: Ints | None = None) -> Tree:
         return Tree(leaves, np.full(leaves, leaves), np.full(leaves, distances.max() / 2))
     order = np.arange(leaves) if order is None else order
     order = order[np.argsort(np.sort(distances, axis=1).sum(axis=1)[order], kind="stable")]
-    return Tree(leaves, *_join(distances[np.ix_(order, order)].astype(np.float64, copy=False), order))
+    distances = distances[np.ix_(order, order)].astype(np.float64, copy=False)
+    parents, lengths = np.empty(2 * leaves - 3, np.int64), np.empty(2 * leaves - 3)
+    _join(distances, order, distances.sum(axis=0), np.empty(leaves), parents, lengths)
+    return Tree(leaves, parents, lengths)
 
 
-@njit(cache=True, nogil=True)
-def _join(distances: Floats, nodes: Ints) -> tuple[Ints, Floats]:
+@njit(cache=True, nogil=True, error_model="numpy", unroll=False)
+def _join(
+    distances: Floats, nodes: Ints, totals: Floats, outward: Floats, parents: Ints, lengths: Floats
+) -> None:
     """Works in place: the first `active` rows and columns are the subtrees that are not yet joined."""
     leaves = len(nodes)
-    parents, lengths = np.empty(2 * leaves - 3, np.int64), np.empty(2 * leaves - 3)
-    totals = distances.sum(axis=1)
     for active in range(leaves, 3, -1):
-        outward = totals[:active] / (active - 2)
-        first, second = _closest(distances, outward)
+        for other in range(active):
+            outward[other] = totals[other] / (active - 2)
+        first, second = _closest(distances, outward, active)
         joint, between = 2 * leaves - active, distances[first, second]
         parents[nodes[first]] = parents[nodes[second]] = joint
         lengths[nodes[first]] = (between + outward[first] - outward[second]) / 2
@@ -48,26 +52,19 @@ def _join(distances: Floats, nodes: Ints) -> tuple[Ints, Floats]:
     for tip in range(3):
         parents[nodes[tip]] = 2 * leaves - 3
         lengths[nodes[tip]] = around - distances[(tip + 1) % 3, (tip + 2) % 3]
-    return parents, lengths
 
 
-@njit(cache=True, nogil=True)
-def _closest(distances: Floats, outward: Floats) -> tuple[int, int]:
+@njit(no_cpython_wrapper=True)
+def _closest(distances: Floats, outward: Floats, active: int) -> tuple[int, int]:
     best, first, second = np.inf, 0, 1
-    for later in range(1, len(outward)):
-        row = distances[later]
-        if _any_below(row[:later], outward, best + outward[later]):
+    for later in range(1, active):
+        # Few rows hold a better pair, and counting those is much quicker than finding the minimum.
+        row, bar, better = distances[later], best + outward[later], 0
+        for earlier in range(later):
+            better += row[earlier] - outward[earlier] < bar
+        if better:
             for earlier in range(later):
                 score = row[earlier] - outward[earlier] - outward[later]
                 if score < best:
                     best, first, second = score, earlier, later
     return first, second
-
-
-@njit(cache=True, nogil=True)
-def _any_below(row: Floats, outward: Floats, bar: float) -> bool:
-    """Whether the row holds a better pair. Few do, and counting is much quicker than finding the minimum."""
-    below = 0
-    for k in range(len(row)):
-        below += row[k] - outward[k] < bar
-    return below > 0

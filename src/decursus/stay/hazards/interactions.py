@@ -54,7 +54,8 @@ def find_pairs(
     found = []
     for a, b in tried:
         (codes_a, scores_a), (codes_b, scores_b) = readings[a], readings[b]
-        table = _tabulate(codes_a, codes_b, sides[a].size, sides[b].size, rows)
+        table = np.zeros((sides[a].size * sides[b].size, rows.shape[1]))
+        _tabulate(codes_a.copy(), codes_b.copy(), sides[b].size, rows, table)  # views would compile again
         cells = np.argsort(-table[:, 0], kind="stable")[:_MOST_CELLS]
         cells = np.sort(cells[table[cells, 0] >= MIN_PATIENTS])
         options = (
@@ -122,11 +123,9 @@ def log_bayes_factor(scores: Floats, informations: Floats) -> float:
     return total
 
 
-@njit(cache=True, nogil=True)
-def _tabulate(first: Ints, second: Ints, height: int, width: int, rows: Floats) -> Floats:
-    table = np.zeros((height * width, rows.shape[1]))
+@njit(cache=True, nogil=True, vectorise=False)
+def _tabulate(first: Ints, second: Ints, width: int, rows: Floats, table: Floats) -> None:
     for row in range(len(rows)):
         cell = np.uintp(first[row] * width + second[row])
         for column in range(rows.shape[1]):
             table[cell, column] += rows[row, column]
-    return table

@@ -36,9 +36,11 @@ class Surrogate:
     def gains(self, subsets: Flags) -> Floats:
         """For each row of flags, the log marginal likelihood of those columns, less that of none."""
         shapes = np.ascontiguousarray(subsets[:, self.needs[:, 0]] & subsets[:, self.needs[:, 1]])
-        return (
-            sum(_gains(each.curvature, each.slope, shapes) for each in self.quadratics) - shapes @ self.costs
-        )
+        gains, size = np.zeros(len(shapes)), len(self.costs)
+        room = np.empty(size, np.int64), np.empty((size, size)), np.empty(size)
+        for each in self.quadratics:
+            _add_gains(each.curvature, each.slope, shapes, shapes.all(axis=0), *room, gains)
+        return gains - shapes @ self.costs
 
     def gain(self, subset: Flags) -> float:
         return float(self.gains(subset[None])[0])
@@ -93,21 +95,25 @@ class Surrogates:
         return Surrogate(quadratics, self._needs, np.repeat(self._costs / 2, 2))
 
 
-@njit(cache=True, nogil=True, fastmath=True)
-def _gains(curvature: Floats, slope: Floats, subsets: Flags) -> Floats:
+@njit(cache=True, nogil=True, fastmath=True, error_model="numpy", unroll=False)
+def _add_gains(
+    curvature: Floats,
+    slope: Floats,
+    subsets: Flags,
+    common: Flags,
+    kept: Ints,
+    factor: Floats,
+    solved: Floats,
+    gains: Floats,
+) -> None:
     """Half of slope' curvature⁻¹ slope over each subset of shapes, by Cholesky's method.
 
-    The shapes that are in every subset come first, and are factored only once.
+    The shapes that are `common` to every subset come first, and are factored only once.
     """
-    kept, shared = np.empty(len(slope), dtype=np.int64), 0
-    common = np.ones(len(slope), dtype=np.bool_)
-    for subset in range(len(subsets)):
-        for shape in range(len(slope)):
-            common[shape] &= subsets[subset, shape]
+    shared = 0
     for shape in range(len(slope)):
         kept[shared] = shape
         shared += common[shape]
-    factor, solved, gains = np.empty(curvature.shape), np.empty(len(slope)), np.zeros(len(subsets))
     for subset in range(len(subsets)):
         count = shared
         for shape in range(len(slope)):
@@ -127,5 +133,4 @@ def _gains(curvature: Floats, slope: Floats, subsets: Flags) -> Floats:
                     factor[i, i] = np.sqrt(max(entry, 1e-8 * curvature[kept[i], kept[i]]))
             solved[i] = rest / factor[i, i]
         for i in range(count):
-            gains[subset] += solved[i] ** 2 / 2
-    return gains
+            gains[subset] += solved[i] * solved[i] / 2
