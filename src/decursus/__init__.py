@@ -7,12 +7,14 @@ __version__ = "0.1.0"
 
 # Each name is imported on first use, so that `import decursus` and `decursus --help` stay quick.
 _HOMES = {
+    "AalenJohansen": "estimators.survival.curves",
     "Cohort": "estimators.cohort",
     "ConCare": "estimators.concare",
-    "CoxPH": "estimators.coxph",
+    "CoxPH": "estimators.survival.coxph",
     "DataWarning": "errors",
     "FSOPA": "estimators.fsopa",
     "InputError": "errors",
+    "KaplanMeier": "estimators.survival.curves",
     "beds": "workflows.beds",
     "check": "workflows.check",
     "compare": "workflows.compare",

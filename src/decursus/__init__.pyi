@@ -4,9 +4,11 @@ from decursus.errors import DataWarning as DataWarning
 from decursus.errors import InputError as InputError
 from decursus.estimators.cohort import Cohort as Cohort
 from decursus.estimators.concare import ConCare as ConCare
-from decursus.estimators.coxph import CoxPH as CoxPH
 from decursus.estimators.damicore import damicore as damicore
 from decursus.estimators.fsopa import FSOPA as FSOPA
+from decursus.estimators.survival.coxph import CoxPH as CoxPH
+from decursus.estimators.survival.curves import AalenJohansen as AalenJohansen
+from decursus.estimators.survival.curves import KaplanMeier as KaplanMeier
 from decursus.phylogram.opa import opa as opa
 from decursus.workflows.beds import beds as beds
 from decursus.workflows.check import check as check

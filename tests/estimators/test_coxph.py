@@ -252,7 +252,8 @@ def test_scikit_learn_can_clone_and_search_it():
     frame = simulated()
     fitted = CoxPH(ties="breslow", ridge=2.0).fit(frame, "time", "event")
     copy = clone(fitted)
-    assert copy.get_params() == {"ties": "breslow", "ridge": 2.0, "robust": None, "select": None}
+    unset = dict.fromkeys(["robust", "select", "formula", "duration", "event"])
+    assert copy.get_params() == {"ties": "breslow", "ridge": 2.0, **unset}
     assert not hasattr(copy, "coef_")
     assert_allclose(copy.fit(frame, "time", "event").coef_, fitted.coef_)
     search = GridSearchCV(

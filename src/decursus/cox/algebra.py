@@ -1,12 +1,31 @@
 """Linear algebra on information matrices, which may be singular."""
 
+from typing import NamedTuple
+
 import numpy as np
 from scipy.linalg import lapack
+from scipy.special import chdtrc
 
 from decursus.arrays import Flags, Floats, Ints
 from decursus.running.compiling import njit
 
 _REDUNDANT = 1e-10  # a term is redundant if earlier terms explain all but this share of its variance
+
+
+class ChiSquare(NamedTuple):
+    chisq: float
+    df: int
+    p: float
+
+    @classmethod
+    def of(cls, chisq: float, df: int) -> "ChiSquare":
+        return cls(float(chisq), int(df), float(chdtrc(df, chisq)) if df else float("nan"))
+
+
+def chi_square(values: Floats, variance: Floats, floors: Floats) -> ChiSquare:
+    """Tests whether `values` are all zero. One that those before it fix, by `floors`, is left out."""
+    statistics, kept = score_tests(np.ascontiguousarray(variance), values, floors, np.array([len(floors)]))
+    return ChiSquare.of(statistics[0], kept.sum())
 
 
 def invert(information: Floats, among: Flags | None = None) -> Floats:

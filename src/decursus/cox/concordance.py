@@ -3,6 +3,7 @@
 import numpy as np
 
 from decursus.arrays import Flags, Floats, Ints
+from decursus.cox.risksets import ranked
 from decursus.running.compiling import njit
 
 
@@ -29,8 +30,24 @@ class Concordance:
         return right / pairs if pairs else float("nan")
 
 
-def concordance(time: Floats, event: Flags, predicted: Floats, weights: Floats | None = None) -> float:
-    return Concordance(time, event, predicted)(weights)
+def concordance(
+    time: Floats,
+    event: Flags,
+    predicted: Floats,
+    weights: Floats | None = None,
+    start: Floats | None = None,
+    strata: Ints | None = None,
+) -> float:
+    """An event is compared only with the rows of its own stratum that were at risk then."""
+    if start is None and strata is None:
+        return Concordance(time, event, predicted)(weights)
+    # Strata are laid end to end. A censored twin of negative weight cancels each row before its entry.
+    times, courses = ranked(time, event, start)
+    offset = 0 if strata is None else strata * (len(times) + 1)
+    weights = np.ones(len(time)) if weights is None else weights
+    ends = np.append(courses.exit + offset, courses.entry + offset)
+    twinned = Concordance(ends, np.append(event, np.zeros_like(event)), np.tile(predicted, 2))
+    return twinned(np.append(weights, -weights))
 
 
 @njit(cache=True, nogil=True)

@@ -2,19 +2,20 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
-from scipy.special import chdtrc
 
 from decursus.arrays import Flags, Floats, Ints
-from decursus.cox.algebra import independent, invert, rounding_floors
-from decursus.cox.design import Design
+from decursus.cox.algebra import ChiSquare, chi_square, independent, invert, rounding_floors
+from decursus.cox.design import Block, Design
 from decursus.cox.likelihood import Likelihood, Point
 from decursus.cox.newton import climb
-from decursus.cox.risksets import RiskSets, distinct_times
-from decursus.follow_up import FollowUp
+from decursus.cox.residuals import scores
+from decursus.cox.risksets import RiskSets, ranked
 from decursus.survival_curves import kaplan_meier
 
+TimeScale = Literal["km", "rank", "identity", "log"]
 _ROUNDS = 40
 _NEARLY = 1e-8  # twice the log-likelihood still to be gained, below which a fit is all but done
 _SAMPLE_ROWS_PER_TERM = 140
@@ -37,41 +38,61 @@ class CoxFit:
 
     def robust_variance(self, clusters: Ints) -> Floats:
         """The sandwich estimate. `clusters` numbers each row's cluster from zero."""
-        return self.variance @ self.likelihood.score_spread(self.point, clusters) @ self.variance
+        spread = sum(batch.T @ batch for batch in scores(self.likelihood, self.point, clusters))
+        return self.variance @ spread @ self.variance
 
-    def proportional_hazards(self, groups: Sequence[Ints]) -> list[tuple[float, int, float]]:
+    def proportional_hazards(self, groups: Sequence[Ints], scale: TimeScale = "km") -> list[ChiSquare]:
         """Chi-square, degrees of freedom and p for each group of terms.
 
-        It is Grambsch and Therneau's score test of adding term * g(t), where g is the share of events that
-        came before t, by Kaplan-Meier.
+        It is Grambsch and Therneau's score test of adding term * g(t). By default g is the share of events
+        that came before t, by Kaplan-Meier.
         """
         likelihood, sets = self.likelihood, self.likelihood.sets
-        by_time = np.append(1 - _going_on_before(sets), 0)
+        by_time = _on_scale(sets, scale)
+        by_time = np.append((by_time - by_time.min()) / (np.ptp(by_time) or 1), 0)
         residuals = sets.observed * by_time[sets.joins] - sets.expected(self.point.risks, by_time)
         mixed, square = (likelihood.information(self.point, weight) for weight in (by_time, by_time**2))
-        score = likelihood.design.sums(residuals) - mixed @ self.variance @ self.point.score
-        left = square - mixed @ self.variance @ mixed
-        tests = []
-        for group in groups:
-            terms = group[self.estimable[group] & ~self.infinite[group]]
-            own = left[np.ix_(terms, terms)]
-            testable = independent(own, 1e-9 * np.abs(np.diag(square))[terms])
-            statistic, freedom = (
-                float(score[terms] @ invert(own, testable) @ score[terms]),
-                int(testable.sum()),
-            )
-            tests.append((statistic, freedom, float(chdtrc(freedom, statistic)) if freedom else float("nan")))
-        return tests
+        inverse = self.variance
+        if self.penalty.any():  # or what the penalty held back would pass for a change with time
+            information = likelihood.information(self.point)
+            inverse = invert(information, _estimable(likelihood, information))
+        score = likelihood.design.sums(residuals) - mixed @ inverse @ self.point.score
+        left = square - mixed @ inverse @ mixed
+        floors, testable = 1e-9 * np.abs(np.diag(square)), self.estimable & ~self.infinite
+        groups = [group[testable[group]] for group in groups]
+        return [chi_square(score[terms], left[np.ix_(terms, terms)], floors[terms]) for terms in groups]
+
+    def likelihood_ratio(self, smaller: "CoxFit | None") -> ChiSquare:
+        """Against a model that this one `holds`, or else against the one with no terms."""
+        if smaller is None:
+            base, terms = self.likelihood.sets.at(np.zeros(self.likelihood.design.rows)).log_likelihood, 0
+        else:
+            base, terms = smaller.point.log_likelihood, int(smaller.estimable.sum())
+        return ChiSquare.of(max(2 * (self.point.log_likelihood - base), 0), self.estimable.sum() - terms)
+
+    def holds(self, other: "CoxFit") -> bool:
+        """Whether these terms can express all of another model's on the same rows, as a spline can a line."""
+        theirs = other.likelihood.design
+        mixture = theirs.times(np.random.default_rng(0).normal(size=theirs.width) / theirs.ranges())
+        both = Likelihood(self.likelihood.design.joined([Block(mixture[None])]), self.likelihood.sets)
+        return not _estimable(both, both.information(both.at(np.zeros(both.design.width))))[-1]
 
 
-def _going_on_before(sets: RiskSets) -> Floats:
-    """The Kaplan-Meier curve of all strata together, unweighted, just before each set's time."""
-    # Ranks stand in for times, so that times which the risk sets take as tied are tied here too.
-    rows = len(sets.time)
-    times, ranks = distinct_times(sets.time if sets.start is None else np.append(sets.time, sets.start))
-    entries = np.zeros(rows) if sets.start is None else ranks[rows:] + 1.0
-    curve = kaplan_meier(FollowUp(entries, ranks[:rows] + 1.0, sets.event.astype(np.int64)))
-    return curve.just_before(np.searchsorted(times, sets.times) + 1.0)
+def _estimable(likelihood: Likelihood, information: Floats) -> Flags:
+    sizes = likelihood.design.ranges() ** 2 * likelihood.sets.observed.sum()
+    return independent(information, rounding_floors(information, sizes))
+
+
+def _on_scale(sets: RiskSets, scale: TimeScale) -> Floats:
+    """Each set's time. As in R, ranks and the curve are of all strata together, unweighted."""
+    if scale in ("identity", "log"):
+        return sets.times if scale == "identity" else np.log(sets.times)
+    times, follow_up = ranked(sets.time, sets.event, sets.start)
+    places = np.searchsorted(times, sets.times) + 1.0
+    if scale == "km":
+        return 1 - kaplan_meier(follow_up).just_before(places)
+    exits = np.sort(follow_up.exit)
+    return (np.searchsorted(exits, places, "left") + np.searchsorted(exits, places, "right")) / 2
 
 
 def fit_cox(

@@ -1,4 +1,4 @@
-"""The partial likelihood of coefficients, with its score, information and score residuals."""
+"""The partial likelihood of coefficients, with its score and information."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -10,7 +10,7 @@ from decursus.cox.design import Design
 from decursus.cox.risksets import Risks, RiskSets
 from decursus.running.compiling import njit
 
-_BATCH = 2048  # risk sets or clusters held at once, so that memory does not grow with untied times
+BATCH = 2048  # risk sets or clusters held at once, so that memory does not grow with untied times
 
 
 @dataclass(frozen=True)
@@ -48,75 +48,50 @@ class Likelihood:
             information -= at_risk.T @ at_risk + ending.T @ ending
         return information
 
-    def score_spread(self, point: Point, clusters: Ints) -> Floats:
-        """The sum over clusters of the outer product of their score residuals, for robust errors."""
-        sets, risks, width = self.sets, point.risks, self.design.width
-        # For each set: `hazard` sums the hazard times the mean of X up to its time, `spared` is the part of
-        # that which Efron's rule takes off for a tied event, and `means` is the mean of X.
-        hazard, spared, means = np.zeros((3, sets.count + 1, width))
-        for batch, at_risk, ending in self._totals(risks):
-            once, tied_once, plain, mixed, square = risks.efron[batch].T[:, :, None]
-            hazard[batch], spared[batch] = plain * at_risk - mixed * ending, mixed * at_risk - square * ending
-            means[batch] = (once * at_risk - tied_once * ending) / sets.event_weight[batch, None]
-        _accumulate_back(hazard, risks.carry)
-        leaves, leaving = np.full(len(clusters), sets.count), np.zeros(len(clusters))
-        leaves[sets.leavers], leaving[sets.leavers] = sets.leaves, risks.leaving_risk
-        martingale, spread = sets.observed - point.expected, np.zeros((width, width))
-        for first, rows in _batches(clusters, int(clusters.max()) + 1):
-            totals, groups = np.zeros((_BATCH, width)), clusters[rows].astype(np.int64) - first
-            self.design.add_by_group(rows, groups, martingale[rows], totals)
-            joins, risk = sets.joins[rows].astype(np.int64), risks.risk[rows]
-            _add_rows(hazard, joins, groups, risk, totals)
-            _add_rows(hazard, leaves[rows], groups, -leaving[rows], totals)
-            _add_rows(spared, joins, groups, -risk * sets.event[rows], totals)
-            _add_rows(means, joins, groups, -sets.observed[rows], totals)
-            spread += totals.T @ totals
-        return spread
+    def means(self, point: Point) -> Floats:
+        """Three tables with a line for each set, and one of zeros for the spare set.
+
+        They hold the hazard's step times the mean of X, the part of that which Efron's rule spares a tied
+        event, and the mean of X. The first two are scaled as the set's risks are.
+        """
+        steps, spared, means = tables = np.zeros((3, self.sets.count + 1, self.design.width))
+        for batch, at_risk, ending in self._totals(point.risks):
+            once, tied_once, plain, mixed, square = point.risks.efron[batch].T[:, :, None]
+            steps[batch], spared[batch] = plain * at_risk - mixed * ending, mixed * at_risk - square * ending
+            means[batch] = (once * at_risk - tied_once * ending) / self.sets.event_weight[batch, None]
+        return tables
 
     def _totals(self, risks: Risks) -> Iterator[tuple[slice, Floats, Floats]]:
         """For a batch of sets at a time, the risk-weighted sums of X over each set and over its events."""
         sets, running = self.sets, np.zeros(self.design.width)
-        joining, leaving = _batches(sets.joins, sets.count), _batches(sets.leaves, sets.count)
+        joining, leaving = batches(sets.joins, sets.count), batches(sets.leaves, sets.count)
         for (first, rows), (_, leavers) in zip(joining, leaving, strict=True):
-            size = min(_BATCH, sets.count - first)
+            size = min(BATCH, sets.count - first)
             totals = np.zeros((2 * size, self.design.width))
             groups = sets.joins[rows].astype(np.int64) - first + size * sets.event[rows]
             self.design.add_by_group(rows, groups, risks.risk[rows], totals)
             groups = sets.leaves[leavers].astype(np.int64) - first
             self.design.add_by_group(sets.leavers[leavers], groups, -risks.leaving_risk[leavers], totals)
-            batch = slice(first, first + size)
-            _accumulate(totals[:size], totals[size:], risks.carry[batch], running)
-            yield batch, totals[:size], totals[size:]
+            batch, at_risk, ending = slice(first, first + size), totals[:size], totals[size:]
+            at_risk += ending
+            at_risk[0] += risks.carry[first] * running
+            accumulate(at_risk, risks.carry[batch])
+            running = at_risk[-1].copy()
+            yield batch, at_risk, ending
 
 
-def _batches(groups: Ints, count: int) -> Iterator[tuple[int, Ints]]:
+def batches(groups: Ints, count: int) -> Iterator[tuple[int, Ints]]:
     """Each batch's first group and its rows, for the groups below `count`."""
     rows = np.flatnonzero(groups < count)
-    batches = (groups[rows] // _BATCH).astype(np.uint16)
-    firsts = range(0, count, _BATCH)
-    ends = np.bincount(batches, minlength=len(firsts)).cumsum()
-    return zip(firsts, np.split(rows[np.argsort(batches, kind="stable")], ends), strict=False)
+    numbers = (groups[rows] // BATCH).astype(np.uint16)
+    firsts = range(0, count, BATCH)
+    ends = np.bincount(numbers, minlength=len(firsts)).cumsum()
+    return zip(firsts, np.split(rows[np.argsort(numbers, kind="stable")], ends), strict=False)
 
 
 @njit(cache=True, nogil=True)
-def _accumulate(others: Floats, ending: Floats, carry: Floats, running: Floats) -> None:
-    for k in range(len(others)):
-        for term in range(len(running)):
-            running[term] = running[term] * carry[k] + others[k, term] + ending[k, term]
-            others[k, term] = running[term]
-
-
-@njit(cache=True, nogil=True)
-def _accumulate_back(steps: Floats, carry: Floats) -> None:
-    for k in range(len(steps) - 2, -1, -1):
-        for term in range(steps.shape[1]):
-            steps[k, term] += carry[k + 1] * steps[k + 1, term]
-
-
-@njit(cache=True, nogil=True)
-def _add_rows(table: Floats, lines: Ints, groups: Ints, weights: Floats, totals: Floats) -> None:
-    for i in range(len(lines)):
-        if weights[i] != 0:
-            line, total = table[lines[i]], totals[groups[i]]
-            for term in range(len(line)):
-                total[term] += weights[i] * line[term]
+def accumulate(lines: Floats, carry: Floats) -> None:
+    """Running totals, in place, in which the total so far is multiplied by `carry` at each line."""
+    for k in range(1, lines.shape[0]):
+        for term in range(lines.shape[1]):
+            lines[k, term] += carry[k] * lines[k - 1, term]

@@ -6,6 +6,7 @@ from typing import Literal
 import numpy as np
 
 from decursus.arrays import Flags, Floats, Ints
+from decursus.follow_up import FollowUp
 from decursus.running.compiling import njit
 
 Ties = Literal["efron", "breslow"]
@@ -111,6 +112,11 @@ class RiskSets:
             ties=self.ties,
         )
 
+    def is_like(self, other: "RiskSets") -> bool:
+        """Whether both give any linear predictor the same likelihood."""
+        parts = ("joins", "leavers", "leaves", "_fresh", "event", "weights", "tied")
+        return all(np.array_equal(getattr(self, part), getattr(other, part)) for part in parts)
+
     def at(self, predictor: Floats) -> Risks:
         shift, carry, risk, linear = _rescale(predictor, self.joins, self._fresh, self.observed)
         np.exp(risk, out=risk)
@@ -148,6 +154,16 @@ def distinct_times(times: Floats) -> tuple[Floats, Ints]:
     rounding = np.maximum(_SAME_TIME * np.minimum(size, spread), _LAST_DIGITS * np.maximum(size, spread))
     new = np.diff(distinct, prepend=-np.inf) > rounding
     return distinct[new], (new.cumsum() - 1)[places]
+
+
+def ranked(time: Floats, cause: Ints | Flags, start: Floats | None = None) -> tuple[Floats, FollowUp]:
+    """The distinct times, and the courses with each time's rank, from 1, in its place.
+
+    So times that the risk sets take as tied are tied here too, and any `start` is a late entry.
+    """
+    times, ranks = distinct_times(time if start is None else np.append(time, start))
+    entries = np.zeros(len(time)) if start is None else ranks[len(time) :] + 1.0
+    return times, FollowUp(entries, ranks[: len(time)] + 1.0, cause.astype(np.int64))
 
 
 @njit(cache=True, nogil=True)

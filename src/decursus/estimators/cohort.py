@@ -1,15 +1,23 @@
 """`dc.Cohort`: cohorts for use from Python, where the caller does the splitting."""
 
-from dataclasses import fields
+from dataclasses import dataclass, fields, replace
 from typing import Any, Self
 
+import numpy as np
+from sklearn.model_selection import StratifiedGroupKFold
+
+from decursus.arrays import Ints
 from decursus.cohort import cohort as arrays
 from decursus.cohort.build import build_unsplit, read_for_model
 from decursus.errors import InputError
 from decursus.study.load import StudySource, checked, load_study, read_keys
 from decursus.study.schema import RiskStudy, Study
 
+# Folds taken in order cut a patient at each of their edges. Folds taken at random cut most.
+_EDGES, _CUT_SHARE = 4, 0.05
 
+
+@dataclass(frozen=True, eq=False, repr=False)
 class Cohort(arrays.Cohort):
     """Subjects, their measurements, and one row for each prediction, as flat arrays.
 
@@ -17,7 +25,44 @@ class Cohort(arrays.Cohort):
     >>> cohort = Cohort.from_study(hospital(patients=100).study())  # simulated
     >>> cohort.baseline_names
     ('age', 'diabetes', 'sex')
+    >>> train, test = cohort.folds(5)[0]
+    >>> set(cohort[train].groups) & set(cohort[test].groups)
+    set()
     """
+
+    cut: tuple[int, ...] = ()  # patients of whom indexing took only some rows
+
+    @property
+    def shape(self) -> tuple[int]:
+        """With indexing, this lets scikit-learn split a cohort as it does an array."""
+        return (len(self),)
+
+    @property
+    def groups(self) -> Ints:
+        """A number for each row's patient, as scikit-learn's `groups`."""
+        return self.patients[self.point_subjects]
+
+    def folds(self, count: int = 5, seed: int = 0) -> list[tuple[Ints, Ints]]:
+        """Training and test rows for scikit-learn's `cv`. Patients stay whole; events are spread evenly."""
+        splitter = StratifiedGroupKFold(count, shuffle=True, random_state=seed)
+        return list(splitter.split(self.groups, self.labels == 1, self.groups))
+
+    def __getitem__(self, key: Any) -> Self:
+        """These rows, as one side of a split.
+
+        A patient with rows left behind may be on the other side too, so `ConCare` will not learn from them.
+        If that would cost more than a few patients, the split is refused.
+        """
+        rows = np.atleast_1d(np.arange(len(self))[key])
+        inside = np.isin(np.arange(len(self)), rows)
+        cut, patients = np.intersect1d(self.groups[inside], self.groups[~inside]), len(np.unique(self.groups))
+        if len(cut) > max(_EDGES, _CUT_SHARE * patients):
+            raise InputError(
+                f"This split puts {len(cut):,} of {patients:,} patients on both sides, which would flatter "
+                "the model. Give `cv=cohort.folds(5)`, or `GroupKFold` with `groups=cohort.groups`. To keep "
+                "some rows and drop the rest, use `cohort.take(rows)`."
+            )
+        return replace(self.take(rows), cut=(*self.cut, *cut.tolist()))
 
     @classmethod
     def from_study(cls, study: StudySource, like: arrays.Cohort | None = None, labelled: bool = True) -> Self:

@@ -16,6 +16,7 @@ from decursus.evaluation.binary import statistic
 from decursus.learners.catalogue import WITHOUT_MEASUREMENTS
 from decursus.learners.correction import corrected_curves
 from decursus.learners.ensemble import make_model
+from decursus.notices import notice
 from decursus.running.jobs import Runner
 from decursus.study.schema import ModelSettings
 
@@ -61,8 +62,11 @@ class ConCare(ClassifierMixin, BaseEstimator):
         self.decorrelation, self.device, self.seed, self.jobs = decorrelation, device, seed, jobs
 
     def fit(self, cohort: Cohort, y: Any = None) -> Self:
-        """Learns from every row that was followed. `y`, one label or NaN a row, replaces its labels."""
-        cohort = _relabelled(cohort, y)
+        """Learns from every row that was followed. `y`, one label or NaN a row, replaces other labels."""
+        cohort = _in_order(_relabelled(cohort, y))[0]
+        if cut := getattr(cohort, "cut", ()):
+            notice(f"The split cut through {len(set(cut))} patients, so the model does not learn from them.")
+            cohort = cohort.take(np.flatnonzero(~np.isin(cohort.patients[cohort.point_subjects], cut)))
         chosen = {key: value for key, value in self.get_params().items() if key not in ("seed", "jobs")}
         if not cohort.variables:  # so a network would have no series to read
             chosen["name"] = WITHOUT_MEASUREMENTS[0]
@@ -82,20 +86,21 @@ class ConCare(ClassifierMixin, BaseEstimator):
 
     def predict_proba(self, cohort: Cohort) -> Floats:
         """[row, no event | event] for every row. Variables and levels are matched by name."""
-        asked = self._asked(cohort)
-        risks = self.model_.risks(*asked)[:, 0]
+        asked, places = self._asked(cohort)
+        risks = self.model_.risks(*asked)[places, 0]
         return np.column_stack([1 - risks, risks])
 
     def predict_curves(self, cohort: Cohort) -> Curves:
         """Each row's chance of the event, and of a competing end, by several times up to the last horizon."""
-        asked = self._asked(cohort)
+        asked, places = self._asked(cohort)
         model, curves = self.model_, self.model_.curves(*asked)
         curves = corrected_curves(curves, model.intervals.places, model.risks_of_curves(curves))
-        return Curves(model.intervals.ends, *np.moveaxis(curves, 2, 0))
+        return Curves(model.intervals.ends, *np.moveaxis(curves[places], 2, 0))
 
-    def _asked(self, cohort: Cohort) -> tuple[Cohort, Ints, Runner]:
+    def _asked(self, cohort: Cohort) -> tuple[tuple[Cohort, Ints, Runner], Ints]:
         check_is_fitted(self)
-        return align(_relabelled(cohort, None), *self._inputs), np.arange(len(cohort)), Runner.of(self.jobs)
+        cohort, places = _in_order(_relabelled(cohort, None))
+        return (align(cohort, *self._inputs), np.arange(len(cohort)), Runner.of(self.jobs)), places
 
     def predict(self, cohort: Cohort) -> Ints:
         """1 where the risk is above one half."""
@@ -109,6 +114,12 @@ class ConCare(ClassifierMixin, BaseEstimator):
         return float(statistic(outcomes, risks)(np.ones(len(risks)))["auroc"])
 
 
+def _in_order(cohort: Cohort) -> tuple[Cohort, Ints]:
+    """By subject and time, as the learners need and a shuffled split is not; and where each row went."""
+    order = np.lexsort((cohort.point_times, cohort.point_subjects))
+    return (cohort.take(order) if (np.diff(order) < 0).any() else cohort), np.argsort(order)
+
+
 def _relabelled(cohort: Cohort, y: Any) -> Cohort:
     if not isinstance(cohort, Cohort):
         raise InputError(
@@ -119,4 +130,5 @@ def _relabelled(cohort: Cohort, y: Any) -> Cohort:
     labels = np.asarray(y, np.float32)
     if labels.shape != cohort.labels.shape or not np.isin(labels[~np.isnan(labels)], (0, 1)).all():
         raise InputError(f"`y` needs 0, 1 or NaN for each of the cohort's {len(cohort):,} rows.")
-    return cohort.with_labels(labels)
+    # A scorer such as "roc_auc" needs `y`. Giving the cohort's own must not cost the model its event times.
+    return cohort if np.array_equal(labels, cohort.labels, equal_nan=True) else cohort.with_labels(labels)

@@ -23,13 +23,41 @@ def as_frame(data: Any) -> pl.DataFrame:
     return frame
 
 
+def outcome_columns(y: Any) -> dict[str, Any]:
+    """A survival target's columns by role: (duration), (duration, event) or (start, duration, event).
+
+    A first column of 0 and 1 is the event, as in scikit-survival, unless the last is one too.
+    """
+    if isinstance(y, pl.DataFrame):
+        columns = y.get_columns()
+    elif hasattr(y, "iloc"):
+        columns = [y] if y.ndim == 1 else [column for _, column in y.items()]
+    elif isinstance(y, pl.Series):
+        columns = [y]
+    elif (array := np.asarray(y)).dtype.names:
+        columns = [array[name] for name in array.dtype.names]
+    else:
+        columns = list(array.T) if array.ndim == 2 else [array]
+    if not 1 <= len(columns) <= 3:
+        raise InputError(f"`y` has {len(columns)} columns. Give one, or two: duration, then event.")
+    if _holds_flags(columns[0]) and not _holds_flags(columns[-1]):
+        columns = [*columns[1:], columns[0]]
+    roles = ("start", "duration", "event") if len(columns) == 3 else ("duration", "event")
+    return dict(zip(roles, columns, strict=False))
+
+
+def _holds_flags(column: Any) -> bool:
+    values = np.asarray(column)
+    return values.dtype.kind in "biufO" and set(values.ravel().tolist()) <= {0, 1}
+
+
 def _converted(data: Any) -> pl.DataFrame:
     if isinstance(data, pl.DataFrame | pl.LazyFrame):
         return data.lazy().collect()
     if hasattr(data, "iloc"):
         return pl.DataFrame(pandas_columns(data))
     if not isinstance(data, Mapping):
-        if (array := np.asarray(data)).ndim != 2:
+        if (array := data.toarray() if hasattr(data, "toarray") else np.asarray(data)).ndim != 2:
             raise ValueError(f"it has {array.ndim} dimensions, not 2")
         data = {f"x{k}": values for k, values in enumerate(array.T)}
     return pl.DataFrame([_column(str(name), values) for name, values in data.items()])

@@ -14,7 +14,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from decursus.arrays import Flags, Floats
 from decursus.columns.kinds import holds_codes
 from decursus.errors import InputError, did_you_mean
-from decursus.estimators.frames import as_frame
+from decursus.estimators.frames import as_frame, outcome_columns
 from decursus.phylogram.coding import is_text
 from decursus.running.jobs import Runner
 from decursus.stay.data.row_order import row_hashes, stay_order
@@ -124,20 +124,16 @@ def _typed(column: pl.Series) -> pl.Series:
 
 
 def _outcome(y: Any, event: Any) -> tuple[Floats, Flags]:
-    y = np.asarray(y)
-    if y.dtype.names is not None and len(y.dtype.names) == 2:
-        flag, time = sorted(y.dtype.names, key=lambda name: y.dtype[name].kind != "b")
-        y, event = y[time], y[flag]
-    elif y.ndim == 2 and y.shape[1] == 2:
-        y, event = y.T
-    y = check_array(y, ensure_2d=False, dtype=np.float64, input_name="y")
-    if y.size != len(y):
-        raise InputError(f"`y` has {y.shape[1]} columns. Give one, or two: duration, then event.")
+    columns = outcome_columns(y)
+    if "start" in columns:
+        raise InputError("`y` has 3 columns. Give one, or two: duration, then event.")
+    y = check_array(columns["duration"], ensure_2d=False, dtype=np.float64, input_name="y")
+    event = columns.get("event", event)
     event = np.ones(len(y)) if event is None else np.asarray(event)
     if not np.isin(event, (0, 1)).all():
         raise InputError("Events must be 0 or 1. Where `y` has two columns, they are duration, then event.")
     # Cox's likelihood sees only the order, so a target below zero may be moved.
-    return y.ravel() - min(y.min(), 0), event.astype(bool)
+    return y - min(y.min(), 0), event.astype(bool)
 
 
 def _stays(predictors: list[pl.Series], days: Floats, ended: Flags, groups: Any) -> Stays:

@@ -1,0 +1,1 @@
+"""Cox regression and survival curves on a caller's own table."""
