@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import lapack
-from scipy.special import chdtrc
 
 from decursus.arrays import Flags, Floats, Ints
 from decursus.running.compiling import njit
+from decursus.special import chdtrc
 
 _REDUNDANT = 1e-10  # a term is redundant if earlier terms explain all but this share of its variance
 

@@ -73,13 +73,13 @@ class CoxFit:
     def holds(self, other: "CoxFit") -> bool:
         """Whether these terms can express all of another model's on the same rows, as a spline can a line."""
         theirs = other.likelihood.design
-        mixture = theirs.times(np.random.default_rng(0).normal(size=theirs.width) / theirs.ranges())
+        mixture = theirs.times(np.random.default_rng(0).normal(size=theirs.width) / theirs.ranges)
         both = Likelihood(self.likelihood.design.joined([Block(mixture[None])]), self.likelihood.sets)
         return not _estimable(both, both.information(both.at(np.zeros(both.design.width))))[-1]
 
 
 def _estimable(likelihood: Likelihood, information: Floats) -> Flags:
-    sizes = likelihood.design.ranges() ** 2 * likelihood.sets.observed.sum()
+    sizes = likelihood.design.ranges**2 * likelihood.sets.observed.sum()
     return independent(information, rounding_floors(information, sizes))
 
 

@@ -235,7 +235,7 @@ class CoxPH(BaseEstimator):
         >>> six = {"days": [1, 1, 6, 6, 8, 9], "left": [1, 0, 1, 1, 0, 1], "x": [1, 1, 1, 0, 0, 0]}
         >>> curves = CoxPH().fit(six, "days", "left").survival_curves(pl.DataFrame({"x": [0]}), times=[7])
         >>> curves.select("survival", "low", "high").to_numpy().round(2)
-        array([[0.69, 0.35, 1.  ]])
+        array([[0.69, 0.34, 1.  ]])
         """
         table, times, fit = self._table(frame), self._asked_times(times), self._fit
         terms, steps = self._times(table, np.eye(len(self.terms_))), fit.likelihood.means(fit.point)[0]

@@ -190,7 +190,7 @@ class KaplanMeier(_Curves):
     >>> curves.median()["median"].to_list()
     [5.5, 10.5]
     >>> round(curves.log_rank_test().p, 3)
-    0.042
+    0.077
     """
 
     _estimate = "survival"

@@ -3,10 +3,10 @@
 from typing import Literal
 
 import numpy as np
-from scipy.special import ndtri
 
 from decursus.arrays import Floats
 from decursus.errors import InputError
+from decursus.special import ndtri
 
 Interval = Literal["log", "log-log", "plain"]
 
