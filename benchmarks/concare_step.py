@@ -7,6 +7,7 @@ building the batch from raw records, with no variables dropped; PyHealth's grid 
 """
 
 import sys
+from functools import partial
 
 # ruff: noqa: E402
 from timing import best_of, one_thread, print_table
@@ -14,16 +15,14 @@ from timing import best_of, one_thread, print_table
 one_thread()
 
 import numpy as np
-import torch
 from pyhealth_peer import step_and_prediction
 
 from decursus.learners.intervals import Intervals
 from decursus.learners.learner import Lesson
 from decursus.learners.network.batching import Batcher
-from decursus.learners.network.hazards import HazardNetwork
 from decursus.learners.network.objective import Objective
-from decursus.learners.network.training import adam, network_logits
-from decursus.networks.concare import ConCareNetwork
+from decursus.learners.network.optimiser import Optimiser
+from decursus.learners.recipes import filled
 from decursus.networks.kernels.workspace import computing
 from decursus.study.schema import ModelSettings
 
@@ -31,24 +30,18 @@ ROWS = np.arange(256)
 
 
 def ours(cohort, batcher, device, rows=ROWS):
-    network = ConCareNetwork(batcher.shape(hidden=32, heads=4), torch.Generator().manual_seed(0), 1.0).to(
-        device
-    )
-    intervals = Intervals.at_horizons(cohort.horizons)
-    network = HazardNetwork(network, intervals).to(device)
+    settings = filled(ModelSettings(name="concare-net", recipe="paper", device=device))
     objective = Objective(
-        network, batcher, cohort, Lesson(rows, rows, intervals, ModelSettings(recipe="paper"), seed=0)
+        batcher, cohort, Lesson(rows, rows, Intervals.at_horizons(cohort.horizons), settings, 0)
     )
-    optimiser, shares = adam(objective.weights, 1e-3, 0), np.full(len(rows), 1 / len(rows), np.float32)
+    pupil, shares = objective.pupil, np.full(len(rows), 1 / len(rows), np.float32)
+    optimiser = Optimiser(pupil.weights, 1e-3, 0)
 
     def step():
-        network.train()
-        loss = objective.backpropagate(rows, shares)
+        objective.backpropagate(rows, objective.trials(rows, shares), optimiser.add)
         optimiser.step()
-        optimiser.zero_grad()
-        return loss.item()
 
-    return step, lambda: network_logits(network.eval(), batcher, cohort, rows)
+    return step, lambda: batcher.in_pieces(partial(pupil.logits, pupil.weights), cohort, rows)
 
 
 def rows(cohort, device):

@@ -1,4 +1,3 @@
-import copy
 from dataclasses import replace
 
 import numpy as np
@@ -15,8 +14,14 @@ from decursus.learners.ensemble import RiskModel, make_model
 from decursus.learners.intervals import Intervals
 from decursus.learners.learner import Lesson
 from decursus.learners.member import _teach
+from decursus.learners.network.batching import Batcher
 from decursus.learners.network.learner import NetworkLearner
-from decursus.learners.network.training import _batches, adam
+from decursus.learners.network.objective import Objective
+from decursus.learners.network.optimiser import Optimiser
+from decursus.learners.network.pupil import new_network
+from decursus.learners.network.training import _batches
+from decursus.learners.network.weights import Weights
+from decursus.learners.recipes import filled
 from decursus.learners.summary_learners import Logistic, Trees
 from decursus.running.jobs import Runner
 from decursus.simulate.measurements import hospital
@@ -87,16 +92,55 @@ def test_the_teachers_folds_keep_each_patient_whole_and_apart_from_stopping(coho
 
 def test_only_matrices_decay():
     generator = torch.Generator().manual_seed(0)
-    ours = [torch.nn.Parameter(torch.randn(shape, generator=generator)) for shape in ((3, 4), (5,), (0, 2))]
-    theirs = copy.deepcopy(ours)
+    theirs = [torch.nn.Parameter(torch.randn(shape, generator=generator)) for shape in ((5,), (3, 4), (0, 2))]
+    ours = Weights({name: weight.detach().numpy() for name, weight in zip("abc", theirs, strict=True)})
     groups = [{"params": [w], "weight_decay": 0.3 * (w.ndim > 1)} for w in theirs]
-    optimisers = adam(ours, 0.05, 0.3), torch.optim.AdamW(groups, 0.05)
+    optimiser, usual = Optimiser(ours, 0.05, 0.3), torch.optim.AdamW(groups, 0.05)
     for _ in range(5):
-        for weights, optimiser in zip((ours, theirs), optimisers, strict=True):
-            optimiser.zero_grad()
-            sum(weight.sin().sum() for weight in weights).backward()
-            optimiser.step()
-    torch.testing.assert_close(ours, theirs)
+        usual.zero_grad()
+        sum(weight.sin().sum() for weight in theirs).backward()
+        usual.step()
+        optimiser.add({name: np.cos(weight) for name, weight in ours.items()})
+        optimiser.step()
+    torch.testing.assert_close([torch.from_numpy(ours[name]) for name in "abc"], theirs)
+
+
+def test_the_objectives_gradient_is_the_same_through_kernels_and_through_torch(cohort):
+    """The second is how a GPU trains. Both are held to autograd on the loss, written out in full."""
+    rows, settings = cohort.labelled[:40], filled(ModelSettings(hidden=8, device="cpu"))
+    intervals, rng = Intervals.fitted(cohort.follow_up.take(rows), cohort.horizons), np.random.default_rng(0)
+    taught = rng.normal(size=(len(rows), len(intervals.ends), intervals.causes)).astype(np.float32)
+    lesson, batcher = (
+        Lesson(rows, rows, intervals, settings, 0, taught=taught),
+        Batcher.fitted(cohort, rows, True),
+    )
+    objective, chosen = Objective(batcher, cohort, lesson), np.arange(len(rows))
+    pupil, trials = objective.pupil, objective.trials(chosen, np.full(len(rows), 1 / 40, np.float32))
+    pupil.weights["readouts"][:] = rng.normal(size=pupil.weights["readouts"].shape) / 3
+    network = new_network(settings, batcher, pupil.hazards, seed=0)
+    network.kernels, found = False, []
+    for pupil._modules in (None, (network, network)):
+        objective.rng = np.random.default_rng(1)
+        objective.backpropagate(chosen, trials, found.append)
+
+    objective.rng = np.random.default_rng(1)
+    now, later = objective._batch(rows), batcher.batch(cohort, rows)
+    own = {name: torch.tensor(pupil.weights[name], requires_grad=True) for name in ("intercepts", "readouts")}
+    (scores, penalty), tokens = network.with_tokens(now)
+    logits = (scores @ torch.tensor(pupil.hazards._shapes) + own["intercepts"]).reshape(taught.shape)
+    at_risk, events = torch.tensor(trials).unbind(1)
+    loss = (at_risk * torch.nn.functional.softplus(logits) - events * logits).sum() + penalty
+    forecasts, coming = tokens @ own["readouts"].mT, later.seen - now.seen
+    for (variable, point), count in np.ndenumerate(coming):
+        loss = loss + 0.3 * (forecasts[variable, point, 1] - np.log1p(count)) ** 2 / coming.size
+        if count:
+            end = later.offsets[variable * len(rows) + point + 1]
+            mean = later.inputs[end - count : end, 0].mean()
+            loss = loss + (forecasts[variable, point, 0] - mean) ** 2 / (coming > 0).sum()
+    loss.backward()
+    for name, weight in (dict(network.named_parameters()) | own).items():
+        for gradients in found:
+            np.testing.assert_allclose(gradients[name], weight.grad, atol=2e-6, rtol=1e-4, err_msg=name)
 
 
 def test_the_network_notices_that_a_test_was_skipped():

@@ -14,8 +14,8 @@ from decursus.networks.baselines.layers import sinusoids
 from decursus.networks.baselines.recurrent import AdditiveAttention, divergence
 from decursus.networks.baselines.visits import BINS, WINDOW, Binning, in_windows
 from decursus.networks.batch import Batch, Shape
-from decursus.networks.building import build_network
 from decursus.networks.catalogue import NETWORKS
+from decursus.networks.modules import build_network
 
 SHAPE = Shape(variables=3, features=2, baseline=2, hidden=4, heads=2)
 
@@ -155,7 +155,7 @@ def test_dense_interpolation():
 def test_concare_pe_is_time_aware_attention_over_values_with_positions():
     batch, series = random_batch(2), network("concare-pe").series
     series.log_decay += torch.tensor([0.3, -0.2, 0.1])
-    found = series(batch, kernels=True)
+    found = series(batch)
     for variable, weights in enumerate(series.input):
         inputs, subjects, ages, seen = plain.padded_series(batch, variable, weights)
         states = inputs @ weights[:-1] + weights[-1] + sinusoids(inputs.shape[1], weights)
@@ -172,7 +172,7 @@ def test_concare_mc_is_time_aware_attention_over_whole_visits():
     states = series.gru.along(torch.tensor([[[1.0, 0, 1, 0], [1, 3, 0, 1], [-2, 3, 1, 0]]]))
     weights = series.query, series.key, series.log_decay
     expected = plain.attend_over_time(states, torch.tensor([[4.0, 3, 0]]), torch.tensor([3]), *weights)
-    torch.testing.assert_close(series(batch, kernels=True)[0], expected)
+    torch.testing.assert_close(series(batch)[0], expected)
 
 
 def test_concare_de_is_the_same_network_without_the_penalty():

@@ -8,7 +8,7 @@ import torch
 from random_batches import lively_network, random_batch
 
 from decursus.networks import equations as plain
-from decursus.networks.concare import decorrelation_loss
+from decursus.networks.equations import decorrelation_loss
 
 
 @pytest.mark.parametrize(
@@ -58,7 +58,7 @@ def test_equations_8_to_11_are_torchs_encoder_layer():
         *context.second_norm.chunk(2),
     )
     layer.load_state_dict(dict(zip(layer.state_dict(), weights, strict=True)))
-    torch.testing.assert_close(context(x, kernels=False)[1], layer(x))
+    torch.testing.assert_close(context(x)[1], layer(x))
 
 
 def test_equations_14_to_19_token_by_token():

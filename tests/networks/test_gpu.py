@@ -4,16 +4,16 @@ import pytest
 import torch
 from random_batches import assert_matches_plain, lively_network, outputs_and_gradients, random_batch
 
-from decursus.networks.kernels import fused
+from decursus.networks.concare import ConCareNetwork
 
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
 
 
 @pytest.fixture
 def on_triton(monkeypatch):
-    monkeypatch.setattr(
-        fused, "encode_series", pytest.importorskip("decursus.networks.kernels.fused_gpu").encode_series
-    )
+    """A module on the CPU is made to do as one on a GPU does."""
+    pytest.importorskip("triton")
+    monkeypatch.setattr(ConCareNetwork, "on_gpu", True)
 
 
 SMALL = [

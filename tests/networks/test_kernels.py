@@ -3,9 +3,13 @@ import pytest
 import torch
 from random_batches import assert_matches_plain, lively_network, outputs_and_gradients, random_batch
 
-from decursus.networks.kernels import fused
+from decursus.networks.kernels.passes import ConCarePass
 from decursus.networks.kernels.workspace import computing
 from decursus.running.jobs import Runner
+
+
+def arrays_of(network):
+    return {name: weight.detach().numpy() for name, weight in network.named_parameters()}
 
 
 @pytest.mark.parametrize(
@@ -63,7 +67,7 @@ def test_two_passes_before_one_backward_keep_their_own_tapes():
 def test_record_weights_sum_to_one_over_what_the_point_sees():
     batch = random_batch(3, most_points=1)
     weights = np.zeros(len(batch.times), np.float32)
-    fused.encode_series(batch, lively_network(batch, 16, 2, 0).series.weights, weights)
+    ConCarePass(arrays_of(lively_network(batch, 16, 2, 0)), 2, batch, record_weights=weights)
     for series, seen in zip(np.split(weights, batch.offsets[1:-1]), batch.seen.ravel(), strict=True):
         assert series[:seen].sum() == pytest.approx(min(seen, 1), abs=1e-6)
         assert not series[seen:].any()

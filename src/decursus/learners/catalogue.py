@@ -17,6 +17,11 @@ class Model(NamedTuple):
     learners: tuple[str, ...]  # in the tuned recipe, the last is taught by those before it
     network: Architecture | None = None
 
+    @property
+    def has_kernels(self) -> bool:
+        """Whether its network is ConCare whole, which runs without torch and whose attention can be read."""
+        return self.network is not None and self.network.attends
+
 
 _LEARNERS = {
     "trees": "summary_learners:Trees",

@@ -186,8 +186,7 @@ class RiskModel:
     @property
     def attends(self) -> bool:
         """Whether `learners.network.attention` applies."""
-        network = model_named(self.settings.name).network
-        return network is not None and network.attends
+        return model_named(self.settings.name).has_kernels
 
     @property
     def training(self) -> TrainingLog:

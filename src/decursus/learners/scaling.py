@@ -1,18 +1,16 @@
 """Scalers for a network's inputs, fitted on training patients alone."""
 
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from decursus.arrays import Floats, Ints
 from decursus.cohort.cohort import Cohort
 from decursus.learners.sampling import sample_of, visible_only
-from decursus.running.compiling import njit
 from decursus.special import ndtri
 
 KNOTS = 32
 _FEWEST_AT_AN_END = 3
-index: Any = np.uintp  # unsigned, which spares numba's check for a negative index
 
 
 def common_range(values: Floats, patients: Ints) -> tuple[float, float]:
@@ -53,17 +51,6 @@ def knots_for(values: Floats, patients: Ints, ranked: bool) -> Floats:
 
 # Knots lie closer together in the tails, where normal scores change fastest.
 _SHARE_OF_KNOT = np.linspace(-1, 1, 101), 0.5 + np.sin(np.linspace(-1, 1, 101) * np.pi / 2) / 2
-
-
-@njit(forceinline=True, no_cpython_wrapper=True, error_model="numpy")
-def score_of(value: float, knots: Floats) -> float:
-    """The value's score on the line of `knots_for`."""
-    value, low = min(max(value, knots[0, 0]), knots[0, KNOTS - 1]), index(0)
-    for half in (16, 8, 4, 2, 1):
-        low += index(half * (knots[0, low + index(half)] < value))
-    high = low + index(1)
-    share = (value - knots[0, low]) / max(knots[0, high] - knots[0, low], 1e-300)
-    return knots[1, low] + share * (knots[1, high] - knots[1, low])
 
 
 class SeriesScaler(NamedTuple):

@@ -9,7 +9,7 @@ from typing import NamedTuple
 class Architecture(NamedTuple):
     title: str
     builder: str  # `module:name` under `networks`, of a class that takes a shape and a generator
-    attends: bool = False  # whether it has ConCare's attention over each variable's records
+    attends: bool = False  # whether it is ConCare whole, with its attention over each variable's records
     decorrelates: bool = False  # whether it also takes the weight of the decorrelation loss
     has_heads: bool = True
 

@@ -1,6 +1,6 @@
-"""ConCare, equations 2 to 19. The two heavy stages run as kernels; `plain` states them."""
+"""ConCare, equations 2 to 19, as a torch module: its starting weights, and what the kernels match."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -22,29 +22,6 @@ class Output(NamedTuple):
 def uniform(generator: torch.Generator, fan_in: int, *shape: int) -> nn.Parameter:
     """PyTorch's usual starting weights, from the job's own generator."""
     return nn.Parameter((2 * torch.rand(shape, generator=generator) - 1) / max(1, fan_in) ** 0.5)
-
-
-class _Decorrelation(torch.autograd.Function):
-    """Its gradient is one product, where autograd would take two and several passes."""
-
-    @staticmethod
-    def forward(ctx: Any, attended: Tensor) -> Tensor:
-        tokens, points, _ = attended.shape
-        centred = attended - attended.mean(1, keepdim=True)
-        covariance = centred.mT @ centred / points
-        covariance.diagonal(dim1=1, dim2=2).zero_()
-        ctx.save_for_backward(centred, covariance * (2 / (tokens * points)))
-        return covariance.square().sum() / (2 * tokens)
-
-    @staticmethod
-    def backward(ctx: Any, to_loss: Tensor) -> Tensor:
-        centred, slopes = ctx.saved_tensors
-        return centred @ (slopes * to_loss)
-
-
-def decorrelation_loss(attended: Tensor) -> Tensor:
-    """Equations 12 and 13, averaged over positions, for u as [token, point, hidden]."""
-    return _Decorrelation.apply(attended)
 
 
 class SeriesEncoder(nn.Module):
@@ -69,14 +46,8 @@ class SeriesEncoder(nn.Module):
     def weights(self) -> SeriesWeights:
         return SeriesWeights(self.input, self.recurrent, self.query, self.key, self.log_decay)
 
-    def forward(self, batch: Batch, kernels: bool) -> Tensor:
-        if not kernels:
-            return plain.encode_series(batch, self.weights)
-        if self.input.is_cuda:
-            from decursus.networks.kernels import fused_gpu
-
-            return fused_gpu.encode_series(batch, self.weights)
-        return fused.encode_series(batch, self.weights)
+    def forward(self, batch: Batch) -> Tensor:
+        return plain.encode_series(batch, self.weights)
 
 
 class Context(nn.Module):
@@ -94,10 +65,9 @@ class Context(nn.Module):
         self.first_norm = nn.Parameter(torch.cat([torch.ones(hidden), torch.zeros(hidden)]))
         self.second_norm = nn.Parameter(self.first_norm.detach().clone())
 
-    def forward(self, features: Tensor, kernels: bool) -> tuple[Tensor, Tensor]:
+    def forward(self, features: Tensor) -> tuple[Tensor, Tensor]:
         weights = ContextWeights(*(getattr(self, name) for name in ContextWeights._fields))
-        mix = fused.mix_variables if kernels and not features.is_cuda else plain.mix_variables
-        return mix(features, weights, self.heads)
+        return plain.mix_variables(features, weights, self.heads)
 
 
 class Verdict(nn.Module):
@@ -132,10 +102,19 @@ class ConCareNetwork(nn.Module):
         self.context = Context(shape, generator)
         self.verdict = Verdict(shape.variables + 1, shape.hidden, shape.scores, generator)
 
+    @property
+    def on_gpu(self) -> bool:
+        return self.baseline.is_cuda
+
     def summaries(self, batch: Batch) -> Tensor:
         """Equations 2 to 6, plus a learned vector for each mark of each variable."""
-        marks = torch.from_numpy(batch.marks).to(self.marks)
-        return torch.baddbmm(self.series(batch, self.kernels), marks, self.marks)
+        if self.kernels and self.on_gpu and isinstance(self.series, SeriesEncoder):
+            from decursus.networks.kernels import fused_gpu  # needs Triton
+
+            encoded = fused_gpu.encode_series(batch, self.series.weights)
+        else:
+            encoded = self.series(batch)
+        return torch.baddbmm(encoded, torch.from_numpy(batch.marks).to(self.marks), self.marks)
 
     def features(self, batch: Batch) -> Tensor:
         """Equations 2 to 7: [token, point, hidden], the variables and then the baseline."""
@@ -143,11 +122,20 @@ class ConCareNetwork(nn.Module):
         return torch.cat([self.summaries(batch), baseline[None]])
 
     def forward(self, batch: Batch) -> Output:
-        return self.with_tokens(batch)[0]
+        if not self.kernels or self.on_gpu:
+            return self.with_tokens(batch)[0]
+        weights: dict[str, Tensor] = dict(self.named_parameters())
+        if not isinstance(self.series, SeriesEncoder):  # an ablation's own
+            weights = {name: w for name, w in weights.items() if not name.startswith(("series.", "marks"))}
+            weights["summaries"] = self.summaries(batch)
+        scores, penalty = fused.scores_and_penalty(weights, self.context.heads, batch)
+        return Output(scores, self.decorrelation * self.training * penalty)
 
     def with_tokens(self, batch: Batch) -> tuple[Output, Tensor]:
-        """The output, and f* as [token, point, hidden]."""
-        attended, mixed = self.context(self.features(batch), self.kernels)
+        """The output, and f* as [token, point, hidden], by torch. Only a GPU's series go through kernels."""
+        attended, mixed = self.context(self.features(batch))
         penalised = self.training and self.decorrelation > 0
-        penalty = self.decorrelation * decorrelation_loss(attended) if penalised else mixed.new_zeros(())
+        penalty = (
+            self.decorrelation * plain.decorrelation_loss(attended) if penalised else mixed.new_zeros(())
+        )
         return Output(self.verdict(mixed), penalty), mixed

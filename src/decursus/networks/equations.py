@@ -1,4 +1,4 @@
-"""ConCare's equations 2 to 11 in plain PyTorch. Tests hold the kernels to these.
+"""ConCare's equations 2 to 13 in plain PyTorch. Tests hold the kernels to these.
 
 Ma et al., "ConCare: Personalized Clinical Feature Embedding via Capturing the Healthcare Context", AAAI 2020.
 """
@@ -108,3 +108,10 @@ def mix_variables(features: Tensor, weights: ContextWeights, heads: int) -> tupl
     inner = torch.relu(functional.linear(middle, weights.expand, weights.expand_bias))
     outer = functional.linear(inner, weights.contract, weights.contract_bias)
     return attended, _layer_norm(middle + outer, weights.second_norm)
+
+
+def decorrelation_loss(attended: Tensor) -> Tensor:
+    """Equations 12 and 13, averaged over positions, for u as [token, point, hidden]."""
+    centred = attended - attended.mean(1, keepdim=True)
+    covariance = centred.mT @ centred / attended.shape[1]
+    return covariance.triu(1).square().sum() / len(attended)

@@ -1,91 +1,69 @@
 """From a cohort's raw records to a network's batch, scaling on the way so that no scaled copy is held."""
 
-from typing import NamedTuple, Self
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
 
 import numpy as np
 
 from decursus.arrays import Flags, Floats, Ints
 from decursus.cohort.cohort import Cohort
 from decursus.learners.baseline_terms import BaselineTerms
-from decursus.learners.sampling import read_only
-from decursus.learners.scaling import SeriesScaler, index, score_of
+from decursus.learners.sampling import pieces, read_only
+from decursus.learners.scaling import SeriesScaler
 from decursus.networks.batch import Batch, Shape
+from decursus.networks.kernels import inputs_kernel
+from decursus.networks.kernels.inputs_kernel import AT_ONCE, RICH_FEATURES, RICH_MARKS, WORKING_ROWS
+from decursus.networks.kernels.simd import LANES, padded
+from decursus.networks.kernels.workspace import zeros
 from decursus.running.compiling import njit
+from decursus.running.jobs import stop_if_cancelled
 
-RICH_FEATURES, RICH_MARKS = 6, 7
+_PIECE = 20_000  # series
+_MOST_KEPT_TERMS = 10_000_000
 
 
-@njit(cache=True, nogil=True)
+@njit(cache=True, nogil=True, vectorise=False, unroll=False)
 def _count_seen(
     times: Floats, starts: Ints, owners: Ints, point_offsets: Ints, point_times: Floats, kept: Flags,
-    offsets: Ints, seen: Ints, latest: Floats,
+    firsts: Ints, offsets: Ints, seen: Ints, latest: Floats,
 ) -> None:  # fmt: skip
     variables, subjects = kept.shape
     for subject in range(subjects):
         points = range(point_offsets[subject], point_offsets[subject + 1])
         for variable in range(variables):
             series = owners[points.start] * variables + variable
-            first, end = starts[series], starts[series + 1]
-            if kept[variable, subject] and first < end:
-                for point in points:
-                    count = end - first
-                    if times[end - 1] > point_times[point]:
-                        count = np.searchsorted(times[first:end], point_times[point], "right")
-                    if count:
-                        seen[variable, point] = offsets[variable * subjects + subject + 1] = count
-                        latest[point] = max(latest[point], times[first + count - 1])
-    for series in range(variables * subjects):
-        offsets[series + 1] += offsets[series]
-
-
-@njit(cache=True, nogil=True, error_model="numpy")
-def _fill(
-    values: Floats, times: Floats, starts: Ints, owners: Ints, scaler: SeriesScaler, batch: Batch
-) -> None:
-    """Writes the batch's inputs, times and marks."""
-    inputs, marks, offsets, per_unit = batch.inputs, batch.marks, batch.offsets, 1 / scaler.hours[0]
-    variables, subjects, history = len(marks), len(batch.point_offsets) - 1, scaler.hours[1]
+            firsts[variable, subject] = first = starts[series]
+            end = starts[series + 1] if kept[variable, subject] else first
+            for point in range(points.stop - 1, points.start - 1, -1):
+                while end > first and times[end - 1] > point_times[point]:
+                    end -= 1
+                seen[variable, point] = end - first
+                if end > first and times[end - 1] > latest[point]:
+                    latest[point] = times[end - 1]
     for variable in range(variables):
-        knots, usual_gap = scaler.knots[variable], scaler.gaps[variable]
         for subject in range(subjects):
-            points = range(batch.point_offsets[subject], batch.point_offsets[subject + 1])
-            series, score = variable * subjects + subject, 0.0
-            first = starts[owners[points.start] * variables + variable]
-            for step in range(offsets[series + 1] - offsets[series]):
-                source, to = index(first + step), index(offsets[series] + step)
-                previous, score, time = score, score_of(values[source], knots), times[source]
-                inputs[to, 0], batch.times[to] = score, time * per_unit
-                if inputs.shape[1] == RICH_FEATURES:
-                    gap = time - times[source - index(step > 0)]
-                    inputs[to, 1] = max(score - 0.75, 0.0)
-                    inputs[to, 2] = max(-score - 0.75, 0.0)
-                    inputs[to, 3] = (score - previous) * (step > 0)
-                    inputs[to, 4] = 2 * gap / (gap + usual_gap) - 1
-                    inputs[to, 5] = 4 * time / (abs(time) + history) - 1
-            changed = read = 0
-            for point in points:
-                count = batch.seen[variable, point]
-                if count == 0:
-                    marks[variable, point, 0] = 1
-                elif marks.shape[2] > 1:
-                    for step in range(read + 1, count):
-                        changed = step if values[first + step] != values[first + step - 1] else changed
-                    last, read = offsets[series] + count - 1, count - 1
-                    age = batch.point_times[point] - batch.times[last]
-                    unchanged = batch.point_times[point] - batch.times[offsets[series] + changed]
-                    own = (
-                        2 * age / (age + usual_gap * per_unit),
-                        inputs[last, 0] + 0.0,
-                        inputs[last, 1] + 0.0,
-                        inputs[last, 2] + 0.0,
-                        inputs[last, 3] + 0.0,
-                        2 * unchanged / (unchanged + usual_gap * per_unit),
-                    )
-                    for mark in range(1, marks.shape[2]):
-                        marks[variable, point, mark] = own[mark - 1]
+            series = variable * subjects + subject
+            offsets[series + 1] = offsets[series] + seen[variable, point_offsets[subject + 1] - 1]
 
 
-class Batcher(NamedTuple):
+def _visible(
+    cohort: Cohort, owners: Ints, point_times: Floats, kept: Flags | None
+) -> tuple[Ints, Ints, Ints, Ints, Floats]:
+    """Each series' start in the cohort; and a batch's `point_offsets`, `offsets`, `seen` and `latest`."""
+    point_offsets = np.concatenate([[0], 1 + (owners[1:] != owners[:-1]).nonzero()[0], [len(owners)]])
+    shape = variables, subjects = len(cohort.variables), len(point_offsets) - 1
+    kept = np.ones(shape, bool) if kept is None else kept
+    firsts, offsets = np.empty(shape, np.int64), np.zeros(variables * subjects + 1, np.int64)
+    seen, latest = np.empty((variables, len(owners)), np.int64), np.full(len(owners), -np.inf)
+    times, starts = read_only(cohort.times), read_only(cohort.offsets)
+    _count_seen(times, starts, owners, point_offsets, point_times, kept, firsts, offsets, seen, latest)
+    return firsts, point_offsets, offsets, seen, np.where(latest > -np.inf, latest, point_times)
+
+
+@dataclass(frozen=True)
+class Batcher:
     """With one feature a record is its z-score. Otherwise it is its normal score, that score's high and low
     tails, its change, the gap before it and its time; and a series is also marked with the age, score,
     tails and change of its last record, and the time since its value last changed."""
@@ -94,15 +72,29 @@ class Batcher(NamedTuple):
     baseline: BaselineTerms
     features: int
     marks: int
+    _terms: Floats | None = None  # [subject, term], for one cohort
 
     @classmethod
     def fitted(cls, cohort: Cohort, rows: Ints, rich: bool) -> Self:
-        scalers = SeriesScaler.fitted(cohort, rows, rich), BaselineTerms.fitted(cohort, rows, rich)
-        return cls(*scalers, *((RICH_FEATURES, RICH_MARKS) if rich else (1, 1)))
+        series, baseline = SeriesScaler.fitted(cohort, rows, rich), BaselineTerms.fitted(cohort, rows, rich)
+        return cls(series, baseline, RICH_FEATURES if rich else 1, RICH_MARKS if rich else 1)
+
+    def for_reuse(self, cohort: Cohort) -> Self:
+        """For this cohort alone, with its baseline encoded once where that takes little memory."""
+        if len(cohort.ids) * self.baseline.width > _MOST_KEPT_TERMS:
+            return self
+        return replace(self, _terms=self.baseline.dense(cohort.baseline))
 
     def shape(self, hidden: int, heads: int, scores: int = 1) -> Shape:
         sizes = len(self.series.knots), self.features, self.baseline.width
         return Shape(*sizes, hidden, heads, self.marks, scores)
+
+    @cached_property
+    def _scales(self) -> inputs_kernel.Scales:
+        at, scores = self.series.knots[:, 0], self.series.knots[:, 1]
+        slopes = np.diff(scores) / np.maximum(np.diff(at), 1e-30)
+        lines = np.stack([at[:, :-1], np.diff(at), slopes, scores[:, :-1]], -1, dtype=np.float32)
+        return inputs_kernel.Scales(lines, self.series.gaps.astype(np.float32), self.series.hours.copy())
 
     def batch(
         self, cohort: Cohort, rows: Ints, moments: Floats | None = None, kept: Flags | None = None
@@ -111,16 +103,9 @@ class Batcher(NamedTuple):
 
         `kept[variable, subject]` hides whole series; subjects are those of the rows, in order.
         """
-        owners = cohort.point_subjects[rows]
+        owners, per_unit = cohort.point_subjects[rows], 1 / self.series.hours[0]
         point_times = cohort.point_times[rows] if moments is None else moments
-        point_offsets = np.concatenate([[0], 1 + (owners[1:] != owners[:-1]).nonzero()[0], [len(rows)]])
-        variables, subjects = len(cohort.variables), len(point_offsets) - 1
-        kept = np.ones((variables, subjects), bool) if kept is None else kept
-        values, times, starts = map(read_only, (cohort.values, cohort.times, cohort.offsets))
-        offsets = np.zeros(variables * subjects + 1, np.int64)
-        seen, latest = np.zeros((variables, len(rows)), np.int64), np.full(len(rows), -np.inf)
-        _count_seen(times, starts, owners, point_offsets, point_times, kept, offsets, seen, latest)
-        per_unit = 1 / self.series.hours[0]
+        firsts, point_offsets, offsets, seen, latest = _visible(cohort, owners, point_times, kept)
         batch = Batch(
             inputs=np.empty((offsets[-1], self.features), np.float32),
             times=np.empty(offsets[-1]),
@@ -128,9 +113,36 @@ class Batcher(NamedTuple):
             point_offsets=point_offsets,
             point_times=point_times * per_unit,
             seen=seen,
-            latest=np.where(np.isfinite(latest), latest, point_times) * per_unit,
-            baseline=self.baseline.dense(cohort.baseline[owners]),
+            latest=latest * per_unit,
+            baseline=self.baseline.dense(cohort.baseline[owners])
+            if self._terms is None
+            else self._terms[owners],
             marks=np.zeros((*seen.shape, self.marks), np.float32),
         )
-        _fill(values, times, starts, owners, self.series, batch)
+        starts = offsets[:: batch.subjects]
+        (room,) = zeros((WORKING_ROWS, LANES + padded(int((starts[1:] - starts[:-1]).max())) + AT_ONCE))
+        records = inputs_kernel.Records(read_only(cohort.values), read_only(cohort.times), firsts)
+        inputs_kernel.fill()(records, self._scales, batch, room)
         return batch
+
+    def still_to_come(self, cohort: Cohort, rows: Ints, seen: Ints) -> tuple[Ints, Floats]:
+        """[row, variable]: the count and mean score of a row's records after its first `seen`.
+
+        Each row is another subject's.
+        """
+        firsts, _, _, in_all, _ = _visible(
+            cohort, cohort.point_subjects[rows], cohort.point_times[rows], None
+        )
+        counts, means = in_all - seen, np.empty(seen.shape, np.float32)
+        inputs_kernel.mean_scores()(
+            read_only(cohort.values), firsts + seen, counts, self._scales.lines, means
+        )
+        return counts.T, means.T
+
+    def in_pieces(self, logits_of: Callable[[Batch], Floats], cohort: Cohort, rows: Ints) -> Floats:
+        """A network's answers for these rows, from batches that keep memory bounded."""
+        logits = []
+        for piece in pieces(cohort, rows, _PIECE):
+            stop_if_cancelled()
+            logits.append(logits_of(self.batch(cohort, piece)))
+        return np.concatenate(logits, dtype=np.float64)

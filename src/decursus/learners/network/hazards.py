@@ -1,35 +1,25 @@
 """A network's last step: from a few scores to log odds for each interval and cause."""
 
 import numpy as np
-import torch
-from torch import Tensor, nn
 
+from decursus.arrays import Floats
 from decursus.learners.intervals import Intervals
-from decursus.networks.batch import Batch
-from decursus.networks.building import Network
-from decursus.networks.concare import Output
 
 
-def scores_needed(intervals: Intervals) -> int:
-    """A level for each cause and, with several intervals, a trend. Rare events could not support more."""
-    return intervals.causes * min(2, len(intervals.ends))
+class Hazards:
+    """Each cause has a level and, with several intervals, a trend. Rare events could not support more."""
 
-
-class HazardNetwork(nn.Module):
-    shapes: Tensor
-
-    def __init__(self, body: Network, intervals: Intervals) -> None:
-        super().__init__()
+    def __init__(self, intervals: Intervals) -> None:
         count = len(intervals.ends)
-        self.body, self.intercepts = body, nn.Parameter(torch.zeros(count * intervals.causes))
         shapes = np.kron(np.array([np.ones(count), intervals.trend])[:count], np.eye(intervals.causes))
-        self.register_buffer("shapes", torch.tensor(shapes, dtype=torch.float32), persistent=False)
-        self._layout = count, intervals.causes
+        self._shapes, self._layout = shapes.astype(np.float32), (-1, count, intervals.causes)
+        self.scores = len(shapes)
 
-    def logits(self, scores: Tensor) -> Tensor:
+    def logits(self, scores: Floats, intercepts: Floats) -> Floats:
         """[point, score] to [point, interval, cause]."""
-        return torch.addmm(self.intercepts, scores, self.shapes).unflatten(1, self._layout)
+        return (scores @ self._shapes + intercepts).reshape(self._layout)
 
-    def forward(self, batch: Batch) -> Output:
-        scores, penalty = self.body(batch)
-        return Output(self.logits(scores), penalty)
+    def backward(self, to_logits: Floats) -> tuple[Floats, Floats]:
+        """The gradients of the scores and of the intercepts."""
+        to_logits = to_logits.reshape(len(to_logits), -1)
+        return to_logits @ self._shapes.T, to_logits.sum(0)

@@ -27,7 +27,7 @@ class PositionalSeries(nn.Module):
         self.key = uniform(generator, hidden, variables, hidden, hidden)
         self.log_decay = nn.Parameter(torch.zeros(variables))
 
-    def forward(self, batch: Batch, kernels: bool) -> Tensor:
+    def forward(self, batch: Batch) -> Tensor:
         def placed(array: np.ndarray) -> Tensor:
             tensor = torch.from_numpy(array)
             return tensor.to(self.input if tensor.is_floating_point() else self.input.device)
@@ -70,7 +70,7 @@ class VisitSeries(nn.Module):
         self.key = uniform(generator, shape.hidden, shape.hidden, shape.hidden)
         self.log_decay = nn.Parameter(torch.zeros(1))
 
-    def forward(self, batch: Batch, kernels: bool) -> Tensor:
+    def forward(self, batch: Batch) -> Tensor:
         visits = self.binning(batch)
         states = self.gru.over_visits(visits, visits.vectors[:, : 2 * batch.variables])
         states = in_windows(states, visits.window)
@@ -96,4 +96,4 @@ class OneChannelConCare(ConCareNetwork):
         del self.marks
 
     def summaries(self, batch: Batch) -> Tensor:
-        return self.series(batch, self.kernels)
+        return self.series(batch)

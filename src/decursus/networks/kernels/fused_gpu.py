@@ -1,19 +1,29 @@
-"""The Triton kernels as a differentiable torch function, with the signature of its twin in `plain`."""
+"""The Triton kernels as a differentiable torch function, with the signature of its twin in `equations`."""
 
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn import functional
 
 from decursus.networks import equations as plain
 from decursus.networks.batch import Batch
 from decursus.networks.equations import SeriesWeights
 from decursus.networks.kernels import series_triton
-from decursus.networks.kernels.fused import fold_series_weights
 
 _GROUP = series_triton.GROUP.value
 _WIDEST = 64  # past this, a program's weights no longer fit its registers
+
+
+def _folded(weights: SeriesWeights, width: int) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+    """Query and key as one matrix, and zeros for the units past the hidden size."""
+    given, recurrent, query_key = weights.input, weights.recurrent, weights.query.mT @ weights.key
+    if spare := width - given.shape[-1]:
+        given = functional.pad(given, (0, spare))
+        recurrent = functional.pad(recurrent, (0, spare, 0, 0, 0, spare))
+        query_key = functional.pad(query_key, (0, spare, 0, spare))
+    return given.flatten(2), recurrent.flatten(2), query_key, weights.log_decay
 
 
 class _Series(torch.autograd.Function):
@@ -71,4 +81,4 @@ def encode_series(batch: Batch, weights: SeriesWeights) -> Tensor:
     if hidden > _WIDEST:
         return plain.encode_series(batch, weights)
     width = max(_GROUP, 1 << (hidden - 1).bit_length())
-    return _Series.apply(batch, *fold_series_weights(weights, width))[..., :hidden]
+    return _Series.apply(batch, *_folded(weights, width))[..., :hidden]

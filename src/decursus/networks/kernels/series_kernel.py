@@ -1,226 +1,225 @@
 """Equations 2 to 6 for one variable, fused: a GRU over each ragged series, then time-aware attention.
 
 Series are sorted by length and run in groups, so that a step is one small matrix product and a group's
-states are still in the cache for its attention. `plain.encode_series` states the same mathematics.
+states are still in the cache for its attention. `equations.encode_series` states the same mathematics.
 `width` is the hidden size in whole vectors; units past the true size have zero weights and stay zero.
 """
 
-from typing import NamedTuple
+from collections.abc import Iterator
+from typing import Any, NamedTuple
 
-import numpy as np
-
-from decursus.arrays import Floats, Ints
-from decursus.networks.batch import Batch
 from decursus.networks.kernels import time_kernel
 from decursus.networks.kernels.simd import (
     LANES,
-    Pointer,
-    add_to,
-    filled,
+    fetch,
     flushed,
-    helper,
-    kernel,
-    load,
     load_some,
     product,
     sigmoid,
-    start,
-    store,
     stream,
     tanh,
     turn,
 )
-from decursus.networks.kernels.time_kernel import TOGETHER, attend, list_questions, unattend
+from decursus.networks.kernels.time_kernel import Attention, Group
+from decursus.networks.kernels.tracing import (
+    Grid,
+    Number,
+    Running,
+    kernel,
+    larger,
+    smaller,
+    span,
+    when,
+    where,
+)
 
 GROUP = 24
+# Inputs feed the first three, and the state the last three. The last is its part of the candidate.
+CANDIDATE, RESET, UPDATE, RECALLED = range(4)
 
 
 class Weights(NamedTuple):
     """Each variable's weights, or their gradients."""
 
-    input: Floats  # [variable, feature + bias, candidate | reset | update]
-    recurrent: Floats  # [variable, width, reset | update | candidate]
-    query_key: Floats  # [variable, width, width]: Wq' Wk, so that keys are never formed
-    log_decay: Floats  # [variable]
+    input: Any  # [variable, feature + bias, candidate | reset | update]
+    recurrent: Any  # [variable, width, reset | update | candidate]
+    query_key: Any  # [variable, width, width]: Wq' Wk, so that keys are never formed
+    decay: Any  # [variable]; its gradient is that of its logarithm
+    marks: Any  # [variable, mark, width]
 
 
 class Tape(NamedTuple):
     """What the forward pass leaves for the backward pass. Rows are records, by group, step and series."""
 
-    order: Ints  # [variable, subject]: subjects, longest series first
-    states: Floats  # [row, width]
-    gates: Floats  # [row, candidate | reset | update | recurrent part of the candidate]
+    order: Any  # int64 [variable, subject]: subjects, longest series first
+    states: Any  # [row, width]
+    gates: Any  # [row, gate, width]
 
 
 class Scratch(NamedTuple):
     """One thread's working memory."""
 
-    steps: Ints  # [longest series + 1]: the row of the group at which each step starts; zeros at first
-    gates: Floats  # [GROUP, 4 width]
-    inputs: Floats  # [row of the group, and LANES more; feature + bias]
-    to_states: Floats  # [row of the group, width]; or the states, when there is no tape
-    turned: Floats  # [4 width, width]: the transposes of the query-key and recurrent weights
+    layout: Any  # int64 [GROUP + longest series + 1]: a group's `firsts` and `steps`
+    rows: Any  # [2 GROUP, the inputs as one vector | the state before | the gates]
+    states: Any  # [row of the group, width]: their gradients; or themselves, when there is no tape
+    turned: Any  # [4 width, width]: the transposes of the query-key and recurrent weights
     attention: time_kernel.Scratch
 
 
-@helper
-def _lay_out(offsets: Ints, members: Ints, steps: Ints) -> int:
-    """Writes where each step of these series starts and where the last ends. Returns how many that is."""
-    step = 0
-    for rows in range(len(members), 0, -1):
-        while step < offsets[members[rows - 1] + 1] - offsets[members[rows - 1]]:
-            steps[step + 1] = steps[step] + rows
-            step += 1
-    return step + 1
+def _of_variable(weights: Weights, variable: Number, width: int) -> Weights:
+    return Weights(
+        weights.input[variable].shaped(weights.input.shape[1], 3 * width),
+        weights.recurrent[variable].shaped(width, 3 * width),
+        weights.query_key[variable].shaped(width, width),
+        weights.decay[variable],
+        weights.marks[variable].shaped(weights.marks.shape[1], width),
+    )
 
 
-@helper
-def _gather(inputs: Floats, offsets: Ints, members: Ints, steps: Ints, x: Pointer) -> None:
-    """Each record's features and a 1. A whole vector is written, whose spare lanes the next record covers."""
-    features = inputs.shape[1]
-    for step in range(len(steps) - 1):
-        for row in range(steps[step + 1] - steps[step]):
-            source = start(inputs) + (offsets[members[row]] + step) * features
-            store(x + (steps[step] + row) * (features + 1), load_some(source, features, 1.0))
+def _groups(batch: Any, variable: Number, order: Grid, layout: Grid) -> Iterator[Group]:
+    subjects = order.shape[1]
+    offsets, firsts, steps = batch.offsets[variable * subjects :], layout[:GROUP], layout[GROUP:]
+    done = Running(offsets[0])
+    for first in span(0, subjects, GROUP):
+        members, longest = order[variable].part(first, smaller(subjects - first, GROUP)), Running(0)
+        steps[0] = 0
+        for member in span(members.count - 1, -1, -1):
+            firsts[member] = offsets[members[member]]
+            length = offsets[members[member] + 1] - firsts[member]
+            for step in span(longest, length):
+                steps[step + 1] = steps[step] + member + 1
+            longest.set(length)
+        yield Group(members, firsts, steps[: longest + 1], done + 0)
+        done += steps[longest]
 
 
-@helper
-def _run_gru(
-    steps: Ints, x: Pointer, depth: int, w: Pointer, u: Pointer, states: Pointer, gates: Pointer, width: int,
-    tape: Pointer, keeping: bool,
-) -> None:  # fmt: skip
-    """Equation 2 for one group. If `keeping`, each step's gates are copied to the tape."""
-    for step in range(len(steps) - 1):
-        rows, known = steps[step + 1] - steps[step], width if step > 0 else 0  # the first state is zero
-        before, after = states + steps[max(step - 1, 0)] * width, states + steps[step] * width
-        given, wide, kept = (x + steps[step] * depth, depth, 1), 3 * width, tape + 4 * steps[step] * width
-        ahead = after, rows * width
-        product((gates + width, 4 * width), (before, width, 1), (u, wide), (rows, wide, known), False, ahead)
-        product((gates, 4 * width), given, (w, wide), (rows, width, depth), False)
-        product((gates + width, 4 * width), given, (w + width, wide), (rows, 2 * width, depth), True)
+class _Rows:
+    """Working rows, each for one record."""
+
+    def __init__(self, rows: Grid, first: Number, count: Number, features: Number, width: int) -> None:
+        rows = rows.shaped(0, LANES + 5 * width).part(first, count)
+        self.inputs, self.with_bias = rows[:, :LANES].whole, rows[:, : features + 1]
+        self.before, self._gates = rows[:, LANES : LANES + width], rows[:, LANES + width :]
+        self.count, self._width = count, width
+
+    def gate(self, gate: int) -> Grid:
+        """[row], as vectors."""
+        return self.gates(gate, 1).whole
+
+    def gates(self, first: int, count: int) -> Grid:
+        return self._gates[:, first * self._width : (first + count) * self._width]
+
+
+def _run_gru(batch: Any, group: Group, weights: Weights, states: Grid, tape: Grid, working: Grid) -> None:
+    """Equation 2 for one group. Each step's gates are copied to the tape, unless it is empty."""
+    steps, width = group.steps, states.shape[1]
+    kept = tape.shaped(0, 4, width)[group.row :].whole
+    for step in span(steps.count - 1):
+        rows = _Rows(working, 0, steps[step + 1] - steps[step], batch.inputs.shape[1], width)
+        before, after = states[steps[larger(step - 1, 0)] :], states[steps[step] :].whole
+        for row in span(rows.count):
+            rows.inputs[row] = load_some(batch.inputs[group.firsts[row] + step], 1)
+        given, recalled = (rows.gates(first, 3).in_vectors(LANES) for first in (CANDIDATE, RESET))
+        product(given, rows.with_bias, weights.input.in_vectors(LANES))
+        for row in span(rows.count):
+            rows.gate(RECALLED)[row] = 0
+        with when(step > 0):  # the first state is zero
+            product(recalled, before, weights.recurrent.in_vectors(LANES), start=recalled)
         # Short loops overlap better in the processor than one long chain of dependent operations.
-        for row in range(rows):
-            for at in range((4 * row + 1) * width, (4 * row + 3) * width, LANES):
-                gate = sigmoid(load(gates + at))
-                store(gates + at, gate)
-                if keeping:
-                    stream(kept + at, gate)
-        for row in range(rows):
-            for at in range(4 * row * width, (4 * row + 1) * width, LANES):
-                recalled, place = load(gates + (at + wide)), at - 3 * row * width
-                candidate = tanh(load(gates + at) + load(gates + (at + width)) * recalled)
-                old = load(before + place) if step > 0 else filled(0.0)
-                store(after + place, candidate + load(gates + (at + 2 * width)) * (old - candidate))
-                if keeping:
-                    stream(kept + at, candidate)
-                    stream(kept + (at + wide), recalled)
+        both = rows.gates(RESET, 2).whole
+        for row in span(rows.count):
+            both[row] = sigmoid(both[row])
+        for row in span(rows.count):
+            given, reset, update, recalled = (rows.gate(gate)[row] for gate in range(4))
+            candidate = tanh(given + reset * recalled)
+            after[row] = candidate + update * (where(step > 0, before.whole[row], 0) - candidate)
+            with when(tape.count > 0):
+                for gate, value in enumerate((candidate, reset, update, recalled)):
+                    stream(kept.view(steps[step] + row, gate), value)
 
 
-@helper
 def _unrun_gru(
-    steps: Ints, x: Pointer, depth: int, u_turned: Pointer, to_w: Pointer, to_u: Pointer, states: Pointer,
-    gates: Pointer, to_states: Pointer, to_gates: Pointer, width: int,
+    batch: Any, group: Group, turned: Grid, gradients: Weights, states: Grid, gates: Grid, to_states: Grid,
+    working: Grid,
 ) -> None:  # fmt: skip
     """Back through time for one group. `to_states` starts as the gradient from attention."""
-    for step in range(len(steps) - 2, -1, -1):
-        rows, earlier = steps[step + 1] - steps[step], steps[max(step - 1, 0)] * width
-        before, to_before, to_after = states + earlier, to_states + earlier, to_states + steps[step] * width
-        for row in range(rows):
-            for at in range(row * width, (row + 1) * width, LANES):
-                to_gate, gate = (
-                    to_gates + (3 * row * width + at),
-                    gates + ((4 * steps[step] + 3 * row) * width + at),
-                )
-                candidate, reset, update = load(gate), load(gate + width), load(gate + 2 * width)
-                to_state, old = flushed(load(to_after + at)), filled(0.0)
-                if step > 0:
-                    old = load(before + at)
-                    add_to(to_before + at, to_state * update)
-                to_new = to_state * (1.0 - update)
-                to_candidate = to_new * (1.0 - candidate * candidate)
-                store(to_gate, to_candidate)
-                store(to_gate + width, to_candidate * reset * (1.0 - reset) * load(gate + 3 * width))
-                store(to_gate + 2 * width, to_new * update * (old - candidate))
-                store(to_gate + 3 * width, to_candidate * reset)
-        given, recurrent, wide = (x + steps[step] * depth, 1, depth), to_gates + width, 3 * width
-        product((to_w, wide), given, (to_gates, 4 * width), (depth, wide, rows), True)
-        if step > 0:
-            ahead = gates + 4 * earlier, 4 * (steps[step] * width - earlier)
-            product(
-                (to_u, wide), (before, 1, width), (recurrent, 4 * width), (width, wide, rows), True, ahead
-            )
-            ahead = states + (steps[-1] + steps[step - 1]) * width, rows * width  # the next group's
-            product(
-                (to_before, width),
-                (recurrent, 4 * width, 1),
-                (u_turned, width),
-                (rows, width, wide),
-                True,
-                ahead,
-            )
+    steps, width, features, waiting = group.steps, states.shape[1], batch.inputs.shape[1], Running(0)
+    for step in span(steps.count - 2, -1, -1):
+        rows = _Rows(working, waiting, steps[step + 1] - steps[step], features, width)
+        now, earlier = steps[step], steps[larger(step - 1, 0)]
+        for row in span(rows.count):
+            fetch(gates[steps[larger(step - 2, 0)] + row], 4 * width)
+            candidate, reset, update, recalled = (gates.whole[now + row, gate] for gate in range(4))
+            to_state = flushed(to_states.whole[now + row])
+            rows.inputs[row] = load_some(batch.inputs[group.firsts[row] + step], 1)
+            rows.before.whole[row] = before = where(step > 0, states.whole[earlier + row], 0)
+            to_states.whole[earlier + row] += to_state * update  # nothing reads the first step's again
+            to_new = to_state * (1 - update)
+            rows.gate(CANDIDATE)[row] = to_candidate = to_new * (1 - candidate * candidate)
+            rows.gate(RESET)[row] = to_candidate * reset * (1 - reset) * recalled
+            rows.gate(UPDATE)[row] = to_new * update * (before - candidate)
+            rows.gate(RECALLED)[row] = to_candidate * reset
+        waiting += rows.count
+        with when(step > 0):
+            to_before = to_states.part(earlier, rows.count).in_vectors(LANES)
+            product(to_before, rows.gates(RESET, 3), turned.in_vectors(LANES), start=to_before)
+        # Adding to the weights' gradients costs much the same for one row as for many, so rows wait.
+        with when((waiting >= GROUP) | (step < 1)):
+            later = waiting - where(step < 1, rows.count, 0)
+            rows = _Rows(working, 0, waiting + 0, features, width)
+            to_input, to_recurrent = gradients.input.in_vectors(LANES), gradients.recurrent.in_vectors(LANES)
+            product(to_input, rows.with_bias.T, rows.gates(CANDIDATE, 3).in_vectors(LANES), to_input)
+            product(to_recurrent, rows.before.T, rows.gates(RESET, 3)[:later].in_vectors(LANES), to_recurrent)
+            waiting.set(0)
 
 
 @kernel
 def forward(
-    first: int, end: int, batch: Batch, weights: Weights, tape: Tape, scratch: Scratch, summaries: Floats,
-    record_weights: Floats,
+    first: Number, end: Number, batch: Any, weights: Weights, tape: Tape, scratch: Scratch, summaries: Grid,
+    record_weights: Grid, *, width: int,
 ) -> None:  # fmt: skip
-    """Fills `summaries[variable, point]` for a range of variables, wherever the point sees a record.
+    """Fills `summaries[variable, point]`, marks included, for a range of variables.
 
-    With a tape of no rows, nothing is kept.
+    With a tape of no gates, nothing is kept, and its states need room for one group alone.
     `record_weights`, unless empty, gets the attention of each subject's last point.
     """
-    width, depth, subjects = tape.states.shape[1], scratch.inputs.shape[1], tape.order.shape[1]
-    keeping, x, attention = len(tape.gates) > 0, start(scratch.inputs), scratch.attention
-    for variable in range(first, end):
-        offsets, out = batch.offsets[variable * subjects :], start(summaries[variable])
-        w, u = start(weights.input[variable]), start(weights.recurrent[variable])
-        query_key, decay = start(weights.query_key[variable]), np.exp(weights.log_decay[variable])
-        done = offsets[0]
-        for group in range(0, subjects, GROUP):
-            members = tape.order[variable, group : group + GROUP]
-            steps = scratch.steps[: _lay_out(offsets, members, scratch.steps)]
-            states = start(tape.states) + done * width if keeping else start(scratch.to_states)
-            kept = start(tape.gates) + 4 * done * width
-            _gather(batch.inputs, offsets, members, steps, x)
-            _run_gru(steps, x, depth, w, u, states, start(scratch.gates), width, kept, keeping)
-            done += steps[-1]
-            questions = attention.questions[: list_questions(batch, variable, members, attention.questions)]
-            for at in range(0, len(questions), TOGETHER):
-                some = questions[at : at + TOGETHER]
-                attend(some, batch, states, steps, query_key, decay, attention, out, record_weights)
+    for variable in span(first, end):
+        own, out = (
+            _of_variable(weights, variable, width),
+            summaries[variable].shaped(batch.latest.count, width),
+        )
+        product(out.in_vectors(LANES), batch.marks[variable], own.marks.in_vectors(LANES))
+        for group in _groups(batch, variable, tape.order, scratch.layout):
+            states = tape.states.shaped(0, width)[where(tape.gates.count > 0, group.row, 0) :]
+            _run_gru(batch, group, own, states, tape.gates, scratch.rows)
+            attention = Attention(batch, variable, group, states, own.query_key, own.decay, scratch.attention)
+            attention.forward(out, record_weights)
 
 
 @kernel
 def backward(
-    first: int, end: int, batch: Batch, weights: Weights, tape: Tape, scratch: Scratch, to_summaries: Floats,
-    gradients: Weights,
+    first: Number, end: Number, batch: Any, weights: Weights, tape: Tape, scratch: Scratch,
+    to_summaries: Grid, gradients: Weights, *, width: int,
 ) -> None:  # fmt: skip
     """Adds to the gradients of a range of variables."""
-    width, depth, subjects = tape.states.shape[1], scratch.inputs.shape[1], tape.order.shape[1]
-    to_states, to_gates, attention = start(scratch.to_states), start(scratch.gates), scratch.attention
-    x, key_query, u_turned = start(scratch.inputs), start(scratch.turned), start(scratch.turned[width])
+    turned, to_states = scratch.turned.shaped(4 * width, width), scratch.states.shaped(0, width)
     # Last first: its tape is the likeliest to be still in the cache.
-    for variable in range(end - 1, first - 1, -1):
-        offsets, given = batch.offsets[variable * subjects :], start(to_summaries[variable])
-        query_key, decay = start(weights.query_key[variable]), np.exp(weights.log_decay[variable])
-        turn(query_key, width, width, width, key_query, width)
-        turn(start(weights.recurrent[variable]), 3 * width, width, 3 * width, u_turned, width)
-        to_w, to_u = start(gradients.input[variable]), start(gradients.recurrent[variable])
-        done, to_query_key = offsets[0], start(gradients.query_key[variable])
-        for group in range(0, subjects, GROUP):
-            members = tape.order[variable, group : group + GROUP]
-            steps = scratch.steps[: _lay_out(offsets, members, scratch.steps)]
-            states = start(tape.states) + done * width
-            for at in range(0, steps[-1] * width, LANES):
-                store(to_states + at, filled(0.0))
-            questions = attention.questions[: list_questions(batch, variable, members, attention.questions)]
-            for at in range(0, len(questions), TOGETHER):
-                gradients.log_decay[variable] += unattend(
-                    questions[at : at + TOGETHER], batch, states, steps, query_key, decay, attention,
-                    given, key_query, to_states, to_query_key,
-                )  # fmt: skip
-            gates = start(tape.gates) + done * 4 * width
-            _gather(batch.inputs, offsets, members, steps, x)
-            _unrun_gru(steps, x, depth, u_turned, to_w, to_u, states, gates, to_states, to_gates, width)
-            done += steps[-1]
+    for variable in span(end - 1, first - 1, -1):
+        own, to_own = (_of_variable(each, variable, width) for each in (weights, gradients))
+        given, to_decay = to_summaries[variable].shaped(batch.latest.count, width), Running(to_own.decay)
+        to_marks = to_own.marks.in_vectors(LANES)
+        product(to_marks, batch.marks[variable].T, given.in_vectors(LANES), start=to_marks)
+        turn(own.query_key, turned[:width])
+        turn(own.recurrent, turned[width:])
+        for group in _groups(batch, variable, tape.order, scratch.layout):
+            states, gates = (
+                tape.states.shaped(0, width)[group.row :],
+                tape.gates.shaped(0, 4, width)[group.row :],
+            )
+            for row in span(group.steps[group.steps.count - 1]):
+                fetch(states[row], width)
+                to_states.whole[row] = 0
+            attention = Attention(batch, variable, group, states, own.query_key, own.decay, scratch.attention)
+            attention.backward(given, turned[:width], to_states, to_own.query_key, to_decay)
+            _unrun_gru(batch, group, turned[width:], to_own, states, gates, to_states, scratch.rows)
+        gradients.decay[variable] = to_decay

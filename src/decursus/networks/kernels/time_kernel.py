@@ -2,204 +2,153 @@
 
 A question is one point's view of one series, and a pair is a question with one of the records that it sees.
 Questions are taken several at a time, so that their queries are one matrix product and their pairs fill
-whole vectors, however short the series. Loops take two vectors of a state at once; an odd last one twice.
+whole vectors, however short the series.
 """
 
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from decursus.arrays import Floats, Ints
-from decursus.networks.batch import Batch
-from decursus.networks.kernels.simd import (
-    LANES,
-    Pointer,
-    add_to,
-    exp,
-    filled,
-    helper,
-    inlined,
-    load,
-    log,
-    product,
-    sigmoid,
-    start,
-    store,
-    tanh,
-    total,
-)
+from decursus.networks.kernels.simd import LANES, exp, log, product, sigmoid, tanh, total
+from decursus.networks.kernels.tracing import Grid, Number, Running, smaller, span, when
 
 TOGETHER = 24  # questions
-POINT, MEMBER, COUNT, RECORD = range(
-    4
-)  # a question's fields: its series' place in the group, and first record
+PAIRS_AT_ONCE = 2 * LANES
+POINT, MEMBER, COUNT = range(3)  # a question's fields; a member is a series' place in the group
 
 
 class Scratch(NamedTuple):
     """One thread's working memory."""
 
-    questions: Ints  # [point, field]
-    vectors: Floats  # [last state | folded query | its gradient, TOGETHER, width]
-    pairs: Floats  # [match | age | weight | slope in the match | slope in log beta, pair]; zeros at first
+    questions: Any  # int64 [point, field]
+    vectors: Any  # [last state | folded query | its gradient, TOGETHER, width]
+    pairs: Any  # [match | age | weight | slope in the match | slope in log beta, pair]; zeros at first
 
 
-@helper
-def list_questions(batch: Batch, variable: int, members: Ints, questions: Ints) -> int:
-    """Writes the questions about these subjects' series that see any record. Returns how many there are."""
-    number, subjects = 0, len(batch.point_offsets) - 1
-    for member, subject in enumerate(members):
-        for point in range(batch.point_offsets[subject], batch.point_offsets[subject + 1]):
-            if batch.seen[variable, point]:
-                questions[number, POINT], questions[number, MEMBER] = point, member
-                questions[number, COUNT] = batch.seen[variable, point]
-                questions[number, RECORD] = batch.offsets[variable * subjects + subject]
-                number += 1
-    return number
+class Group(NamedTuple):
+    """Some series of one variable, longest first, whose records lie step by step in rows."""
+
+    subjects: Grid  # [member]
+    firsts: Grid  # [member]: its first record in the batch
+    steps: Grid  # [step + 1]: the row at which each starts, and the end
+    row: Number  # where the group's rows start in a tape
 
 
-@inlined
-def _rows_of(pairs: Floats) -> Any:
-    first, size = start(pairs), pairs.shape[1]
-    return first, first + size, first + 2 * size, first + 3 * size, first + 4 * size
+class Attention:
+    """Over one group's `states[row, unit]`."""
 
+    def __init__(
+        self, batch: Any, variable: Number, group: Group, states: Grid, query_key: Grid, decay: Number,
+        scratch: Scratch,
+    ) -> None:  # fmt: skip
+        self.batch, self.variable, self.group, self.scratch = batch, variable, group, scratch
+        self.states, self.query_key, self.per_decay = states.whole, query_key, 1 / decay
+        self.width = self.states.lanes
 
-@inlined
-def _dots(vector: Pointer, series: Pointer, steps: Ints, count: int, width: int, out: Pointer) -> None:
-    """The vector's product with each of a series' first states."""
-    for at in range(0, width, 2 * LANES):
-        on = min(at + LANES, width - LANES)
-        first, second = load(vector + at), load(vector + on) * (on > at)
-        for step in range(count):
-            state = series + steps[step] * width
-            part = total(first * load(state + at) + second * load(state + on))
-            out[step] = out[step] + part if at else part
-
-
-@inlined
-def _sum(numbers: Pointer, count: int) -> float:
-    sums, rest = filled(0.0), np.float32(0)
-    for at in range(0, count - LANES + 1, LANES):
-        sums = sums + load(numbers + at)
-    for at in range(count & -LANES, count):
-        rest += numbers[at]
-    return total(sums) + rest
-
-
-@helper
-def _weigh(
-    questions: Ints, batch: Batch, states: Pointer, steps: Ints, query_key: Pointer, decay: float,
-    scratch: Scratch, slopes: bool,
-) -> None:  # fmt: skip
-    """Each pair's weight, before it is divided by their sum; and, if asked, the slopes of its score."""
-    width, lasts, queries = scratch.vectors.shape[2], start(scratch.vectors[0]), start(scratch.vectors[1])
-    matches, ages, weights, by_match, by_decay = _rows_of(scratch.pairs)
-    for n in range(len(questions)):
-        last = states + (steps[questions[n, COUNT] - 1] + questions[n, MEMBER]) * width
-        for at in range(0, width, LANES):
-            store(lasts + (n * width + at), load(last + at))
-    product((queries, width), (lasts, width, 1), (query_key, width), (len(questions), width, width), False)
-    pair = 0
-    for n in range(len(questions)):
-        count, latest = questions[n, COUNT], batch.latest[questions[n, POINT]]
-        _dots(queries + n * width, states + questions[n, MEMBER] * width, steps, count, width, matches + pair)
-        times = batch.times[questions[n, RECORD] :]
-        for step in range(count):
-            ages[pair + step] = latest - times[step]
-        pair += count
-    # Short loops overlap better in the processor than one long chain of dependent operations.
-    for at in range(0, pair, LANES):
-        store(by_match + at, sigmoid(load(matches + at)))
-    for at in range(0, pair, LANES):
-        store(by_decay + at, 1.0 / log(np.e + (1.0 - load(by_match + at)) * load(ages + at)))
-    for at in range(0, pair, LANES):
-        store(weights + at, tanh(load(matches + at) * load(by_decay + at) * (1 / decay)))
-    for at in range(0, pair * slopes, LANES):
-        kept, spread, age, score = (
-            load(by_match + at),
-            load(by_decay + at),
-            load(ages + at),
-            load(weights + at),
-        )
-        ratio, slope, fading = (
-            load(matches + at) * spread * (1 / decay),
-            1.0 - score * score,
-            (1.0 - kept) * age,
-        )
-        store(by_match + at, slope * spread * (1 / decay + ratio * kept * fading / (np.e + fading)))
-        store(by_decay + at, 0.0 - slope * ratio)
-    for at in range(0, pair, LANES):
-        store(weights + at, exp(load(weights + at)))
-
-
-@inlined
-def attend(
-    questions: Ints, batch: Batch, states: Pointer, steps: Ints, query_key: Pointer, decay: float,
-    scratch: Scratch, summaries: Pointer, record_weights: Floats,
-) -> None:  # fmt: skip
-    """Fills each question's row of `summaries` and, unless they are empty, its records' weights."""
-    _weigh(questions, batch, states, steps, query_key, decay, scratch, np.bool_(False))
-    width, weights = scratch.vectors.shape[2], _rows_of(scratch.pairs)[2]
-    for n in range(len(questions)):
-        count, series = questions[n, COUNT], states + questions[n, MEMBER] * width
-        summary, share = summaries + questions[n, POINT] * width, np.float32(1) / _sum(weights, count)
-        for at in range(0, width, 2 * LANES):
-            on, first, second = min(at + LANES, width - LANES), filled(0.0), filled(0.0)
-            for step in range(count):
-                state = series + steps[step] * width
-                first, second = (
-                    first + load(state + at) * weights[step],
-                    second + load(state + on) * weights[step],
+    def _some_questions(self) -> Iterator[tuple[Grid, Grid, Grid, Grid]]:
+        """Those that see any record, `TOGETHER` at a time, each time with room for their three vectors."""
+        questions, count = self.scratch.questions.shaped(0, 3), Running(0)
+        for member in span(self.group.subjects.count):
+            points = self.batch.point_offsets[self.group.subjects[member] :]
+            for point in span(points[0], points[1]):
+                seen = self.batch.seen[self.variable, point]
+                questions[count, POINT], questions[count, MEMBER], questions[count, COUNT] = (
+                    point,
+                    member,
+                    seen,
                 )
-            store(summary + at, first * share)
-            store(summary + on, second * share)
-        for step in range(count if len(record_weights) else 0):
-            record_weights[questions[n, RECORD] + step] = weights[step] * share
-        weights = weights + count
+                count += smaller(seen, 1)
+        vectors = self.scratch.vectors.shaped(3, TOGETHER, self.width)
+        for first in span(0, count, TOGETHER):
+            asked = smaller(count - first, TOGETHER)
+            yield questions.part(first, asked), vectors[0, :asked], vectors[1, :asked], vectors[2, :asked]
 
+    def _rows(self, question: Grid) -> Iterator[tuple[Number, Number]]:
+        """Each step that the question sees, with its row."""
+        member = question[MEMBER]
+        return ((step, self.group.steps[step] + member) for step in span(question[COUNT]))
 
-@inlined
-def unattend(
-    questions: Ints, batch: Batch, states: Pointer, steps: Ints, query_key: Pointer, decay: float,
-    scratch: Scratch, to_summaries: Pointer, key_query: Pointer, to_states: Pointer, to_query_key: Pointer,
-) -> np.float32:  # fmt: skip
-    """Back through `attend`. Adds to `to_states` and `to_query_key`, and returns log beta's gradient."""
-    _weigh(questions, batch, states, steps, query_key, decay, scratch, np.bool_(True))
-    vectors, width, to_decay = scratch.vectors, scratch.vectors.shape[2], np.float32(0)
-    lasts, queries, to_queries = start(vectors[0]), start(vectors[1]), start(vectors[2])
-    to_weights, _, weights, by_match, by_decay = _rows_of(scratch.pairs)
-    pair = 0
-    for n in range(len(questions)):
-        count, member = questions[n, COUNT], questions[n, MEMBER] * width
-        to_summary, query = to_summaries + questions[n, POINT] * width, queries + n * width
-        _dots(to_summary, states + member, steps, count, width, to_weights)
-        share, mean = np.float32(1) / _sum(weights + pair, count), np.float32(0)
-        for step in range(count):
-            weights[pair + step] *= share
-            mean += weights[pair + step] * to_weights[step]
-        for at in range(0, width, 2 * LANES):
-            on, first, second = min(at + LANES, width - LANES), filled(0.0), filled(0.0)
-            for step in range(count):
-                weight, place = weights[pair + step], member + steps[step] * width
-                to_score, state, to_state = (
-                    weight * (to_weights[step] - mean),
-                    states + place,
-                    to_states + place,
-                )
-                to_match = to_score * by_match[pair + step]
-                to_decay += to_score * by_decay[pair + step] if at == 0 else np.float32(0)
-                first, second = first + load(state + at) * to_match, second + load(state + on) * to_match
-                low = load(to_state + at) + load(to_summary + at) * weight + load(query + at) * to_match
-                high = load(to_state + on) + load(to_summary + on) * weight + load(query + on) * to_match
-                store(to_state + at, low)
-                store(to_state + on, high)
-            store(to_queries + (n * width + at), first)
-            store(to_queries + (n * width + on), second)
-        pair += count
-    asked = len(questions)
-    product((to_query_key, width), (lasts, 1, width), (to_queries, width), (width, width, asked), True)
-    product((lasts, width), (to_queries, width, 1), (key_query, width), (asked, width, width), False)
-    for n in range(asked):
-        to_last = to_states + (steps[questions[n, COUNT] - 1] + questions[n, MEMBER]) * width
-        for at in range(0, width, LANES):
-            add_to(to_last + at, load(lasts + (n * width + at)))
-    return to_decay
+    def _last_row(self, question: Grid) -> Number:
+        return self.group.steps[question[COUNT] - 1] + question[MEMBER]
+
+    def _weigh(self, questions: Grid, lasts: Grid, queries: Grid, with_slopes: bool) -> None:
+        """Each pair's weight, before it is divided by their sum; and, if asked, the slopes of its score."""
+        for n in span(questions.count):
+            lasts.whole[n] = self.states[self._last_row(questions[n])]
+        product(queries.in_vectors(LANES), lasts, self.query_key.in_vectors(LANES))
+        pairs, count = self.scratch.pairs, Running(0)
+        for n in span(questions.count):
+            query, latest = queries.whole[n], self.batch.latest[questions[n, POINT]]
+            own, times = pairs[:, count:], self.batch.times[self.group.firsts[questions[n, MEMBER]] :]
+            for step, row in self._rows(questions[n]):
+                own[0, step], own[1, step] = total(query * self.states[row]), latest - times[step]
+            count += questions[n, COUNT]
+        matches, ages, weights, by_match, by_decay = (
+            pairs[row].in_vectors(PAIRS_AT_ONCE) for row in range(5)
+        )
+        vectors = (count + PAIRS_AT_ONCE - 1) // PAIRS_AT_ONCE
+        # Short loops overlap better in the processor than one long chain of dependent operations.
+        for at in span(vectors):
+            by_match[at] = sigmoid(matches[at])
+        for at in span(vectors):
+            by_decay[at] = 1 / log(np.e + (1 - by_match[at]) * ages[at])
+        for at in span(vectors):
+            weights[at] = tanh(matches[at] * by_decay[at] * self.per_decay)
+        for at in span(vectors):
+            score = weights[at]
+            weights[at] = exp(score)
+            if with_slopes:
+                kept, spread, slope = by_match[at], by_decay[at], 1 - score * score
+                ratio, fading = matches[at] * spread * self.per_decay, (1 - kept) * ages[at]
+                by_match[at] = slope * spread * (self.per_decay + ratio * kept * fading / (np.e + fading))
+                by_decay[at] = 0 - slope * ratio
+
+    def forward(self, summaries: Grid, record_weights: Grid) -> None:
+        """Adds to each question's row of `summaries`, and fills `record_weights` unless it is empty."""
+        for questions, lasts, queries, _ in self._some_questions():
+            self._weigh(questions, lasts, queries, with_slopes=False)
+            done = Running(0)
+            for n in span(questions.count):
+                question, weights = questions[n], self.scratch.pairs[2, done:]
+                summary, weight = Running(0, self.width), Running(0.0)
+                for step, row in self._rows(question):
+                    summary += self.states[row] * weights[step]
+                    weight += weights[step]
+                summaries.whole[question[POINT]] += summary * (1 / weight)
+                with when(record_weights.count > 0):
+                    for step in span(question[COUNT]):
+                        record_weights[self.group.firsts[question[MEMBER]] + step] = weights[step] / weight
+                done += question[COUNT]
+
+    def backward(
+        self, to_summaries: Grid, key_query: Grid, to_states: Grid, to_query_key: Grid, to_decay: Running
+    ) -> None:
+        """Adds to the last three, of which `to_decay` is the gradient of log beta."""
+        for questions, lasts, queries, to_queries in self._some_questions():
+            self._weigh(questions, lasts, queries, with_slopes=True)
+            done = Running(0)
+            for n in span(questions.count):
+                question, query = questions[n], queries.whole[n]
+                to_weights, _, weights, by_match, by_decay = (self.scratch.pairs[k, done:] for k in range(5))
+                to_summary, weight, along = to_summaries.whole[question[POINT]], Running(0.0), Running(0.0)
+                for step, row in self._rows(question):
+                    to_weights[step] = to_weight = total(to_summary * self.states[row])
+                    weight += weights[step]
+                    along += weights[step] * to_weight
+                share, to_query, own_decay = 1 / weight, Running(0, self.width), Running(0.0)
+                for step, row in self._rows(question):
+                    attention = weights[step] * share
+                    to_score = attention * (to_weights[step] - along * share)
+                    to_match = to_score * by_match[step]
+                    own_decay += to_score * by_decay[step]
+                    to_query += self.states[row] * to_match
+                    to_states.whole[row] += to_summary * attention + query * to_match
+                to_queries.whole[n] = to_query
+                to_decay += own_decay
+                done += question[COUNT]
+            sums = to_query_key.in_vectors(LANES)
+            product(sums, lasts.T, to_queries.in_vectors(LANES), start=sums)
+            product(lasts.in_vectors(LANES), to_queries, key_query.in_vectors(LANES))
+            for n in span(questions.count):
+                to_states.whole[self._last_row(questions[n])] += lasts.whole[n]

@@ -5,73 +5,104 @@ import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from functools import lru_cache
 from itertools import accumulate
 
 import numpy as np
-import torch
 
 from decursus.arrays import Floats
-from decursus.networks.kernels.simd import padded
+from decursus.networks.kernels.simd import LANES, padded
 from decursus.running.jobs import idle_cores
 
 Span = tuple[int, int]  # the first number, and the one after the last
+Shapes = tuple[tuple[int, ...], ...]
 _local = threading.local()
 
 
-def aligned(*shapes: tuple[int, ...], make: Callable[..., torch.Tensor] = torch.empty) -> list[Floats]:
-    """float32 arrays from one piece of PyTorch's memory. Like it, each starts on a cache line."""
+def aligned(size: int, make: Callable[..., Floats] = np.zeros) -> Floats:
+    """float32 memory that starts on a cache line."""
+    memory = make(size + LANES, np.float32)
+    first = -memory.ctypes.data // memory.itemsize % LANES
+    return memory[first : first + size]
+
+
+@lru_cache(256)
+def _places(shapes: Shapes) -> tuple[list[slice], int]:
     sizes = [math.prod(shape) for shape in shapes]
-    starts = [0, *accumulate(map(padded, sizes))]
-    memory = make(starts[-1], dtype=torch.float32).numpy()
-    return [
-        memory[at : at + size].reshape(shape) for at, size, shape in zip(starts, sizes, shapes, strict=False)
-    ]
+    *starts, end = 0, *accumulate(map(padded, sizes))
+    return [slice(at, at + size) for at, size in zip(starts, sizes, strict=True)], end
+
+
+def room_for(*shapes: tuple[int, ...]) -> int:
+    return _places(shapes)[1]
+
+
+def carve(memory: Floats, *shapes: tuple[int, ...]) -> list[Floats]:
+    """Arrays side by side in `aligned` memory, each starting on a cache line too."""
+    return [memory[place].reshape(shape) for place, shape in zip(_places(shapes)[0], shapes, strict=True)]
+
+
+def zeros(*shapes: tuple[int, ...]) -> list[Floats]:
+    return carve(aligned(room_for(*shapes)), *shapes)
+
+
+def _pool() -> dict[str, Floats]:
+    """Memory that this thread has used before. The system's clearing of fresh pages is slow."""
+    return getattr(_local, "pool", {})
+
+
+def _taken(name: str, shapes: Shapes) -> Floats:
+    size, memory = room_for(*shapes), _pool().pop(name, None)
+    return aligned(size + size // 4, np.empty) if memory is None or len(memory) < size else memory
+
+
+def scratch(name: str, *shapes: tuple[int, ...]) -> list[Floats]:
+    """Uninitialised arrays, which last until this thread asks for that name again."""
+    memory = _pool()[name] = _taken(name, shapes)
+    return carve(memory, *shapes)
 
 
 class Lease:
-    """Large arrays that go back to this thread's pool once the lease is dropped.
-
-    The system clears fresh pages, and for a tape that costs as much as computing it.
-    """
+    """Uninitialised arrays, whose memory goes back to their thread once the lease is dropped."""
 
     def __init__(self) -> None:
-        self._pool: dict[str, Floats] = getattr(_local, "pool", {})
+        self._home = _pool()
         self._held: dict[str, Floats] = {}
 
-    def array(self, name: str, *shape: int) -> Floats:
-        """Uninitialised memory."""
-        if (size := math.prod(shape)) == 0:
-            return np.empty(shape, np.float32)
-        memory = self._pool.pop(name, None)
-        if memory is None or len(memory) < size:
-            (memory,) = aligned((size + size // 4,))
-        self._held[name] = memory
-        return memory[:size].reshape(shape)
+    def arrays(self, name: str, *shapes: tuple[int, ...]) -> list[Floats]:
+        self._held[name] = _taken(name, shapes)
+        return carve(self._held[name], *shapes)
 
     def __del__(self) -> None:
-        self._pool.update(self._held)
+        self._home.update(self._held)
 
 
 @contextmanager
 def computing(threads: int = 1) -> Iterator[None]:
-    """Inside, this thread's kernels reuse memory and may use up to `threads` cores; torch keeps to one."""
+    """Inside, this thread's kernels reuse memory and may use up to `threads` cores."""
     if hasattr(_local, "pool"):
         yield
         return
-    before = torch.get_num_threads()
-    torch.set_num_threads(1)
     try:
-        with ThreadPoolExecutor(threads) as executor:
+        with ThreadPoolExecutor(threads, initializer=lambda: setattr(_local, "pool", {})) as executor:
             _local.pool, _local.threads, _local.executor = {}, threads, executor
             yield
     finally:
         _local.__dict__.clear()
-        torch.set_num_threads(before)
 
 
-def share_out(work: Callable[[Iterator[Span]], None], count: int) -> None:
+_WORTH_SHARING = (
+    2_000  # records or tokens for each core; for fewer, waking a thread takes as long as it saves
+)
+
+
+def share_out(work: Callable[[Iterator[Span]], None], count: int, size: int) -> None:
     """Calls `work` here and on any idle cores. Between them, their spans hold each number once."""
-    with idle_cores(min(getattr(_local, "threads", 1), count) - 1) as others:
+    most = min(getattr(_local, "threads", 1), count, size // _WORTH_SHARING) - 1
+    if most < 1:
+        work(iter([(0, count)]))
+        return
+    with idle_cores(most) as others:
         spans = iter([(number, number + 1) for number in range(count)] if others else [(0, count)])
         futures = [_local.executor.submit(work, spans) for _ in range(others)]
         work(spans)

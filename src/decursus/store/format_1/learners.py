@@ -89,5 +89,4 @@ def _regression(arrays: dict[str, Array], order: Array) -> dict[str, Array]:
 
 def _network(arrays: dict[str, Array]) -> dict[str, Array]:
     arrays["network.verdict.weight"] = arrays["network.verdict.weight"].reshape(1, -1)
-    renamed = {name.replace("network.", "network.body.", 1): array for name, array in arrays.items()}
-    return renamed | {"network.intercepts": np.zeros(1, np.float32)}
+    return arrays | {"network.intercepts": np.zeros(1, np.float32)}
