@@ -168,19 +168,19 @@ def hospital_fit(patients, folder, model=LOGISTIC, **validation):
 
 CASES = {  # each with its smaller number of patients
     "today": (today, 2_000),
-    "beds": (beds, 10_000),
+    "beds": (beds, 40_000),
     "risk-now": (risk_now, 5_000),
     "stay-now": (stay_now, 20_000),
     "days-left-check": (days_left_check, 5_000),
     "days-left-predict": (days_left_predict, 3_000),
-    "init-folder": (init_folder, 2_000),
+    "init-folder": (init_folder, 8_000),
     "joins-codes-history": (joins_codes_history, 10_000),
     "readmission": (readmission, 20_000),
     "crossing-a-line": (crossing_a_line, 3_000),
     "omop": (omop, 2_000),
-    "score": (partial(hospital_fit, model={"name": "score"}, test=0.3), 1_500),
-    "leave-out": (partial(hospital_fit, leave_out="site"), 1_500),
-    "profile": (partial(hospital_fit, test=0.5, profile="site"), 1_500),
+    "score": (partial(hospital_fit, model={"name": "score"}, test=0.3), 4_000),
+    "leave-out": (partial(hospital_fit, leave_out="site"), 4_000),
+    "profile": (partial(hospital_fit, test=0.5, profile="site"), 4_000),
     "alerts": (alerts, 1_000),
 }
 

@@ -20,6 +20,11 @@ def mid_ranks(values: Array) -> Floats:
     return (counts.cumsum() - (counts - 1) / 2)[groups]
 
 
+def batches(rows: int, size: int) -> list[slice]:
+    """No rows give one empty batch, so that results can always be joined."""
+    return [slice(first, first + size) for first in range(0, max(rows, 1), size)]
+
+
 def under(prefix: str, arrays: dict[str, Array]) -> dict[str, Array]:
     """The arrays whose names start with the prefix, without it."""
     return {name.removeprefix(prefix): array for name, array in arrays.items() if name.startswith(prefix)}

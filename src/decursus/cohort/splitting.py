@@ -14,6 +14,7 @@ from decursus.cohort.reading.sources import Sources
 from decursus.columns.flow import Flow
 from decursus.columns.splitting import cutoff_of, is_chosen, make_splits, settle_validation
 from decursus.errors import InputError
+from decursus.evaluation.privacy import count_patients
 from decursus.evaluation.splits import DROPPED, TRAIN, Splits, split_by_flag
 from decursus.follow_up import FollowUp
 from decursus.notices import notice, warn
@@ -27,7 +28,7 @@ _MOST_UNSEEN = 0.15  # the share that may be still at risk when follow-up gives 
 
 
 def require_both_classes(labels: Floats, patients: Ints, fewest: int, where: str, advice: str) -> None:
-    events, others = (len(np.unique(patients[labels == label])) for label in (1, 0))
+    events, others = (count_patients(patients[labels == label]) for label in (1, 0))
     if min(events, others) < fewest:
         raise InputError(
             f"{where}, {events:,} patients have the event and {others:,} do not "

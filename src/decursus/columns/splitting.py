@@ -8,7 +8,7 @@ import polars as pl
 
 from decursus.arrays import Array, Flags
 from decursus.errors import InputError
-from decursus.evaluation.privacy import MIN_PATIENTS
+from decursus.evaluation.privacy import MIN_PATIENTS, count_patients
 from decursus.evaluation.splits import (
     TRAIN,
     Splits,
@@ -46,7 +46,7 @@ def settle_validation(
     """
     if is_chosen(validation):
         return validation
-    enough = round(default_share * len(np.unique(patients[events > 0]))) >= ENOUGH_TEST_EVENTS
+    enough = round(default_share * count_patients(patients[events > 0])) >= ENOUGH_TEST_EVENTS
     holds_share = enough and validation.profile is None
     return validation.model_copy(update={"test": default_share} if holds_share else {"folds": DEFAULT_FOLDS})
 
@@ -64,7 +64,7 @@ def make_splits(validation: Validation, patients: Array, events: Array, values: 
     if validation.test is not None:
         return split_by_share(patients, events, validation.test, validation.seed)
     if validation.folds is not None:
-        if (count := len(np.unique(patients))) < validation.folds:
+        if (count := count_patients(patients)) < validation.folds:
             raise InputError(f"{count} patients are too few for {validation.folds} folds. Lower `folds`.")
         return split_by_folds(patients, events, validation.folds, validation.seed)
     if values is None:

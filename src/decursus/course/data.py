@@ -24,7 +24,7 @@ from decursus.evaluation.privacy import MIN_PATIENTS, count_patients
 from decursus.evaluation.splits import DROPPED, TRAIN, Splits
 from decursus.follow_up import CENSORED, COMPETING, EVENT, UNKNOWN, FollowUp
 from decursus.running.jobs import seed_for
-from decursus.stay.data.admissions import Admissions, read_admissions
+from decursus.stay.data.admissions import ReadAdmissions, read_admissions
 from decursus.stay.data.calendar import DatePart
 from decursus.stay.data.preparation import StayData, prepare, subgroups_of
 from decursus.stay.data.stays import PLACEHOLDER, Stays, frame_of
@@ -48,7 +48,7 @@ class CourseData:
     """A row is one prediction."""
 
     study: CourseStudy
-    admissions: Admissions
+    admissions: ReadAdmissions
     stays: Stays  # those of `admissions`, as training may see the ones that it learns from
     measured: RiskData
     stay_of_row: Ints  # a place in `stays`, or -1
@@ -147,7 +147,7 @@ def read_with_outcomes(
 
 def _sources(
     study: CourseStudy,
-    admissions: Admissions,
+    admissions: ReadAdmissions,
     columns: list[str],
     fitted: Vocabulary | None,
     whole_days: bool,
@@ -162,7 +162,7 @@ def _sources(
 
 
 def _follow(
-    sources: Sources, admissions: Admissions, stays: Stays, whole_days: bool, flow: Flow
+    sources: Sources, admissions: ReadAdmissions, stays: Stays, whole_days: bool, flow: Flow
 ) -> tuple[Points, Labelled, Ints]:
     """The predictions, how the stay went on after each, and which stay that is."""
     stay_in_table = np.full(admissions.table.height, -1)

@@ -108,9 +108,8 @@ def held_out(data: CourseData, models: Sequence[CourseModel], runner: Runner) ->
 def with_outcomes(data: CourseData, predicted: pl.DataFrame) -> pl.DataFrame:
     rows = data.splits.held_out
     stays = data.stays.select([]).take(data.stay_of_row[rows])
-    outcomes = pl.Series(["censored", "discharged", "died"]).gather(stays.discharged + 2 * stays.died)
     return identified(data.measured, rows, predicted).with_columns(
-        days=stays.days, outcome=outcomes, fold=data.splits.fold[rows] + 1
+        days=stays.days, outcome=stays.outcomes, fold=data.splits.fold[rows] + 1
     )
 
 

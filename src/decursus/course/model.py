@@ -10,7 +10,7 @@ from typing import Self
 import numpy as np
 import polars as pl
 
-from decursus.arrays import Floats, Ints, State
+from decursus.arrays import Floats, Ints, State, batches
 from decursus.cohort.cohort import Cohort
 from decursus.course.data import Training
 from decursus.course.rates import Rates, cuts
@@ -95,14 +95,14 @@ class CourseModel(RiskModel):
     ) -> pl.DataFrame:
         return pl.concat(
             self.remaining(cohort, rows[part], so_far[part], runner).table(within)
-            for part in _parts(len(rows))
+            for part in batches(len(rows), _ROWS_AT_ONCE)
         )
 
     def usual_table(self, so_far: Floats, within: Sequence[str]) -> pl.DataFrame:
         """The same from the days so far alone."""
         return pl.concat(
             self.usual.remaining(so_far[part], 0, self.knows_deaths).table(within)
-            for part in _parts(len(so_far))
+            for part in batches(len(so_far), _ROWS_AT_ONCE)
         )
 
     def logits(self, cohort: Cohort, rows: Ints, runner: Runner | None = None) -> Floats:
@@ -136,7 +136,3 @@ def with_any_end(cohort: Cohort) -> Cohort:
     return replace(
         cohort, follow_up=replace(follow_up, cause=np.where(follow_up.ended, EVENT, follow_up.cause))
     )
-
-
-def _parts(rows: int) -> list[slice]:
-    return [slice(first, first + _ROWS_AT_ONCE) for first in range(0, max(rows, 1), _ROWS_AT_ONCE)]

@@ -9,7 +9,8 @@ POOLED = "(other)"
 
 
 def count_patients(patients: Ints) -> int:
-    return len(np.unique(patients))
+    ordered = np.sort(patients)  # np.unique hashes, which is far slower where there are many
+    return int(np.count_nonzero(ordered[1:] != ordered[:-1])) + bool(len(ordered))
 
 
 def is_few(patients: Ints) -> bool:

@@ -9,6 +9,7 @@ from decursus.arrays import Ints
 from decursus.cohort.risk_data import RiskData
 from decursus.columns.drift import Distribution
 from decursus.columns.splitting import describe_validation
+from decursus.evaluation.privacy import count_patients
 from decursus.results.check_table import CheckTable, reading_tables
 from decursus.tables.text import listed
 
@@ -93,7 +94,7 @@ def _parts(data: RiskData) -> Iterator[Row]:
         if len(rows):
             yield (
                 name,
-                len(np.unique(cohort.patients_of(rows))),
+                count_patients(cohort.patients_of(rows)),
                 len(rows),
                 int(np.nansum(cohort.labels[rows])),
             )

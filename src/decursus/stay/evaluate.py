@@ -17,7 +17,7 @@ from decursus.evaluation.subgroups import by_subgroup, groups_of
 from decursus.notices import notice
 from decursus.results.common import Scores
 from decursus.results.overlap import Period, period_of
-from decursus.stay.data.admissions import Admissions
+from decursus.stay.data.admissions import ReadAdmissions
 from decursus.stay.data.spelling import Spelling
 from decursus.stay.data.stays import Stays
 from decursus.stay.evidence import PredictedStays, evidence, followed_until, score_columns
@@ -62,7 +62,7 @@ def held_out_predictions(stays: Stays, tested: Sequence[FoldModel]) -> pl.DataFr
 
 
 def evaluate(
-    admissions: Admissions,
+    admissions: ReadAdmissions,
     stays: Stays,
     tested: Sequence[FoldModel],
     predictions: pl.DataFrame,
@@ -166,12 +166,12 @@ def statistic(stays: Stays, guesses: Floats) -> Statistic:
     return figures
 
 
-def export_found(admissions: Admissions) -> StayExport:
+def export_found(admissions: ReadAdmissions) -> StayExport:
     export, stated = admissions.export, admissions.study.admissions.export is not None
     return StayExport(kind=export.kind, stated=stated, description=export.description)
 
 
-def period(admissions: Admissions, rows: Ints) -> Period | None:
+def period(admissions: ReadAdmissions, rows: Ints) -> Period | None:
     """When these stays began."""
     if admissions.admitted is None or not admissions.admitted.dtype.is_temporal():
         return None

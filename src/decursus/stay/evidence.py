@@ -17,7 +17,7 @@ from decursus.evaluation.privacy import MIN_PATIENTS
 from decursus.evaluation.results import Estimates
 from decursus.evaluation.splits import Splits
 from decursus.follow_up import EVENT, FollowUp
-from decursus.stay.data.admissions import Admissions
+from decursus.stay.data.admissions import ReadAdmissions
 from decursus.stay.data.stays import Stays
 
 _UNSEEN = 0.02  # the share of stays, or of their days, that may go unseen without bending a mean
@@ -81,7 +81,7 @@ class PredictedStays:
         return Amounts(own.days, expected, own.shares() * np.count_nonzero(own.admissions), own.patients)
 
 
-def score_columns(admissions: Admissions, rows: Ints) -> dict[str, Floats]:
+def score_columns(admissions: ReadAdmissions, rows: Ints) -> dict[str, Floats]:
     table, places = admissions.table, admissions.places[rows]
     names = [name for name in admissions.study.validation.scores if table.has(name)]
     return {name: table.numbers(name, lenient=True).to_numpy()[places] for name in names}
@@ -89,7 +89,7 @@ def score_columns(admissions: Admissions, rows: Ints) -> dict[str, Floats]:
 
 def evidence(
     predicted: PredictedStays,
-    admissions: Admissions,
+    admissions: ReadAdmissions,
     stay_of_place: Ints,
     splits: Splits,
     rows: Ints,
@@ -113,7 +113,7 @@ def evidence(
     return Evidence.extending(found, by_month(unweighted.held_out, _dates(admissions, stay_of_place)))
 
 
-def _dates(admissions: Admissions, stays: Ints) -> Array:
+def _dates(admissions: ReadAdmissions, stays: Ints) -> Array:
     """Of admission. None where the export could hold only the long, or only the short, stays of that date."""
     starts, days = admissions.starts[stays], admissions.stays.days[stays]
     is_whole = np.isfinite(starts)

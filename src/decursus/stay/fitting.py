@@ -20,7 +20,7 @@ from decursus.notices import notice, warn
 from decursus.results.common import Fitted
 from decursus.running.jobs import Runner, seed_for
 from decursus.stay.beds.past_weeks import beds_with_earlier_stays
-from decursus.stay.data.admissions import Admissions
+from decursus.stay.data.admissions import ReadAdmissions
 from decursus.stay.data.calendar import DatePart, source_columns
 from decursus.stay.data.links import of_the_table
 from decursus.stay.data.preparation import StayData
@@ -161,15 +161,14 @@ def _validation(data: StayData) -> StaySplit:
     )
 
 
-def with_outcomes(admissions: Admissions, stays: Stays, predictions: pl.DataFrame) -> pl.DataFrame:
+def with_outcomes(admissions: ReadAdmissions, stays: Stays, predictions: pl.DataFrame) -> pl.DataFrame:
     """In the table's order."""
     rows = predictions["row"].to_numpy()
-    outcomes = pl.Series(["censored", "discharged", "died"]).gather((stays.discharged + 2 * stays.died)[rows])
     table = predictions.select(
         admissions.ids.gather(rows),
         pl.exclude("row", "fold"),
         pl.Series("days", stays.days[rows]),
-        outcomes.alias("outcome"),
+        stays.outcomes.gather(rows),
         pl.col("fold") + 1,
     )
     return table[np.argsort(admissions.places[rows])]

@@ -11,7 +11,7 @@ from decursus.columns.drift import DriftLine, check_columns, restored_distributi
 from decursus.columns.precision import Precision, times_of_day
 from decursus.linked.links import Links
 from decursus.notices import notice
-from decursus.stay.data.admissions import Admissions, read_admissions, read_ids, read_predictors
+from decursus.stay.data.admissions import ReadAdmissions, read_admissions, read_ids, read_predictors
 from decursus.stay.data.calendar import DatePart, source_columns, with_date_parts
 from decursus.stay.data.links import link_admissions, of_the_table
 from decursus.stay.data.repeats import one_row_each
@@ -85,7 +85,7 @@ class StayPredictor:
         predictions = self.model.predict(self.columns(new, np.flatnonzero(included), study))
         return with_empty_rows(predictions, included).insert_column(0, new.ids)
 
-    def with_outcomes(self, study: StayStudy) -> tuple[Admissions, Stays]:
+    def with_outcomes(self, study: StayStudy) -> tuple[ReadAdmissions, Stays]:
         """Another cohort, and its stays with their levels spelt as in training."""
         admissions = read_admissions(study, self.model.columns, self._date_parts, self._formats)
         self._require_times(admissions.table)

@@ -1,12 +1,11 @@
 """The stays of new data that are under way at one moment, as a model of admissions sees them."""
 
-from collections.abc import Iterator
 from functools import cached_property
 
 import numpy as np
 import polars as pl
 
-from decursus.arrays import Floats, Ints
+from decursus.arrays import Floats, Ints, batches
 from decursus.notices import notice
 from decursus.stay.beds.ward import Ward
 from decursus.stay.data.census import take_census
@@ -66,12 +65,10 @@ class UnderWay:
         begun = np.flatnonzero(census.has_begun)
         if ended := len(begun) - census.is_in.sum():
             notice(f"{ended:,} of {len(begun):,} stays had ended by now, so their predictions are empty.")
-        table = pl.concat(self.remaining(rows).table(within) for rows in _batches(len(self.rows)))
+        table = pl.concat(
+            self.remaining(rows).table(within) for rows in batches(len(self.rows), _CURVES_AT_ONCE)
+        )
         time = pl.Series("time", [census.now]).new_from_index(0, len(begun))
         return pl.DataFrame(
             [self.all_ids.gather(begun), time, *with_empty_rows(table, self.is_predicted[begun])]
         )
-
-
-def _batches(rows: int) -> Iterator[slice]:
-    return (slice(first, first + _CURVES_AT_ONCE) for first in range(0, max(rows, 1), _CURVES_AT_ONCE))

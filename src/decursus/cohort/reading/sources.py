@@ -1,5 +1,6 @@
 """Reads all the tables of a risk study, and ties each record to a subject and a time from its start."""
 
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -64,6 +65,12 @@ class ReadSubjects(NamedTuple):
     ends: Floats | None  # milliseconds from the start; NaN for a stay that goes on, None if nothing says
 
 
+def _ranks(ids: pl.Series) -> Ints:
+    """From 0, with no gaps. Shorter ids come first, so that numbers are in their own order."""
+    keys = pl.DataFrame({"length": ids.str.len_chars(), "id": ids}).to_struct()
+    return keys.rank("dense").to_numpy().astype(np.int64) - 1
+
+
 class Sources:
     """Subjects are in the order of their ids, so the order of rows has no effect."""
 
@@ -102,26 +109,22 @@ class Sources:
         self._subject_columns = SubjectColumns(requests, self.settings)
         if self.settings.join and not self._has_table():
             raise InputError("A `join` under [subjects] needs that section's own `path`.")
-        ids = self._read_subjects(fitted) if self._has_table() else None
+        listed_ids = self._read_subjects(fitted) if self._has_table() else None
         self.codes.scores = score_names(study) - {
             fold_name(one.name) for one in self._subject_columns.of("score")
         }
         self.tables = self._read_measurements(fitted)
         self._subject_columns.require_all()
         self._find_varying(fitted)
-        if ids is None:
-            ids = list({one for table in self.tables if not table.by_patient for one in table.owners})
-        order = sorted(range(len(ids)), key=lambda row: (len(ids[row]), ids[row]))
-        self.ids, self._order = [ids[row] for row in order], np.array(order, np.int64)
-        self.index = {one: subject for subject, one in enumerate(self.ids)}
-        patients = self.column("patient")
-        names = self.ids
-        if patients is not None:  # a subject whose patient is unknown is one of its own
-            names = [one or f"\0{own}" for one, own in zip(patients.values.to_list(), self.ids, strict=True)]
-        self._patient_index = {
-            one: at for at, one in enumerate(sorted(set(names), key=lambda x: (len(x), x)))
-        }
-        self.patients = np.array([self._patient_index[one] for one in names], np.int64)
+        if listed_ids is None:
+            listed_ids = list({one for table in self.tables if not table.by_patient for one in table.owners})
+        ids = pl.Series(listed_ids, dtype=pl.String)
+        self._order = np.argsort(_ranks(ids))
+        self._patient_names = ids = ids.gather(self._order)
+        self.ids: list[str] = ids.to_list()
+        if patients := self.column("patient"):  # a subject whose patient is unknown is one of its own
+            self._patient_names = patients.values.cast(pl.String).replace("", None).fill_null("\0" + ids)
+        self.patients = _ranks(self._patient_names)
         self.kind: TimeKind | None = next(
             (table.kind for table in self.tables if table.kind), fitted.times if fitted else None
         )
@@ -141,6 +144,14 @@ class Sources:
                 notice(f"The times in {table.name} are read by day, and each counts as the end of its day.")
             self._place_records(table, is_new=fitted is not None)
         self.score_records = self._score_records() if labelled else {}
+
+    @cached_property
+    def index(self) -> dict[str, int]:
+        return {one: subject for subject, one in enumerate(self.ids)}
+
+    @cached_property
+    def _patient_index(self) -> dict[str, int]:
+        return dict(zip(self._patient_names.to_list(), self.patients.tolist(), strict=True))
 
     @property
     def table_rows(self) -> Ints:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from decursus.arrays import Floats
-from decursus.stay.beds.history import WEEK, History
+from decursus.stay.beds.history import WEEK, RecentStays
 from decursus.stay.data.census import Census
 from decursus.stay.remaining import Remaining
 
@@ -32,7 +32,7 @@ def staying_on(census: Census, remaining: Remaining, days: int) -> Floats:
     return np.column_stack([remaining.still_in_after(rest_of_today + day) for day in range(days + 1)])
 
 
-def forecast(history: History, current: Floats, rhythm: Floats) -> Forecast:
+def forecast(history: RecentStays, current: Floats, rhythm: Floats) -> Forecast:
     """`current` is from `staying_on`. `rhythm` is the whole hospital's, since one ward has too few stays."""
     days = np.arange(current.shape[1])
     hazards = np.diff(-np.log(np.maximum(current, 1e-300)), prepend=0)

@@ -19,7 +19,7 @@ _ROUNDS = 5
 
 
 @dataclass(frozen=True)
-class History:
+class RecentStays:
     """Days are counted from today, so yesterday is -1. A day's weekday is its number modulo seven."""
 
     came: Floats  # of every stay that has begun and has its dates
@@ -38,11 +38,6 @@ class History:
 
     def take(self, rows: Flags) -> Self:
         return replace(self, came=self.came[rows], left=self.left[rows], is_late=self.is_late[rows])
-
-    def occupied(self, days: Floats) -> Ints:
-        """At the end of each of these past days."""
-        begun, ended = (np.sort(one[~np.isnan(self.came)]) for one in (self.came, self.left))
-        return np.searchsorted(begun, days, "right") - np.searchsorted(ended, days, "right")
 
     @cached_property
     def _is_recent(self) -> Flags:
@@ -109,9 +104,10 @@ class History:
 
 
 def _whole_weeks(came: Floats, left: Floats) -> int:
-    """Before its first discharge, a table may hold only the stays that lasted into its period.
+    """How many weeks back the table holds every admission.
 
-    A stray date can lie far earlier, so a long time with no admission also marks the start.
+    Before its first discharge, it may hold only the stays that lasted into its period. A stray date can lie
+    far earlier, so a long time with no admission also marks the start.
     """
     first = left[left <= 0].min(initial=0)
     days = np.unique(came[(came >= max(first, -WEEK * _MOST_WEEKS)) & (came <= 0)])

@@ -9,9 +9,9 @@ from decursus.arrays import Flags, Floats, Ints
 from decursus.evaluation.privacy import MIN_PATIENTS
 from decursus.notices import silenced
 from decursus.stay.beds.forecast import forecast, staying_on
-from decursus.stay.beds.history import WEEK, History
+from decursus.stay.beds.history import WEEK, RecentStays
 from decursus.stay.beds.results import BedsAhead, BedsTest
-from decursus.stay.data.admissions import Admissions
+from decursus.stay.data.admissions import ReadAdmissions
 from decursus.stay.data.census import Census
 from decursus.stay.data.stays import Stays
 from decursus.stay.hazards.flexible import fit_flexible
@@ -34,12 +34,12 @@ class Forecaster(NamedTuple):
     remaining: Callable[[Ints, Census], Remaining]  # given the places of the stays that the census has in
 
 
-def beds_with_saved_model(admissions: Admissions, stays: Stays, model: StayModel) -> BedsTest | None:
+def beds_with_saved_model(admissions: ReadAdmissions, stays: Stays, model: StayModel) -> BedsTest | None:
     """`stays` are those of `admissions`, spelt as the model knows them."""
     return _test(admissions, stays, lambda _: model)
 
 
-def beds_with_earlier_stays(admissions: Admissions, model: StayModel) -> BedsTest | None:
+def beds_with_earlier_stays(admissions: ReadAdmissions, model: StayModel) -> BedsTest | None:
     """The model's columns are fitted again on what was known before the first date."""
     stays, starts = admissions.stays.select(model.columns), admissions.starts
 
@@ -59,7 +59,7 @@ def beds_with_earlier_stays(admissions: Admissions, model: StayModel) -> BedsTes
 
 
 def _test(
-    admissions: Admissions, stays: Stays, model_by: Callable[[float], StayModel | None]
+    admissions: ReadAdmissions, stays: Stays, model_by: Callable[[float], StayModel | None]
 ) -> BedsTest | None:
     def forecaster_by(moment: float) -> Forecaster | None:
         if (model := model_by(moment)) is None:
@@ -77,7 +77,7 @@ def _test(
 
 
 def on_past_weeks(
-    admissions: Admissions, counted: Flags, forecaster_by: Callable[[float], Forecaster | None]
+    admissions: ReadAdmissions, counted: Flags, forecaster_by: Callable[[float], Forecaster | None]
 ) -> BedsTest | None:
     """None where the table has no dates, covers too little time, or fills too few or too many beds."""
     if admissions.admitted is None or not admissions.admitted.dtype.is_temporal():
@@ -96,9 +96,9 @@ def on_past_weeks(
     starts, ends, found = starts[rows], ends[rows], []
     for now in days + _END_OF_DAY:
         came = np.where(starts <= now, starts - now, np.nan)
-        left = np.where(ends <= now, ends - now, np.inf) + 0 * came
+        left = np.where(starts <= now, np.where(ends <= now, ends - now, np.inf), np.nan)
         census = Census(now, came, left, now, forecaster.whole_days)
-        if not (history := History.of(census)).weeks:
+        if not (history := RecentStays.of(census)).weeks:
             return None
         remaining = forecaster.remaining(rows[census.is_in], census)
         found.append(forecast(history, staying_on(census, remaining, WEEK), history.leaving_rhythm))
@@ -120,7 +120,7 @@ def on_past_weeks(
     )
 
 
-def _dates(admissions: Admissions, starts: Floats, ends: Floats) -> Floats:
+def _dates(admissions: ReadAdmissions, starts: Floats, ends: Floats) -> Floats:
     """The latest days for which the table holds everyone who was in, then and a week on."""
     export = admissions.export
     if not (is_dated := ~np.isnan(starts)).any():

@@ -11,7 +11,7 @@ from decursus.arrays import Flags, Floats
 from decursus.errors import InputError
 from decursus.results.present import STILL_IN_LINE, Present, groups_of
 from decursus.stay.beds.forecast import forecast, staying_on
-from decursus.stay.beds.history import History
+from decursus.stay.beds.history import WEEK, RecentStays
 from decursus.stay.data.census import Census
 from decursus.stay.remaining import Remaining
 from decursus.tables.rows import Rows
@@ -32,8 +32,8 @@ class Ward:
         return self.everyone.only(self.is_modelled)
 
     @cached_property
-    def history(self) -> History:
-        return History.of(self.census)
+    def history(self) -> RecentStays:
+        return RecentStays.of(self.census)
 
     def beds(self, days: int = DAYS, by: str | None = None) -> pl.DataFrame:
         if not 1 <= days <= _MOST_DAYS:
@@ -52,7 +52,7 @@ class Ward:
         if by is None:
             return of(self.census.has_begun)
         groups = groups_of(self.table, by)
-        matters = self.census.is_in | (self.history.came >= -7 * self.history.weeks)
+        matters = self.census.is_in | (self.history.came >= -WEEK * self.history.weeks)
         return pl.concat(
             of((groups == group).to_numpy()).with_columns(group=pl.lit(group))
             for group in groups.filter(matters).unique().sort()
@@ -103,7 +103,7 @@ class Ward:
                 "least the week before now. Some months are better."
             )
         latest, days = np.nanmax(self.history.came), np.unique(self.history.came[self.history.came <= 0])
-        if -latest > max(7, 3 * np.diff(days)[-7 * self.history.weeks :].max()):
+        if -latest > max(WEEK, 3 * np.diff(days)[-WEEK * self.history.weeks :].max()):
             return (
                 f"The latest admission in {self.table.name} was {-latest:,.0f} days before now, so it cannot "
                 "show how many arrive. Give a later export, or an earlier --now."

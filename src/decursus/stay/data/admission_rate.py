@@ -32,8 +32,8 @@ def uneven_rate(
 ) -> AdmissionRate | None:
     """None unless it clearly changes between `first` and `last`, as in an epidemic or a new unit.
 
-    A stay is in the export only if it began early enough to end by `closed`. So each shows which of those
-    earlier moments it began at, and the rate is the one that makes these choices most likely.
+    A stay is in the export only if it began early enough to end by `closed`. So the rate is fitted by
+    the likelihood of each stay's start, given that it began early enough.
     """
     inside = np.flatnonzero((starts >= first) & (starts < last) & (starts + days < closed))
     inside = inside[np.argsort(starts[inside], kind="stable")][:: len(inside) // _SAMPLE + 1]

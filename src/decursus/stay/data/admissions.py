@@ -27,7 +27,7 @@ from decursus.stay.data.export import Export
 from decursus.stay.data.export_dates import find_export, start_days
 from decursus.stay.data.lengths import days_per_unit
 from decursus.stay.data.links import link_admissions, of_the_table, require_conditions_at_admission
-from decursus.stay.data.outcomes import Outcomes, read_outcomes
+from decursus.stay.data.outcomes import StayEndings, read_outcomes
 from decursus.stay.data.repeats import without_copies
 from decursus.stay.data.row_order import Hashes, row_hashes, stay_order
 from decursus.stay.data.spelling import Spelling
@@ -40,7 +40,7 @@ from decursus.tables.text import fold_name
 
 
 @dataclass(frozen=True)
-class Admissions:
+class ReadAdmissions:
     """The stays that have an outcome, in an order set by their content, and what else is known of each."""
 
     stays: Stays
@@ -85,7 +85,7 @@ def read_admissions(
     columns: Sequence[str] | None = None,
     date_parts: Sequence[DatePart] = (),
     formats: dict[str, Any] | None = None,
-) -> Admissions:
+) -> ReadAdmissions:
     """The other arguments are a saved model's; without them the study says which predictors to read."""
     settings, outcome = study.admissions, study.outcome
     roles = {
@@ -141,7 +141,9 @@ def read_admissions(
         calendar = read_calendar(stays, [admitted, dates], starts, export, settings.trend, keep)
     stays = replace(stays, columns=with_date_parts(stays.columns, calendar.parts))
     by_stay = stays, ids.gather(places), places, hashes[places], admitted, starts
-    return Admissions(*by_stay, export, calendar, table, flow, left_out, outcomes.values, study, links.added)
+    return ReadAdmissions(
+        *by_stay, export, calendar, table, flow, left_out, outcomes.values, study, links.added
+    )
 
 
 def read_ids(table: Rows, column: str | None) -> pl.Series:
@@ -209,7 +211,7 @@ def _judging_columns(table: Rows, study: StayStudy, candidates: list[str]) -> di
     return reasons
 
 
-def _usable(whole: Rows, outcomes: Outcomes, inclusion: Inclusion) -> tuple[Flags, list[FlowStep]]:
+def _usable(whole: Rows, outcomes: StayEndings, inclusion: Inclusion) -> tuple[Flags, list[FlowStep]]:
     kept, flow = np.ones(len(outcomes.days), bool), Flow()
     flow.start("Read from the table", whole.height, "admissions")
     flow.remove("Exact copies of another row of the same stay", copies := whole.height - len(kept))

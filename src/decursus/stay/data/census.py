@@ -63,11 +63,11 @@ def take_census(table: Rows, study: StayStudy, now: Now, whole_days: bool = Fals
     left = np.where(are_in(came, left, _statuses(table, outcome)), np.inf, left)
     if (undated := np.isnan(came)).any():
         notice(f"{undated.sum():,} stays have no admission date, and are left out.")
-    came = np.where(came <= 0, came, np.nan)
+    came, left = np.where(came <= 0, [came, left], np.nan)
     if not isinstance(moment, datetime):
-        return Census(moment, came, left + 0 * came, moment * unit, whole_days and not moment * unit % 1)
+        return Census(moment, came, left, moment * unit, whole_days and not moment * unit % 1)
     by_date = whole_days and (outcome.length is None or not np.nansum(as_numbers(admitted)[came <= 0] % 1))
-    return Census(moment, came, left + 0 * came, float(as_numbers(pl.Series([moment]))[0]), by_date)
+    return Census(moment, came, left, float(as_numbers(pl.Series([moment]))[0]), by_date)
 
 
 def _admissions(table: Rows, outcome: StayOutcome, moment: Moment | None) -> tuple[pl.Series, Moment]:

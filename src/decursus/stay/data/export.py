@@ -76,7 +76,7 @@ class Export:
         return stays
 
     def require_long_enough(self, stays: Stays, advice: str) -> None:
-        """For stays that are already corrected."""
+        """Refuses a period too short to make up for. `stays` come from `corrected`."""
         if self.kind == "admitted and discharged":
             _, unseen, missed = self._weights(stays.days)
             mean = np.average(stays.days, weights=stays.weights) + unseen * self._longest / 2
@@ -101,7 +101,7 @@ class Export:
         return self.discharges[1] - self.admissions[0]
 
     def _chance(self, days: Floats) -> Floats:
-        """That a stay so long is in the table, against the likeliest length's."""
+        """The chance that a stay of each length is in the table, relative to the likeliest length."""
         (first_in, last_in), (first_out, last_out) = self.admissions, self.discharges
         rate, any_length = (
             self.rate or AdmissionRate.steady(first_in, last_in),
@@ -111,9 +111,9 @@ class Export:
         return np.minimum(rate.share_between(first_out - days, last_out - days) / (likeliest or 1), 1)
 
     def _weights(self, days: Floats) -> tuple[Floats, float, float]:
-        """Also gives the share of admissions that were too long for the period, and that which is missed.
+        """Each stay's weight, the share of admissions too long for the period, and the share that is missed.
 
-        The longest stays stand for the missed: those, and the ones too unlikely to be given a full weight.
+        Missed are those too long, and those that the cap on weights leaves out. The longest stays stand in.
         """
         chance = self._chance(days)
         inside = np.flatnonzero(chance > 0)  # the others have stray dates
@@ -149,7 +149,7 @@ class Export:
 
 
 def require_long_follow_up(stays: Stays, starts: Floats) -> None:
-    """For training. Censoring makes up for running stays only as far as some stay has been followed."""
+    """Refuses training stays that are mostly recent: censoring shows nothing past the longest follow-up."""
     if np.isnan(starts).all() or len(stays) < _FEWEST_FOR_A_TAIL:
         return
     period, followed = np.nanmax(starts + stays.days) - np.nanmin(starts), np.sort(stays.days)[-MIN_PATIENTS]

@@ -42,7 +42,10 @@ def start_days(admitted: pl.Series | None, days: Floats, days_per_unit: float) -
 
 
 def find_export(stays: Stays, starts: Floats, dated: bool, stated: ExportKind | None) -> Export:
-    """Plain numbers may count from each patient's own zero, so only the study can say how they were cut."""
+    """How the table was cut: as `stated`, or else as its dates show.
+
+    Plain numbers may count from each patient's own zero, so nothing is read from those.
+    """
     known = ~np.isnan(starts)
     if not (known & stays.ended).any() or not (dated or stated):
         if stated in ("admitted and discharged", "in hospital"):

@@ -10,7 +10,7 @@ from decursus.columns.leaks.stay import screen_columns
 from decursus.linked.added_columns import is_added
 from decursus.linked.links import Links
 from decursus.linked.timeline import StayColumns
-from decursus.stay.data.outcomes import Outcomes
+from decursus.stay.data.outcomes import StayEndings
 from decursus.study.schema import StayStudy
 from decursus.tables.rows import Rows
 
@@ -34,8 +34,11 @@ def of_the_table(names: Sequence[str], study: StayStudy) -> list[str]:
     return [name for name in names if not is_added(name, study.admissions, study.codes)]
 
 
-def require_conditions_at_admission(links: Links, study: StayStudy, outcomes: Outcomes) -> None:
-    """Judged on every stay: among those that a condition keeps, its column may no longer vary."""
+def require_conditions_at_admission(links: Links, study: StayStudy, outcomes: StayEndings) -> None:
+    """Refuses an `include` condition on a column that leaks.
+
+    The column is judged on every stay, since it may no longer vary among those that the condition keeps.
+    """
     rows = np.random.default_rng(0).permutation(np.flatnonzero(~np.isnan(outcomes.days)))
     days, died = outcomes.days[rows], outcomes.died[rows]
     admitted = None if outcomes.admitted is None else outcomes.admitted.gather(rows)

@@ -23,7 +23,7 @@ _BUSY_WEEK = 35  # stays that end in it; a day without any is then no chance
 
 
 @dataclass(frozen=True)
-class Outcomes:
+class StayEndings:
     """One entry per row of the table."""
 
     days: Floats
@@ -34,7 +34,7 @@ class Outcomes:
     values: list[OutcomeValue]
 
 
-def read_outcomes(rows: Rows, study: StayStudy) -> Outcomes:
+def read_outcomes(rows: Rows, study: StayStudy) -> StayEndings:
     outcome, nobody = study.outcome, np.zeros(rows.height, bool)
     admitted = rows.times(outcome.admitted) if outcome.admitted else None
     if outcome.length is not None:
@@ -87,7 +87,7 @@ def read_outcomes(rows: Rows, study: StayStudy) -> Outcomes:
     unusable["No length of stay"] = np.isnan(days)
     censored |= running | open_ended
     # Rounding makes a stay the same whether it came as hours, days or two dates.
-    return Outcomes(days.round(9), (causes == COMPETING) & ~censored, censored, admitted, unusable, values)
+    return StayEndings(days.round(9), (causes == COMPETING) & ~censored, censored, admitted, unusable, values)
 
 
 def _statuses(rows: Rows, outcome: StayOutcome, no_end: Flags) -> tuple[Ints, Flags, list[OutcomeValue]]:

@@ -16,7 +16,7 @@ from decursus.encoding.cells import as_numbers
 from decursus.errors import InputError
 from decursus.evaluation.splits import Splits
 from decursus.notices import notice
-from decursus.stay.data.admissions import Admissions, read_admissions
+from decursus.stay.data.admissions import ReadAdmissions, read_admissions
 from decursus.stay.data.export import Export, require_long_follow_up
 from decursus.stay.data.lengths import days_per_unit, days_until
 from decursus.stay.data.row_order import row_hashes, stay_order
@@ -29,7 +29,7 @@ _MOST_PERIODS = 120
 
 
 @dataclass(frozen=True)
-class Training:
+class TrainingStays:
     """What a fit may learn from: these rows' outcomes as known at the time, without the columns that leak."""
 
     stays: Stays
@@ -40,7 +40,7 @@ class Training:
 @dataclass(frozen=True)
 class StayData:
     study: StayStudy  # with every default filled in, and columns spelt as in the table
-    admissions: Admissions
+    admissions: ReadAdmissions
     splits: Splits
     known: Stays  # the stays as training may see them
     known_export: Export  # how those were cut
@@ -56,7 +56,7 @@ class StayData:
         return sha256(hashes.tobytes()).hexdigest()
 
     @cached_property
-    def final(self) -> Training:
+    def final(self) -> TrainingStays:
         """For the model that is saved."""
         return self.training(self.splits.final)
 
@@ -66,7 +66,7 @@ class StayData:
         reasons = self.admissions.left_out | self.admissions.calendar.left_out | self.final.screening.left_out
         return {name: reasons[name] for name in self.admissions.table.columns if name in reasons}
 
-    def training(self, rows: Ints) -> Training:
+    def training(self, rows: Ints) -> TrainingStays:
         # Ordered again, so that nothing held out or not yet known has a say even in how ties fall.
         known = self.known.select([]).take(rows)
         rows = rows[
@@ -97,7 +97,7 @@ class StayData:
             self.targets[name].gather(rows) if name in self.targets else pl.Series(name, stays.days)
             for name in study.selection.targets
         ]
-        return Training(usable, pl.DataFrame(targets), screening)
+        return TrainingStays(usable, pl.DataFrame(targets), screening)
 
 
 def prepare(study: StayStudy) -> StayData:
@@ -135,7 +135,7 @@ def prepare(study: StayStudy) -> StayData:
     return data
 
 
-def _with_added_columns(admissions: Admissions, splits: Splits) -> Admissions:
+def _with_added_columns(admissions: ReadAdmissions, splits: Splits) -> ReadAdmissions:
     """Every column of the history or the codes that the saved model, or a fold's, may use."""
     stays, added, places = admissions.stays, admissions.added, admissions.places
     parts = [splits.final, *map(splits.train, range(splits.count))]
@@ -144,8 +144,11 @@ def _with_added_columns(admissions: Admissions, splits: Splits) -> Admissions:
     return replace(admissions, stays=replace(stays, columns=columns))
 
 
-def _split_by_discharge(admissions: Admissions) -> tuple[Admissions, Splits, Export]:
-    """Also gives the cut of the training stays. By admission, the held-out ones would be the shortest."""
+def _split_by_discharge(admissions: ReadAdmissions) -> tuple[ReadAdmissions, Splits, Export]:
+    """The stays with new weights, their split, and how the training ones are cut.
+
+    Split by admission, the held-out stays of an export of discharges would be the shortest.
+    """
     stays, starts, validation = admissions.stays.select([]), admissions.starts, admissions.study.validation
     cutoff = cutoff_of(validation)
     ends = pl.Series(np.round((starts + stays.days) * 86_400e3), nan_to_null=True).cast(pl.Int64)
@@ -165,7 +168,7 @@ def _split_by_discharge(admissions: Admissions) -> tuple[Admissions, Splits, Exp
     return replace(admissions, stays=replace(admissions.stays, weights=weights)), splits, earlier
 
 
-def _known_at_split(study: StayStudy, admissions: Admissions, values: pl.Series) -> Stays:
+def _known_at_split(study: StayStudy, admissions: ReadAdmissions, values: pl.Series) -> Stays:
     """A model built at `after` could not have known how the stays then running would end."""
     starts, column = admissions.admitted, study.validation.column
     is_admitted = column is None or fold_name(column) == fold_name(study.outcome.admitted or "")
@@ -181,18 +184,18 @@ def _known_at_split(study: StayStudy, admissions: Admissions, values: pl.Series)
     return admissions.stays.known_by(followed.clip(0))
 
 
-def subgroups_of(study: StayStudy, admissions: Admissions) -> dict[str, Array]:
+def subgroups_of(study: StayStudy, admissions: ReadAdmissions) -> dict[str, Array]:
     columns = map(admissions.column, study.validation.subgroups)
     return subgroup_columns(map(admissions.spelling.of_column, columns))
 
 
-def _name_of_length(study: StayStudy, admissions: Admissions) -> str:
+def _name_of_length(study: StayStudy, admissions: ReadAdmissions) -> str:
     if study.outcome.length is not None:
         return admissions.table.find(study.outcome.length)
     return "length of stay" if admissions.table.has("days") else "days"
 
 
-def _spelt_as_in_table(selection: Selection, admissions: Admissions, length: str) -> Selection:
+def _spelt_as_in_table(selection: Selection, admissions: ReadAdmissions, length: str) -> Selection:
     table = admissions.table
 
     def predictors(names: list[str], key: str) -> list[str]:

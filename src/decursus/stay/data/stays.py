@@ -56,6 +56,13 @@ class Stays:
         return self.follow_up.ended
 
     @property
+    def outcomes(self) -> pl.Series:
+        """How each ended, as `predictions.csv` says it."""
+        return pl.Series("outcome", ["censored", "discharged", "died"]).gather(
+            self.discharged + 2 * self.died
+        )
+
+    @property
     def admissions(self) -> Floats:
         """How many of the period's admissions each stands for: none, if it was already in at the start."""
         return self.weights * (self.follow_up.entry == 0)

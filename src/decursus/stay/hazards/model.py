@@ -1,12 +1,12 @@
 """A fitted stay model: Cox hazards of discharge and of death, and the days that follow from both."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
 
-from decursus.arrays import Flags, Floats, State
+from decursus.arrays import Flags, Floats, State, batches
 from decursus.cox.design import Design
 from decursus.cox.risksets import RiskSets
 from decursus.encoding.encoding import Encoding
@@ -151,8 +151,7 @@ class StayModel:
         return np.clip(np.column_stack(centred), -FARTHEST, FARTHEST)
 
     def predictors_of(self, frame: pl.DataFrame) -> Floats:
-        firsts = range(0, max(frame.height, 1), _ROWS_AT_ONCE)
-        pieces = (frame.slice(first, _ROWS_AT_ONCE) for first in firsts)
+        pieces = (frame[rows] for rows in batches(frame.height, _ROWS_AT_ONCE))
         return np.vstack([self.predictors(self.encoding.design(piece)) for piece in pieces])
 
     def still_in(self, predictors: Floats) -> Floats:
@@ -163,7 +162,7 @@ class StayModel:
         """Row by mean, median, low and high. A point that a curve never reaches is NaN."""
         steps, times = self.steps, np.append(self.times, np.nan)
         days = np.empty((len(predictors), 4))
-        for rows in _batches(len(predictors)):
+        for rows in batches(len(predictors), _CURVES_AT_ONCE):
             curves = self.still_in(predictors[rows])
             days[rows, 0] = self.times[0] + curves @ steps
             for place, level in enumerate((0.5, 1 - self.tails[0], self.tails[1]), start=1):
@@ -196,7 +195,7 @@ class StayModel:
 
 
 def _tell_unseen(name: str, count: int, rows: int, rare_share: float) -> None:
-    """The model cannot tell a new value from a rare one, so it speaks up when there are more than usual."""
+    """Rare values are not saved, so a new one cannot be told from them. Only an unusual number is told of."""
     if bdtrc(count - 1, rows, min(_MORE_THAN_USUAL * rare_share, (1 + rare_share) / 2)) > _BY_CHANCE:
         return
     say = warn if count > rows / 2 else notice
@@ -211,7 +210,3 @@ def _horizon(days: Floats) -> float:
     """Far enough out to lose little of the mean, but short of single stays and of mistyped dates."""
     usual, rare = np.quantile(days, [0.99, 0.998], method="higher")
     return float(max(usual, min(rare, 2 * usual, np.sort(days)[-MIN_PATIENTS:][0])))
-
-
-def _batches(rows: int) -> Iterator[slice]:
-    return (slice(first, first + _CURVES_AT_ONCE) for first in range(0, rows, _CURVES_AT_ONCE))

@@ -28,7 +28,7 @@ _CELLS, _LEAST_ROWS = 3e8, 2_000  # bounds on the work for one phylogram, and on
 
 
 @dataclass(frozen=True)
-class Contrast:
+class TreeContrast:
     """The phylograms of the best and the worst `1 / fraction` of the stays, over the same columns."""
 
     fraction: int
@@ -40,10 +40,10 @@ class Contrast:
     def clades(self) -> tuple[Clades, Clades]:
         return matched_clades(self.best.tree, self.worst.tree)
 
-    def of(self, names: Sequence[str]) -> "Contrast":
+    def of(self, names: Sequence[str]) -> "TreeContrast":
         if list(names) == self.best.names:
             return self
-        return Contrast(self.fraction, self.stays, self.best.of(names), self.worst.of(names))
+        return TreeContrast(self.fraction, self.stays, self.best.of(names), self.worst.of(names))
 
     def moved(self) -> frozenset[str]:
         return self.best.named(moved_leaves(*self.clades))
@@ -59,7 +59,7 @@ class Contrast:
 class Candidates:
     offered: dict[tuple[str, str], list[str]]  # by resampling and method, the columns that went in
     lists: dict[tuple[str, str], list[str]]  # and those that came out
-    contrasts: list[Contrast]  # over every column and target
+    contrasts: list[TreeContrast]  # over every column and target
     targets: list[str]
 
 
@@ -83,9 +83,9 @@ def find_candidates(
     contrasts = _contrasts(stays, table, recipe, runner) if len(predictors) >= MIN_COLUMNS else []
     offered: dict[tuple[str, str], list[str]] = {}
     lists: dict[tuple[str, str], list[str]] = {}
-    trees: dict[tuple[str, ...], list[Contrast]] = {}
+    trees: dict[tuple[str, ...], list[TreeContrast]] = {}
 
-    def trees_of(columns: list[str]) -> list[Contrast]:
+    def trees_of(columns: list[str]) -> list[TreeContrast]:
         if (key := tuple(columns)) not in trees:
             leaves = list(filter({*columns, *targets.columns}.__contains__, table.columns))
             trees[key] = (
@@ -126,7 +126,7 @@ def counted_phylogram(table: pl.DataFrame) -> Phylogram:
     return Phylogram(table.columns, count_distances(coded(sample)))
 
 
-def _contrasts(stays: Stays, table: pl.DataFrame, recipe: Recipe, runner: Runner) -> list[Contrast]:
+def _contrasts(stays: Stays, table: pl.DataFrame, recipe: Recipe, runner: Runner) -> list[TreeContrast]:
     def phylogram(rows: Ints) -> Phylogram:
         if recipe == "tuned":
             return counted_phylogram(table[rows[: rows_within(_CELLS, table.width, _LEAST_ROWS)]])
@@ -135,13 +135,13 @@ def _contrasts(stays: Stays, table: pl.DataFrame, recipe: Recipe, runner: Runner
 
     samples = {fraction: salient_samples(stays, fraction) for fraction in FRACTIONS}
     return [
-        Contrast(fraction, len(best), phylogram(best), phylogram(worst))
+        TreeContrast(fraction, len(best), phylogram(best), phylogram(worst))
         for fraction, (best, worst) in samples.items()
         if len(best) >= 2
     ]
 
 
-def _sensitive(contrasts: list[Contrast], columns: list[str], targets: list[str]) -> dict[str, set[str]]:
+def _sensitive(contrasts: list[TreeContrast], columns: list[str], targets: list[str]) -> dict[str, set[str]]:
     if not contrasts:
         return dict.fromkeys(METHODS, set(columns))  # noqa: RUF024
     by_clade = {name for contrast in contrasts for name in contrast.moved()}
@@ -163,7 +163,7 @@ def _without_dates_and_copies(table: pl.DataFrame) -> list[str]:
     return list(first.values())
 
 
-def _in_shared_subtrees(contrasts: list[Contrast]) -> set[str]:
+def _in_shared_subtrees(contrasts: list[TreeContrast]) -> set[str]:
     """The leaves of every subtree that all these trees have."""
     trees = [(contrast.best.names, clades) for contrast in contrasts for clades in contrast.clades]
     if not trees:

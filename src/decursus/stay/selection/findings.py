@@ -10,7 +10,7 @@ from decursus.notices import warn
 from decursus.phylogram.clades import Clades, beside_targets
 from decursus.phylogram.phylogram import Phylogram
 from decursus.stay.data.stays import Stays
-from decursus.stay.selection.candidates import Contrast
+from decursus.stay.selection.candidates import TreeContrast
 from decursus.stay.selection.front import ScoredColumns, elbow_of, front_of
 from decursus.stay.selection.recipes import PaperLists, Selected
 from decursus.stay.selection.relations import changed_pairs, stand_ins
@@ -104,7 +104,7 @@ def _experts(lists: PaperLists) -> Iterator[ScoredColumns]:
         yield lists.point([name for name in names if name in lists.fits.columns], expert)
 
 
-def _drawn(selected: Selected) -> list[Contrast]:
+def _drawn(selected: Selected) -> list[TreeContrast]:
     """In a wide table: the targets, the chosen columns, and the others that are nearest a target."""
     candidates = selected.lists.candidates
     if not candidates.contrasts:
@@ -118,7 +118,7 @@ def _drawn(selected: Selected) -> list[Contrast]:
     return [contrast.of([names[leaf] for leaf in sorted(shown)]) for contrast in candidates.contrasts]
 
 
-def _phylograms(contrast: Contrast, targets: list[str]) -> list[DrawnPhylogram]:
+def _phylograms(contrast: TreeContrast, targets: list[str]) -> list[DrawnPhylogram]:
     def described(
         letter: str, end: Literal["short", "long"], phylogram: Phylogram, clades: Clades
     ) -> DrawnPhylogram:

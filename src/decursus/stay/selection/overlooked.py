@@ -17,7 +17,7 @@ _FALSE_SHARE = 0.05  # the false discovery rate
 _NULL_TAIL = 0.3  # a column with no effect has a Bayes factor above B with about this chance, divided by B
 
 
-class Evidence:
+class ColumnSupport:
     """Each column's log Bayes factor, given all the other columns (the Savage-Dickey ratio)."""
 
     def __init__(self, joint: JointFit, sets: Sequence[RiskSets], patients: Ints) -> None:

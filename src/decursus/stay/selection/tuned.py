@@ -18,7 +18,7 @@ from decursus.stay.hazards.column_fits import check_forced, require_discharges
 from decursus.stay.hazards.flexible import fit_flexible, searched_sets
 from decursus.stay.hazards.model import StayModel
 from decursus.stay.hazards.timeline import on_grid
-from decursus.stay.selection.overlooked import Evidence, overlooked
+from decursus.stay.selection.overlooked import ColumnSupport, overlooked
 from decursus.stay.selection.search import Search, forward
 
 _FOLDS, _FOLDS_OF_MANY, _MANY = 5, 3, 20_000
@@ -65,7 +65,7 @@ def tune(
     search = Search(*shared)
     best = search.best(lists or {}, seed_for(seed, "stay search"))
     sizes, step = _choose(held_out, len(best), len(force))
-    subset, evidence = best[step].subset, Evidence(search.joint, search.sets, sample.patients)
+    subset, evidence = best[step].subset, ColumnSupport(search.joint, search.sets, sample.patients)
     support = evidence.at([fit.point.score for fit in search.joint.fits])
     added = [search.columns[place] for place in overlooked(support, subset, search.most)]
     columns, size = search.names(subset) + added, int(subset.sum())
@@ -129,7 +129,7 @@ def _choose(held_out: Sequence[Floats], count: int, smallest: int) -> tuple[list
 
 
 def _frequencies(
-    search: Search, evidence: Evidence, patients: Ints, size: int, seed: int, runner: Runner
+    search: Search, evidence: ColumnSupport, patients: Ints, size: int, seed: int, runner: Runner
 ) -> dict[str, float]:
     jobs = [(seed_for(seed, "stay bootstrap", job),) for job in range(_BOOTSTRAPS // _BOOTSTRAPS_PER_JOB)]
     shared = (search, evidence, np.unique(patients, return_inverse=True)[1], size)
@@ -137,7 +137,7 @@ def _frequencies(
     return dict(zip(search.columns, (counts / _BOOTSTRAPS).tolist(), strict=True))
 
 
-def _bootstrap(search: Search, evidence: Evidence, patient: Ints, size: int, seed: int) -> Ints:
+def _bootstrap(search: Search, evidence: ColumnSupport, patient: Ints, size: int, seed: int) -> Ints:
     """How often each column is among the first `size`, or is added to them, when patients are redrawn."""
     random, joint, patients = np.random.default_rng(seed), search.joint, patient.max() + 1
     chosen = np.zeros(len(search.columns), dtype=np.int64)
