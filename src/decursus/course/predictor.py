@@ -18,6 +18,7 @@ from decursus.cohort.risk_data import RiskData
 from decursus.cohort.vocabulary import Vocabulary
 from decursus.columns.flow import Flow
 from decursus.columns.presence import Statuses
+from decursus.columns.repeats import one_row_each
 from decursus.course.data import CourseData, read_with_outcomes
 from decursus.course.model import CourseModel
 from decursus.course.reading import days_of_stay, read_sources, time_of_day, with_id
@@ -26,7 +27,6 @@ from decursus.stay.data.admissions import read_predictors
 from decursus.stay.data.calendar import DatePart, source_columns, with_date_parts
 from decursus.stay.data.lengths import days_between, read_lengths
 from decursus.stay.data.links import link_admissions, of_the_table
-from decursus.stay.data.repeats import one_row_each
 from decursus.stay.data.stays import frame_of
 from decursus.study.schema import CourseStudy
 from decursus.tables.formats import of_links

@@ -9,12 +9,12 @@ import polars as pl
 from decursus.arrays import Flags, Ints, State
 from decursus.columns.drift import DriftLine, check_columns, restored_distributions
 from decursus.columns.precision import Precision, times_of_day
+from decursus.columns.repeats import one_row_each
 from decursus.linked.links import Links
 from decursus.notices import notice
 from decursus.stay.data.admissions import ReadAdmissions, read_admissions, read_ids, read_predictors
 from decursus.stay.data.calendar import DatePart, source_columns, with_date_parts
 from decursus.stay.data.links import link_admissions, of_the_table
-from decursus.stay.data.repeats import one_row_each
 from decursus.stay.data.stays import Stays
 from decursus.stay.hazards.model import StayModel
 from decursus.study.schema import StayStudy

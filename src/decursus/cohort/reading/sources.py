@@ -29,6 +29,7 @@ from decursus.cohort.vocabulary import StudyFormats, Vocabulary
 from decursus.columns.leaks.joined import deaths_in_joins
 from decursus.columns.patients import look_for_patients, names_no_patient
 from decursus.columns.precision import TIMED, as_trained
+from decursus.columns.repeats import StayKeys, without_copies
 from decursus.errors import InputError, did_you_mean
 from decursus.linked.links import Links
 from decursus.notices import notice, warn
@@ -98,6 +99,7 @@ class Sources:
         self.strangers = self.unstarted = 0  # records of unknown subjects, and of those without a start
         self.defined_ends: DefinedEnds | None = None  # set with the prediction times
         self._order: Ints | None = None
+        self._is_labelled = labelled
         self._seeks_patients = labelled and subjects is None and names_no_patient(study)
 
         requests = list(requested_columns(study, fitted, labelled, with_outcome=points is None))
@@ -223,6 +225,10 @@ class Sources:
         rows = read_table(
             settings, [key], "the subjects", self.formats.subjects, time_unit=self.study.time_unit
         )
+        if key or self._is_labelled:  # new rows without an id are each predicted, under their number
+            outcome = self.study.outcome
+            keys = StayKeys(key, settings.patient, settings.start, [outcome.time if outcome else None])
+            rows = without_copies(rows, keys, settings)
         if self._seeks_patients:
             look_for_patients(rows, key, settings)
         if fitted is None:

@@ -17,6 +17,7 @@ from decursus.columns.leaks.dates import admission_dates
 from decursus.columns.leaks.joined import deaths_in_joins
 from decursus.columns.outcomes import OutcomeValue
 from decursus.columns.patients import look_for_patients, naming_patients
+from decursus.columns.repeats import StayKeys, without_copies
 from decursus.columns.sites import never_inputs, stand_in_reason
 from decursus.errors import InputError
 from decursus.linked.added_columns import AddedColumns
@@ -28,7 +29,6 @@ from decursus.stay.data.export_dates import find_export, start_days
 from decursus.stay.data.lengths import days_per_unit
 from decursus.stay.data.links import link_admissions, of_the_table, require_conditions_at_admission
 from decursus.stay.data.outcomes import StayEndings, read_outcomes
-from decursus.stay.data.repeats import without_copies
 from decursus.stay.data.row_order import Hashes, row_hashes, stay_order
 from decursus.stay.data.spelling import Spelling
 from decursus.stay.data.stays import Stays, frame_of
@@ -99,7 +99,8 @@ def read_admissions(
     read = source_columns(columns or (), date_parts)
     needs = [*reserved, outcome.admitted, *of_the_table(read, study)]
     whole = read_table(settings, needs, "admissions", formats, time_unit=study.time_unit)
-    table = without_copies(whole, study)
+    keys = StayKeys(settings.id, settings.patient, outcome.admitted, [outcome.discharged, outcome.length])
+    table = without_copies(whole, keys, settings)
     if settings.patient is None:
         look_for_patients(table, settings.id, settings)
     ids, outcomes = read_ids(table, settings.id), read_outcomes(table, study)
@@ -214,9 +215,7 @@ def _judging_columns(table: Rows, study: StayStudy, candidates: list[str]) -> di
 def _usable(whole: Rows, outcomes: StayEndings, inclusion: Inclusion) -> tuple[Flags, list[FlowStep]]:
     kept, flow = np.ones(len(outcomes.days), bool), Flow()
     flow.start("Read from the table", whole.height, "admissions")
-    flow.remove("Exact copies of another row of the same stay", copies := whole.height - len(kept))
-    if copies:
-        notice(f"{copies:,} rows are exact copies of another row of the same stay, which counts once.")
+    flow.remove("Exact copies of another row of the same stay", whole.height - len(kept))
     inclusion.count_in(flow)
     kept &= inclusion.included
     for reason, rows in outcomes.unusable.items():

@@ -1,13 +1,15 @@
 """One stay in several rows, as after a join to its diagnoses or with a bill for each month."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 import polars as pl
 
 from decursus.columns.kinds import is_identifier
 from decursus.columns.names import ID, NUMBERED, STAY_ID, names_patient, says
 from decursus.errors import InputError
-from decursus.study.schema import StayStudy
+from decursus.notices import notice
+from decursus.study.schema import LinkedStays
 from decursus.tables.rows import Rows
 from decursus.tables.text import first_true, listed
 
@@ -15,17 +17,28 @@ _FEWEST_STAYS, _MOST_ROWS_EACH = 20, 50
 _NEARLY_ALL = 0.9
 
 
-def without_copies(table: Rows, study: StayStudy) -> Rows:
+class StayKeys(NamedTuple):
+    """The columns that a study names, and by which a stay's rows can be recognised."""
+
+    id: str | None
+    patient: str | None
+    start: str | None
+    ends: Sequence[str | None]  # a date, or a length
+
+
+def without_copies(table: Rows, keys: StayKeys, settings: LinkedStays) -> Rows:
     """Where a stay's identifier repeats, exact copies of a row count once, and anything else is refused.
 
     Without an identifier, equal rows are different stays.
     """
-    key = [study.admissions.id] if study.admissions.id else next(_repeated_keys(table, study), None)
+    key = [keys.id] if keys.id else next(_repeated_keys(table, keys, settings), None)
     return table if key is None else one_row_each(table, key)
 
 
 def one_row_each(table: Rows, key: list[str]) -> Rows:
     """For each value of the `key` columns. A row with a blank there is a stay of its own."""
+    if any(table.raw(name).n_unique() == table.height for name in key):
+        return table
     keys = _texts(table, key)
     filled = keys.select(pl.all_horizontal(pl.all().is_not_null())).to_series()
     if not (repeated := filled & ~_is_first(keys)).any():
@@ -33,6 +46,7 @@ def one_row_each(table: Rows, key: list[str]) -> Rows:
     cells = pl.DataFrame([table.raw(name) for name in table.columns]).drop(pl.selectors.nested())
     copies = repeated & ~_is_first(cells)
     if (row := first_true(repeated & ~copies)) is None:
+        notice(f"{copies.sum():,} rows are exact copies of another row of the same stay, which counts once.")
         return table.filter(~copies)
     same = keys.select(pl.all_horizontal(pl.col(one.name) == one[row] for one in keys)).to_series()
     first = first_true(same) or 0
@@ -48,23 +62,20 @@ def one_row_each(table: Rows, key: list[str]) -> Rows:
     )
 
 
-def _repeated_keys(table: Rows, study: StayStudy) -> Iterator[list[str]]:
+def _repeated_keys(table: Rows, keys: StayKeys, settings: LinkedStays) -> Iterator[list[str]]:
     """Columns that seem to identify a stay although they repeat, whether or not the study excludes them."""
-    outcome, settings = study.outcome, study.admissions
-    course = [table.find(name) for name in (outcome.admitted, outcome.discharged, outcome.length) if name]
+    course = [table.find(name) for name in (keys.start, *keys.ends) if name and table.has(name)]
     spoken_for = {*course, *table.matching([*settings.categorical, *settings.keep])}
     identifiers = [*_identifiers(table, [name for name in table.columns if name not in spoken_for])]
     named = [c for c in identifiers if says(c.name, STAY_ID) and says(c.name, rf"{ID}|{NUMBERED}|id$")]
     # Beside a stay's own id, an admission's may well repeat: a stay in intensive care is one of several.
     if not any(column.drop_nulls().is_unique().all() for column in named):
         yield from ([column.name] for column in named if column.n_unique() > len(column) / 5)
-    for column in identifiers:
+    for column in identifiers if course else ():
         if _repeats_with(column, table.text(course[0])):
             yield [column.name]
-    patients = (
-        [settings.patient] if settings.patient else [c.name for c in identifiers if names_patient(c.name)]
-    )
-    for patient in patients if outcome.admitted else ():
+    patients = [keys.patient] if keys.patient else [c.name for c in identifiers if names_patient(c.name)]
+    for patient in filter(table.has, patients) if keys.start and table.has(keys.start) else ():
         stays = _texts(table, [patient, *course]).drop_nulls("0")
         if _are_many(len(stays) - stays.n_unique(), table.height):
             yield [table.find(patient), course[0]]
