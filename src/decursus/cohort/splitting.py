@@ -18,6 +18,7 @@ from decursus.evaluation.privacy import count_patients
 from decursus.evaluation.splits import DROPPED, TRAIN, Splits, split_by_flag
 from decursus.follow_up import FollowUp
 from decursus.notices import notice, warn
+from decursus.study.now import in_zone
 from decursus.study.schema import Validation
 from decursus.survival_curves import kaplan_meier
 
@@ -115,6 +116,6 @@ def _cutoffs(sources: Sources, cutoff: datetime | float) -> Floats:
             )
             return np.full(len(everyone), np.nan)
         clock = Clock(clock.unit, column.as_times())
-    when = moment(cutoff, "`after`")
+    when = moment(in_zone(cutoff, clock.starts.zone) if isinstance(cutoff, datetime) else cutoff, "`after`")
     kind = clock.starts.kind if when.dated else when.kind
     return clock.elapsed(replace(when, kind=kind, values=np.repeat(when.values, len(everyone))), everyone)

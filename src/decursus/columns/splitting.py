@@ -1,6 +1,6 @@
 """From a study's [validation] section to splits, for both tasks."""
 
-from datetime import UTC, date, datetime
+from datetime import date, datetime
 from typing import Literal
 
 import numpy as np
@@ -19,6 +19,7 @@ from decursus.evaluation.splits import (
 )
 from decursus.notices import notice
 from decursus.records import Record
+from decursus.study.now import in_zone
 from decursus.study.schema import Validation
 from decursus.tables.text import code_spellings, fold
 
@@ -115,10 +116,9 @@ def _on_or_after(values: pl.Series, cutoff: datetime | float) -> Flags:
         wanted = "a number" if values.dtype.is_numeric() else "a date, such as 2023-01-01"
         raise InputError(f"`after` must be {wanted}, like the column that it splits on.")
     if isinstance(values.dtype, pl.Datetime) and isinstance(cutoff, datetime):
-        if values.dtype.time_zone is not None:
-            cutoff = cutoff.astimezone(UTC) if cutoff.tzinfo else cutoff.replace(tzinfo=UTC)
-        elif cutoff.tzinfo is not None:
+        if values.dtype.time_zone is None and cutoff.tzinfo is not None:
             raise InputError("`after` has an offset from UTC and the data's dates have none. Leave it off.")
+        cutoff = in_zone(cutoff, values.dtype.time_zone)
     return (values >= cutoff).to_numpy()
 
 

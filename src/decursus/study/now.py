@@ -2,6 +2,7 @@
 
 import math
 from datetime import date, datetime
+from zoneinfo import ZoneInfo
 
 from decursus.errors import InputError
 
@@ -22,3 +23,10 @@ def read_now(now: str | float | date) -> Moment:
     raise InputError(
         f'Cannot read --now {now}. Write a date as "2024-03-01 08:00", or a number in `time_unit`.'
     )
+
+
+def in_zone(moment: datetime, zone: str | None) -> datetime:
+    """For data whose times are in `zone`, if in any. A moment without an offset is on the data's clock."""
+    if zone is None:
+        return moment
+    return moment.astimezone(ZoneInfo(zone)) if moment.tzinfo else moment.replace(tzinfo=ZoneInfo(zone))

@@ -4,17 +4,17 @@ from dataclasses import replace
 from datetime import datetime, time
 
 import numpy as np
-import polars as pl
 
 from decursus.arrays import Floats
 from decursus.cohort.defined.ends import DefinedEnds
-from decursus.cohort.reading.clock import DAY, HOUR, times_of
+from decursus.cohort.reading.clock import DAY, HOUR, moment
 from decursus.cohort.reading.sources import Sources
 from decursus.cohort.scheduling import last_records
 from decursus.columns.outcomes import OutcomeValue
 from decursus.errors import InputError
 from decursus.follow_up import CENSORED, COMPETING, EVENT, UNKNOWN, FollowUp
 from decursus.notices import notice
+from decursus.study.now import in_zone
 from decursus.study.schema import RiskOutcome
 
 
@@ -78,10 +78,9 @@ def _until_export(sources: Sources, outcome: RiskOutcome, ends: DefinedEnds) -> 
         return None
     if not starts.dated:
         raise InputError("`as_of` under [outcome] needs `start` under [subjects] to name a column of dates.")
-    when = pl.Series([as_of if isinstance(as_of, datetime) else datetime.combine(as_of, time())])
-    if not (starts.zone and when[0].tzinfo):  # then it is on the clock of the data
-        when = pl.Series([when[0].replace(tzinfo=None)]).dt.replace_time_zone(starts.zone, ambiguous="latest")
-    left = times_of(when, "`as_of`").values - starts.values
+    when = as_of if isinstance(as_of, datetime) else datetime.combine(as_of, time())
+    when = in_zone(when, starts.zone) if starts.zone else when.replace(tzinfo=None)
+    left = moment(when, "`as_of`").values - starts.values
     if not isinstance(as_of, datetime):
         later = ends.times - left
         left += later[later < DAY].max(initial=0)

@@ -9,6 +9,7 @@ import polars as pl
 
 from decursus.cohort.layouts.layout import LayoutSections, Request
 from decursus.cohort.layouts.small_files import members, nothing_found
+from decursus.columns.splitting import is_chosen
 from decursus.errors import InputError
 from decursus.notices import notice
 from decursus.study.durations import EVERY_VISIT
@@ -208,8 +209,7 @@ def _split(layout: Layout, own: Validation) -> pl.DataFrame | None:
     for splits in _frames(_in_root(layout.path, "metadata", r"subject_splits\.parquet"), columns, {}):
         names = splits["split"].drop_nulls().unique().sort()
         parts = {name: _PARTS.get(fold_name(name)) for name in names}
-        is_replaced = any(one is not None for one in (own.test, own.folds, own.after, own.held_out))
-        if (unknown := [name for name, part in parts.items() if part is None]) and not is_replaced:
+        if (unknown := [name for name, part in parts.items() if part is None]) and not is_chosen(own):
             raise InputError(
                 f"metadata/subject_splits.parquet of {layout.path} has the splits {listed(unknown)}. Name "
                 "them `train`, `tuning` or `held_out`, or choose a split under [validation]."

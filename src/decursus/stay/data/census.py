@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass, replace
 from datetime import datetime
-from zoneinfo import ZoneInfo
 
 import numpy as np
 import polars as pl
@@ -13,7 +12,7 @@ from decursus.encoding.cells import as_numbers
 from decursus.errors import InputError
 from decursus.notices import notice
 from decursus.stay.data.lengths import days_per_unit, days_until
-from decursus.study.now import Moment, Now, read_now
+from decursus.study.now import Moment, Now, in_zone, read_now
 from decursus.study.schema import StayOutcome, StayStudy
 from decursus.tables.rows import Rows
 from decursus.tables.text import shown
@@ -90,12 +89,9 @@ def _admissions(table: Rows, outcome: StayOutcome, moment: Moment | None) -> tup
         raise InputError(f'{column} holds dates, so --now must be one, such as "2024-03-01 08:00".')
     if moment is None:
         return admitted, admitted.sort(nulls_last=False)[-1]
-    if (zone := admitted.dtype.time_zone) is None:
-        if moment.tzinfo:
-            raise InputError(f"--now has an offset from UTC, but {column} has none. Write them alike.")
-        return admitted, moment
-    local = ZoneInfo(zone)
-    return admitted, moment.astimezone(local) if moment.tzinfo else moment.replace(tzinfo=local)
+    if moment.tzinfo and admitted.dtype.time_zone is None:
+        raise InputError(f"--now has an offset from UTC, but {column} has none. Write them alike.")
+    return admitted, in_zone(moment, admitted.dtype.time_zone)
 
 
 def _ends(table: Rows, study: StayStudy, moment: Moment, came: Floats) -> Floats:
