@@ -19,7 +19,19 @@ _MOST_UNDATED = 0.05  # the share of stays that may lack an end while the others
 
 
 def last_labelled(sources: Sources, schedule: Schedule) -> Floats:
-    """The latest time at which each subject with an outcome is known to be still there.
+    """The latest time at which each subject with an outcome is predicted."""
+    last = _last_followed(sources, schedule)
+    if not schedule.recurs or (discharged := discharges(sources)) is None:
+        return last
+    if (earlier := discharged <= last).any():
+        notice(
+            f"The schedule stops at the discharge, though {earlier.sum():,} subjects were followed beyond it."
+        )
+    return np.fmin(last, discharged - 1)
+
+
+def _last_followed(sources: Sources, schedule: Schedule) -> Floats:
+    """The latest time at which each is known to be still followed.
 
     If only those with the event had a known end, only they would be predicted after their records stop, and
     that silence would give the outcome away. So then everyone stops at their last record.
@@ -53,7 +65,7 @@ def last_new(sources: Sources, schedule: Schedule, now: Now, usual_gap: float) -
     """
     ends = known_ends(sources)
     if schedule.recurs and (discharged := discharges(sources)) is not None:
-        ends = discharged if ends is None else np.where(np.isnan(ends), discharged, ends)
+        ends = discharged if ends is None else np.fmin(ends, discharged)
     last = np.full(len(sources.ids), np.inf) if ends is None else np.fmin(ends - 1, np.inf)
     if not schedule.recurs:
         return last
