@@ -50,7 +50,7 @@ class ColumnFormat:
     missing_words: list[str] = field(default_factory=list)
 
     label: str | None = None  # of a dictionary's code: the name of its variable
-    only_days: bool = False  # of such a code: its records have no time of day, though others have
+    only_days: bool = False  # of such a code, or of a variable: midnight stands for no time of day
     mostly_matched: bool = False  # of a join: whether most rows found theirs
     marks: str | None = None  # the key, `admitted` or `discharged`, that it was found to stand for
     returning: float = 0  # of a table of stays: the share that follow an earlier one

@@ -54,7 +54,11 @@ def _crossings(sources: Sources, outcome: RiskOutcome, labelled: bool) -> Define
     if (time := sources.column("outcome time")) is not None:
         ends = sources.clock.elapsed(time.as_times(), np.arange(count))
         # Where either has only its day, a record on the last day was taken before the end.
-        slack = DAY - 1 if time.is_by_day or any(table.delay for table in tables) else 0
+        slack = (
+            DAY - 1
+            if time.is_by_day or any(table.delay or key in table.with_lone_dates for table in tables)
+            else 0
+        )
         times = np.where(times - slack > ends, np.inf, np.where(np.isinf(times), times, np.fmin(times, ends)))
     return DefinedEnds(times, np.full(count, EVENT), {})
 

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from decursus.arrays import Flags, Floats, Ints
-from decursus.cohort.reading.clock import HOUR, TimeKind, Times, times_of
+from decursus.cohort.reading.clock import HOUR, INSTANTS, NUMBERS, TimeKind, Times, times_of
 from decursus.cohort.reading.codes import NO_VALUE, Codes
 from decursus.cohort.reading.records import Records, Spool, joined, translated
 from decursus.cohort.reading.shape import refuse_long_table
@@ -28,6 +28,7 @@ from decursus.tables.text import fold_name, shown
 from decursus.tables.values.tally import Tally
 from decursus.units.conversion import SAME, conversion
 
+_UNKNOWN = ColumnFormat()
 _LARGEST = float(np.finfo(np.float32).max)
 
 
@@ -100,6 +101,19 @@ class MeasurementTable:
     def times(self, values: Floats) -> Times:
         delayed = values + self.delay if self.delay else values
         return Times(self.source, self.kind, delayed)
+
+    @property
+    def zone(self) -> str | None:
+        """Of its times, if they have offsets."""
+        known = self.format.cells.get(fold_name(self.settings.time))
+        return known.time_zone if known and self.kind == INSTANTS else None
+
+    @property
+    def with_lone_dates(self) -> set[str]:
+        """The keys of the variables for which midnight stands for no time, though the table has times."""
+        if self.delay or self.kind in (None, NUMBERS):
+            return set()
+        return {key for key in map(fold_name, self.names) if self.format.cells.get(key, _UNKNOWN).only_days}
 
     def is_by_day(self, unit: str | None) -> bool:
         """Whether its times have no time of day. `unit` is that of plain numbers."""

@@ -11,6 +11,7 @@ from decursus.cohort.defined.deaths import may_mark_deaths
 from decursus.cohort.defined.ends import DefinedEnds
 from decursus.cohort.reading.clock import DAY, INSTANTS, NUMBERS, Clock, TimeKind, Times, moment, times_of
 from decursus.cohort.reading.codes import Code, Codes
+from decursus.cohort.reading.lone_dates import at_end_of_day, find_lone_dates
 from decursus.cohort.reading.measurements import MeasurementTable, SharedReading, check_patterns
 from decursus.cohort.reading.records import Records, Spool, joined, translated
 from decursus.cohort.reading.roles import (
@@ -34,6 +35,7 @@ from decursus.errors import InputError, did_you_mean
 from decursus.linked.links import Links
 from decursus.notices import notice, warn
 from decursus.study.schema import RiskStudy, Subjects
+from decursus.tables.formats import ColumnFormat
 from decursus.tables.read import read_table
 from decursus.tables.rows import Rows
 from decursus.tables.text import fold_name, listed, shown
@@ -328,8 +330,8 @@ class Sources:
         if points is not None:
             np.fmin.at(first, [self.index[one] for one in points["id"]], times_of(points["time"], "").values)
         table = next((table for table in self.tables if table.kind), self.tables[0])
-        zone = next((known.time_zone for known in table.format.cells.values() if known.time_zone), "UTC")
-        return Clock(unit, Times(table.source, self.kind, first, zone if self.kind == INSTANTS else None))
+        zone = (table.zone or "UTC") if self.kind == INSTANTS else None
+        return Clock(unit, Times(table.source, self.kind, first, zone))
 
     def _learn_precision(self, delays: bool) -> None:
         """A record with only its day may have been taken after a prediction that is made during that day."""
@@ -342,6 +344,11 @@ class Sources:
                 table.format.only_days = (
                     delays and bool(table.format.precision) and self._predicts_during_day()
                 )
+            # A visit must see its own records, whatever its time.
+            elif delays and table.format.precision and not self.every_visit and self._predicts_during_day():
+                for key, has_times in find_lone_dates(table.records, self.codes, table.zone).items():
+                    table.format.cells.setdefault(key, ColumnFormat(is_variable=True)).only_days = True
+                    self.codes.by_day.update([] if has_times else [key])
 
     def _require_precision(self, delays: bool) -> None:
         for table in self.tables:
@@ -369,9 +376,15 @@ class Sources:
             last = moment(table.span[1], table.name).values[0]
             self.latest_record = max(self.latest_record, last + table.delay)
         total, strangers = table.records.size, 0
+        if lone := table.with_lone_dates:
+            notice(
+                f"{len(lone):,} of the variables in {table.name} often have no time of day, so their records "
+                "at midnight count as the end of that day."
+            )
+        lone_codes = np.array([at for code, at in self.codes.numbers.items() if code.key in lone], np.int64)
         for records in table.records.drain():
             strangers += int(is_stranger[records.owners].sum()) if is_stranger.any() else 0
-            records = self.placed(table, records)
+            records = self.placed(table, at_end_of_day(records, lone_codes, table.zone))
             started = ~np.isnan(records.times)
             if is_new and self.clock.starts.dated and table.kind == NUMBERS:
                 dates = records.times + self.clock.starts.values[records.owners]
