@@ -8,8 +8,8 @@ import polars as pl
 
 from decursus.arrays import Floats, Ints
 from decursus.errors import InputError
+from decursus.notices import silenced
 from decursus.study.durations import HOURS_PER
-from decursus.tables.joining import keys_in
 from decursus.tables.rows import Rows
 from decursus.tables.text import shown
 
@@ -43,7 +43,8 @@ class Timeline:
 
     @cached_property
     def patient_keys(self) -> pl.Series | None:
-        return None if self.columns.patient is None else keys_in(self.rows, [self.columns.patient])
+        with silenced():
+            return None if self.columns.patient is None else self.rows.patients(self.columns.patient)
 
     @cached_property
     def patients(self) -> Ints:

@@ -10,7 +10,7 @@ import polars as pl
 
 from decursus.arrays import Ints
 from decursus.errors import InputError
-from decursus.notices import note_label
+from decursus.notices import note_label, notice
 from decursus.study.schema import Table
 from decursus.tables.column_cells import ColumnCells
 from decursus.tables.factorizing import Factorized, factorized
@@ -22,11 +22,12 @@ from decursus.tables.predictors import AreCodes, NumbersAndWords, amounts_of, pr
 from decursus.tables.sources.cells import Cells
 from decursus.tables.sources.codebook import Codebook, merged
 from decursus.tables.sources.stacking import stacked
-from decursus.tables.text import as_text, first_true, fold_name
+from decursus.tables.text import as_text, first_true, fold_name, shown
 from decursus.tables.times import holds_dates, read_times
 from decursus.tables.value_labels import categories, id_cells, spellings, variable_names
 from decursus.tables.values.tally import Tally
 from decursus.tables.values.unit_columns import holds_units, unit_column_names
+from decursus.tables.values.unknown_patients import learn_unknown_patients, without_unknown_patients
 
 _NO_CODEBOOK = Codebook()
 
@@ -172,6 +173,16 @@ class Rows(Headings):
             first = self.place(first_true(ids == ids[row]) or 0)
             raise cells.fault(row, f"is also at {first}. Keep one row for each id; `query` can do that.")
         return ids
+
+    def patients(self, column: str, row_is_stay: bool = True) -> pl.Series:
+        """Ids, which are null where the patient is not known."""
+        cells, ids = self.column(column), self.ids(column, may_be_blank=True)
+        if row_is_stay and not cells.known.is_fitted:
+            learn_unknown_patients(ids, cells.missing, cells.known)
+        patients = without_unknown_patients(ids, cells.missing, cells.known)
+        if unknown := ids.count() - patients.count():
+            notice(f"In {unknown:,} rows, {shown(cells.name)} stands for nobody, and counts as blank.")
+        return patients
 
     def numbers(self, column: str, lenient: bool = False) -> pl.Series:
         """Stray text stops the run, unless the column is read `lenient`ly, as a predictor is."""

@@ -67,7 +67,7 @@ class SubjectColumn:
     def read(self, rows: Rows, owners: Ints | None = None) -> pl.Series:
         """`owners` numbers the subject of each row, where one has several."""
         if self.role == "patient":
-            return rows.ids(self.name, may_be_blank=True)
+            return rows.patients(self.name, row_is_stay=owners is None)
         if self.role == "start":
             self.times_of_day.note(rows, self.name, starts := rows.times(self.name), owners)
             return starts

@@ -115,7 +115,7 @@ def read_admissions(
     usable, flow = _usable(whole, outcomes, links.inclusion)
     owners = [ids] if settings.id else []
     if settings.patient:  # a stay whose patient is unknown is one of its own
-        owners.insert(0, table.ids(settings.patient, may_be_blank=True).fill_null("\0" + ids.cast(pl.String)))
+        owners.insert(0, table.patients(settings.patient).fill_null("\0" + ids.cast(pl.String)))
     codes = [owner.rank("dense").to_numpy().astype(np.int64) - 1 for owner in owners]
     hashes, discharged = row_hashes(predictors.get_columns()), ~(outcomes.died | outcomes.censored)
     places = stay_order(hashes, outcomes.days, discharged, outcomes.died, codes)
