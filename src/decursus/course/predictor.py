@@ -25,7 +25,7 @@ from decursus.course.reading import days_of_stay, read_sources, time_of_day, wit
 from decursus.running.jobs import Runner
 from decursus.stay.data.admissions import read_predictors
 from decursus.stay.data.calendar import DatePart, source_columns, with_date_parts
-from decursus.stay.data.lengths import days_between, read_lengths
+from decursus.stay.data.lengths import days_between, days_per_unit
 from decursus.stay.data.links import link_admissions, of_the_table
 from decursus.stay.data.stays import frame_of
 from decursus.study.schema import CourseStudy
@@ -99,7 +99,7 @@ class CoursePredictor:
         outcome = study.outcome
         admitted = table.times(outcome.admitted) if outcome.admitted and table.has(outcome.admitted) else None
         if outcome.length and table.has(outcome.length):
-            days, open_ended = read_lengths(table, outcome.length, study)
+            days, open_ended = table.lengths(outcome.length, days_per_unit(study))
             days, by_date = np.where(open_ended, np.nan, days), self.model.whole_days
         elif outcome.discharged and table.has(outcome.discharged) and admitted is not None:
             discharged = table.times(outcome.discharged)

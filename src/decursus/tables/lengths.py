@@ -9,9 +9,11 @@ from decursus.arrays import Flags, Floats
 from decursus.tables.column_cells import ColumnCells
 from decursus.tables.text import blanked
 from decursus.tables.values.annotations import annotations_of
+from decursus.tables.values.none_codes import may_be_codes
 from decursus.tables.values.tally import Change
 from decursus.units.conversion import conversion
 
+SURE_CODE, _FEWEST_IN_PILE = 999, 3
 _AT_LEAST = r"^[>≥]=?\s*"
 
 
@@ -26,6 +28,8 @@ def read_lengths(column: ColumnCells, days_per_unit: float) -> Lengths:
     if column.hours is not None:
         return Lengths(column.hours.to_numpy() / 24, open_ended)
     values, text = column.plain_numbers(lenient=False)
+    is_code = values.is_in(column.known.none_codes)
+    values, text = blanked(values, is_code), None if text is None else blanked(text, is_code)
     days = values * days_per_unit
     if text is not None and values.count() < text.count():
         written = _parts(blanked(text, values.is_not_null()), days_per_unit)
@@ -34,6 +38,23 @@ def read_lengths(column: ColumnCells, days_per_unit: float) -> Lengths:
         open_ended = written["open_ended"].to_numpy()
         column.count(Change.AT_LEAST, np.flatnonzero(open_ended))
     return Lengths(days.to_numpy(), open_ended)
+
+
+def learn_unknown_lengths(column: ColumnCells, smallest: float = -np.inf) -> None:
+    """Registries write -1 or 999 for an unknown length. Where 999 is real, other lengths come near it.
+
+    No number below `smallest` is taken for such a code.
+    """
+    lengths = column.plain_numbers(lenient=False)[0].to_numpy()
+    suspect = may_be_codes(lengths) & (lengths >= smallest)
+    others, codes = lengths[~suspect], set(column.known.none_codes)
+    for code, count in zip(*np.unique(lengths[suspect], return_counts=True), strict=True):
+        is_far = code >= SURE_CODE and not (others > code / 3).any()
+        is_pile = count >= _FEWEST_IN_PILE and count > (others > code / 2).sum()
+        if code < 0 or is_far or is_pile:
+            codes.add(float(code))
+    column.known.none_codes = sorted(codes)
+    column.count(Change.NONE_CODE, np.flatnonzero(np.isin(lengths, column.known.none_codes)))
 
 
 def _parts(text: pl.Series, days_per_unit: float) -> pl.DataFrame:

@@ -12,8 +12,9 @@ from decursus.columns.kinds import read_predictor
 from decursus.columns.precision import TimesOfDay
 from decursus.errors import InputError, did_you_mean
 from decursus.study.schema import Predictors, Subjects
+from decursus.tables.lengths import SURE_CODE, learn_unknown_lengths
 from decursus.tables.rows import Rows
-from decursus.tables.text import fold_name, listed, shown
+from decursus.tables.text import blanked, fold_name, listed, shown
 
 Role = Literal[
     "patient", "start", "outcome", "outcome time", "admitted", "died on", "death mark", "split", "split time",
@@ -71,6 +72,8 @@ class SubjectColumn:
         if self.role == "start":
             self.times_of_day.note(rows, self.name, starts := rows.times(self.name), owners)
             return starts
+        if self.role == "outcome time" and owners is None:
+            return _end_times(rows, self.name)
         if self.role in ("outcome time", "admitted", "died on", "split time"):
             return rows.times(self.name)
         if self.role == "score":
@@ -171,3 +174,13 @@ class SubjectColumns:
         return sorted(
             (column for column in self.found if column.role == role), key=lambda one: fold_name(one.name)
         )
+
+
+def _end_times(rows: Rows, name: str) -> pl.Series:
+    """Plain numbers may hold a code for no time. A small or negative one could be real."""
+    times, column = rows.times(name), rows.column(name)
+    if not times.dtype.is_numeric() or column.known.durations:
+        return times
+    if not column.known.is_fitted:
+        learn_unknown_lengths(column, smallest=SURE_CODE)
+    return blanked(times, times.is_in(column.known.none_codes))

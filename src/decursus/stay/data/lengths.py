@@ -5,22 +5,20 @@ from datetime import date, datetime, time
 import numpy as np
 import polars as pl
 
-from decursus.arrays import Flags, Floats
+from decursus.arrays import Floats
 from decursus.columns.names import time_unit_in
 from decursus.encoding.cells import as_numbers
 from decursus.errors import InputError
 from decursus.notices import notice
 from decursus.study.durations import HOURS_PER
 from decursus.study.schema import StayStudy
+from decursus.tables.lengths import Lengths, learn_unknown_lengths
 from decursus.tables.rows import Rows
 from decursus.tables.text import shown
-from decursus.tables.values.none_codes import may_be_codes
-from decursus.tables.values.tally import Change
 
 _DAY = 86_400e6  # microseconds
 _HOUR = 1 / 24
 _LONGEST_MEDIAN = 200  # days; a longer one is likelier to be in minutes or hours
-_SURE_CODE, _FEWEST_IN_PILE = 999, 3
 
 
 def days_per_unit(study: StayStudy) -> float:
@@ -31,18 +29,13 @@ def days_per_unit(study: StayStudy) -> float:
     return HOURS_PER[study.time_unit] / 24
 
 
-def read_lengths(rows: Rows, name: str, study: StayStudy) -> tuple[Floats, Flags]:
-    """The days, and which of them are only a lower limit, as in `120 +`."""
-    days, open_ended = rows.lengths(name, days_per_unit(study))
-    if _has_own_unit(rows, name):
-        return days, open_ended
-    column = rows.column(name)
-    written = column.plain_numbers(lenient=False)[0].to_numpy()
-    coded = _codes_for_unknown(written)
-    column.known.none_codes = np.unique(written[coded]).tolist()
-    column.count(Change.NONE_CODE, np.flatnonzero(coded))
-    _require_unit(rows, name, np.where(coded, np.nan, written), study)
-    return np.where(coded, np.nan, days), open_ended
+def outcome_lengths(rows: Rows, name: str, study: StayStudy) -> Lengths:
+    """For a fit or a validation, where the whole column may tell of its codes and its unit."""
+    if not _has_own_unit(rows, name):
+        learn_unknown_lengths(column := rows.column(name))
+        written = column.plain_numbers(lenient=False)[0].to_numpy()
+        _require_unit(rows, name, np.where(np.isin(written, column.known.none_codes), np.nan, written), study)
+    return rows.lengths(name, days_per_unit(study))
 
 
 def days_between(rows: Rows, admitted: pl.Series, discharged: pl.Series, study: StayStudy) -> Floats:
@@ -95,18 +88,6 @@ def _kind_of_time(times: pl.Series) -> str:
 
 def _has_own_unit(rows: Rows, name: str) -> bool:
     return isinstance(rows.raw(name).dtype, pl.Duration)
-
-
-def _codes_for_unknown(lengths: Floats) -> Flags:
-    """Registries write -1 or 999 for an unknown length. Where 999 is real, other stays come near it."""
-    suspect = may_be_codes(lengths)
-    others, codes = lengths[~suspect], []
-    for code, count in zip(*np.unique(lengths[suspect], return_counts=True), strict=True):
-        is_far = code >= _SURE_CODE and not (others > code / 3).any()
-        is_pile = count >= _FEWEST_IN_PILE and count > (others > code / 2).sum()
-        if code < 0 or is_far or is_pile:
-            codes.append(code)
-    return np.isin(lengths, codes)
 
 
 def _require_unit(rows: Rows, name: str, lengths: Floats, study: StayStudy) -> None:

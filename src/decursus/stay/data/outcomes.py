@@ -12,7 +12,7 @@ from decursus.errors import InputError
 from decursus.follow_up import CENSORED, COMPETING, EVENT, UNKNOWN
 from decursus.notices import notice
 from decursus.stay.data.export_dates import start_days
-from decursus.stay.data.lengths import days_between, days_per_unit, days_until, read_lengths
+from decursus.stay.data.lengths import days_between, days_per_unit, days_until, outcome_lengths
 from decursus.study.schema import StayOutcome, StayStudy
 from decursus.tables.factorizing import encoded
 from decursus.tables.rows import Rows
@@ -38,7 +38,7 @@ def read_outcomes(rows: Rows, study: StayStudy) -> StayEndings:
     outcome, nobody = study.outcome, np.zeros(rows.height, bool)
     admitted = rows.times(outcome.admitted) if outcome.admitted else None
     if outcome.length is not None:
-        source, (days, open_ended) = outcome.length, read_lengths(rows, outcome.length, study)
+        source, (days, open_ended) = outcome.length, outcome_lengths(rows, outcome.length, study)
         no_end, unusable = np.isnan(days), {}
     else:
         assert admitted is not None and outcome.discharged is not None
