@@ -15,7 +15,7 @@ from decursus.stay.data.lengths import days_per_unit, days_until
 from decursus.study.now import Moment, Now, in_zone, read_now
 from decursus.study.schema import StayOutcome, StayStudy
 from decursus.tables.rows import Rows
-from decursus.tables.text import shown
+from decursus.tables.text import fold_name, shown
 
 _DIGITS = 9
 
@@ -59,7 +59,12 @@ def take_census(table: Rows, study: StayStudy, now: Now, whole_days: bool = Fals
     admitted, moment = _admissions(table, outcome, None if now is None else read_now(now))
     came = -days_until(moment, admitted, unit).round(_DIGITS)
     left = _ends(table, study, moment, came)
-    left = np.where(are_in(came, left, _statuses(table, outcome)), np.inf, left)
+    statuses = _statuses(table, outcome)
+    is_in = are_in(came, left, statuses)
+    is_in &= ~_lost_dates(
+        table, outcome, came, is_in & np.isnan(left) & ~statuses.goes_on & ~statuses.went_on
+    )
+    left = np.where(is_in, np.inf, left)
     if (undated := np.isnan(came)).any():
         notice(f"{undated.sum():,} stays have no admission date, and are left out.")
     came, left = np.where(came <= 0, [came, left], np.nan)
@@ -113,6 +118,17 @@ def _ends(table: Rows, study: StayStudy, moment: Moment, came: Floats) -> Floats
     if isinstance(moment, datetime) and not getattr(ended.dtype, "time_zone", None):
         moment = moment.replace(tzinfo=None)
     return -days_until(moment, ended, unit).round(_DIGITS)
+
+
+def _lost_dates(table: Rows, outcome: StayOutcome, came: Floats, undated: Flags) -> Flags:
+    """Where training showed that discharge dates get lost, nobody is in for ever on a blank alone."""
+    known = table.formats.get(fold_name(outcome.discharged or ""))
+    days = known.lost_after if known and table.has(str(outcome.discharged)) else None
+    if (lost := undated & (-came > (days or np.inf))).any():
+        notice(
+            f"{lost.sum():,} stays began over {days:g} days ago and have no end, which is taken to be lost."
+        )
+    return lost
 
 
 def _statuses(table: Rows, outcome: StayOutcome) -> Statuses:

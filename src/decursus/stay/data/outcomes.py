@@ -8,6 +8,7 @@ import polars as pl
 
 from decursus.arrays import Flags, Floats, Ints
 from decursus.columns.outcomes import OutcomeValue, says_that_stay_ended, stay_causes
+from decursus.encoding.rounding import rounded_up
 from decursus.errors import InputError
 from decursus.follow_up import CENSORED, COMPETING, EVENT, UNKNOWN
 from decursus.notices import notice
@@ -15,6 +16,7 @@ from decursus.stay.data.export_dates import start_days
 from decursus.stay.data.lengths import days_between, days_per_unit, days_until, outcome_lengths
 from decursus.study.schema import StayOutcome, StayStudy
 from decursus.tables.factorizing import encoded
+from decursus.tables.parsing.dates import has_times_of_day
 from decursus.tables.rows import Rows
 from decursus.tables.text import shown
 
@@ -36,13 +38,18 @@ class StayEndings:
 
 def read_outcomes(rows: Rows, study: StayStudy) -> StayEndings:
     outcome, nobody = study.outcome, np.zeros(rows.height, bool)
-    admitted = rows.times(outcome.admitted) if outcome.admitted else None
+    admitted, lost = rows.times(outcome.admitted) if outcome.admitted else None, nobody
     if outcome.length is not None:
         source, (days, open_ended) = outcome.length, outcome_lengths(rows, outcome.length, study)
         no_end, unusable = np.isnan(days), {}
     else:
         assert admitted is not None and outcome.discharged is not None
         source, discharged, open_ended = outcome.discharged, rows.times(outcome.discharged), nobody
+        if _only_discharges_have_times(admitted, discharged):
+            notice(
+                f"`{outcome.admitted}` has no time of day, so stays are counted in whole days, from date to date."
+            )
+            discharged = discharged.dt.truncate("1d")
         days, no_end = days_between(rows, admitted, discharged, study), discharged.is_null().to_numpy()
         unusable = {"No admission date": admitted.is_null().to_numpy()}
     if (negative := days < 0).any():
@@ -84,10 +91,18 @@ def read_outcomes(rows: Rows, study: StayStudy) -> StayEndings:
             notice(f"{overrun.sum():,} stays end after `as_of`, and count as still running on that date.")
         running |= overrun
         days = np.where(running, np.maximum(followed, 0), days)
+    if lost.any():
+        rows.column(source).known.lost_after = rounded_up(2 * _longest(days[~running]), 10)
     unusable["No length of stay"] = np.isnan(days)
     censored |= running | open_ended
     # Rounding makes a stay the same whether it came as hours, days or two dates.
     return StayEndings(days.round(9), (causes == COMPETING) & ~censored, censored, admitted, unusable, values)
+
+
+def _only_discharges_have_times(admitted: pl.Series, discharged: pl.Series) -> bool:
+    """Counted from midnight, every stay would then be half a day too long."""
+    is_dated = admitted.count() > 0 and admitted.dtype.is_temporal()
+    return is_dated and not has_times_of_day(admitted) and has_times_of_day(discharged)
 
 
 def _statuses(rows: Rows, outcome: StayOutcome, no_end: Flags) -> tuple[Ints, Flags, list[OutcomeValue]]:
@@ -123,10 +138,14 @@ def _days_followed(as_of: date | datetime, admitted: pl.Series | None, days: Flo
 
 def _lost_dates(undated: Flags, followed: Floats, days: Floats) -> Flags:
     """Stays with no word on whether they go on, which would by now be far longer than any that ended."""
-    ended = days[~np.isnan(days)]
-    if len(ended) < _ENOUGH_ENDED:
+    if np.count_nonzero(~np.isnan(days)) < _ENOUGH_ENDED:
         return np.zeros(len(days), bool)
-    longest = max(float(np.quantile(ended, 0.999, method="higher")), 1)
+    longest = _longest(days)
     # A few real stays are that long. Where many are, those that are only a little too long are lost too.
     are_many = (undated & (followed > 2 * longest)).sum() >= max(3, 0.05 * undated.sum())
     return undated & (followed > longest) & are_many
+
+
+def _longest(days: Floats) -> float:
+    """Of nearly all stays."""
+    return max(float(np.nanquantile(days, 0.999, method="higher")), 1)

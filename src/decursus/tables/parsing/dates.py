@@ -211,6 +211,11 @@ def is_date(cells: pl.Series) -> bool:
     return cells.dtype.base_type() in (pl.Date, pl.Datetime)
 
 
+def has_times_of_day(cells: pl.Series) -> bool:
+    """Whether these are dates of which any is not at the local midnight."""
+    return cells.dtype == pl.Datetime and (cells != cells.dt.truncate("1d")).any()
+
+
 def as_times(cells: pl.Series) -> pl.Series | None:
     """Typed dates and times in microseconds, unless one is in an impossible year."""
     if getattr(cells.dtype, "time_zone", None):
