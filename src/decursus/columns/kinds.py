@@ -18,6 +18,10 @@ _SAMPLE = 2_000  # distinct values that a shape is judged on
 _THIN_TAIL, _DEEP_VALLEY = 2.2, 5  # ratios of the gaps between neighbouring values
 
 _DIAGNOSIS = r"(?i)^([a-z]\d\d\.?\w{0,2}|[ev]?\d{3}\.\d{1,2})$"
+_DIAGNOSIS_NAME = (
+    r"\bicd ?(9|9cm)?( cm| code)?( ?\d+)?$|\b(diag(nosis)?|dx) ?code"
+    r"|^((main|primary|principal|secondary|admi\w+) )?(diag(nosis)?|dx)( ?\d+)?$"
+)
 _SERIAL_NAME = rf"{ID}|\b(ssn|cpf|row)\b|^index$"
 _CODE_NAME = (
     rf"{ID}|\b(cod|codigo|cd(?! \d)|tipo|zip|icd\w*|munic\w*|cnes|cnpj|cgc|\w*code|(icu|unit|stay)?type)\b"
@@ -50,7 +54,7 @@ def kind_of(column: pl.Series) -> Kind:
     filled = column.drop_nulls()
     is_text = not column.dtype.is_numeric()
     if not is_text and not _are_whole(filled.to_numpy()):
-        return Kind.AMOUNT
+        return Kind.CODE if _are_icd9(filled) else Kind.AMOUNT
     fewest = _MOST_GROUPS + 1 if may_name_groups(column.name) else _FEWEST_PATIENTS
     if names_patient(column.name) and filled.n_unique() >= fewest:
         return Kind.PATIENT
@@ -83,6 +87,14 @@ def never_repeats(column: pl.Series) -> bool:
 
 def _are_whole(values: Floats) -> bool:
     return len(values) > 0 and bool((values == np.round(values)).all())
+
+
+def _are_icd9(filled: pl.Series) -> bool:
+    """Only the name can tell a diagnosis such as 250.01 from an amount."""
+    if not says(filled.name, _DIAGNOSIS_NAME) or says(filled.name, _AMOUNT_NAME):
+        return False
+    hundredths = filled.cast(pl.Float64).to_numpy() * 100
+    return _are_whole(hundredths.round(6)) and 100 <= hundredths.min() <= hundredths.max() < 100_000
 
 
 def _identifies(filled: pl.Series) -> bool:

@@ -19,6 +19,9 @@ from decursus.tables.formats import formats_under, keep_under
 from decursus.tables.rows import Rows
 from decursus.tables.text import shown
 from decursus.tables.value_labels import cells_for_condition
+from decursus.tables.values.none_codes import are_hidden_ages
+
+_LOWEST_HIDDEN_AGE = 90
 
 
 class Inclusion:
@@ -116,6 +119,9 @@ class Inclusion:
                 known.kind = "category"
             values = rows.text(column) if known.kind == "category" else rows.predictor(column)
         keep_under(self._rows.formats, "include", rows.formats)
+        if known.is_age:  # one that is hidden is missing to a model, but an adult's to a condition
+            written = rows.column(column).plain_numbers(lenient=True)[0].to_numpy()
+            values = values.clone().scatter(np.flatnonzero(are_hidden_ages(written)), _LOWEST_HIDDEN_AGE)
         if values.dtype != pl.String:
             return values.alias(column)
         if known.yes_no == ("true", "false"):

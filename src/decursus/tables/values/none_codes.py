@@ -135,5 +135,9 @@ def are_codes(written: Floats, amounts: Floats, known: ColumnFormat) -> Flags:
         if len(far):
             found[far] |= np.isin(written[far], _SURE)
     if known.is_age:
-        found |= (amounts >= _HIDDEN_AGES[0]) & (amounts <= _HIDDEN_AGES[1])
+        found |= are_hidden_ages(amounts)
     return found
+
+
+def are_hidden_ages(ages: Floats) -> Flags:
+    return (ages >= _HIDDEN_AGES[0]) & (ages <= _HIDDEN_AGES[1])
