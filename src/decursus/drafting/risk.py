@@ -1,7 +1,7 @@
 """Drafting a risk study from tables of measurements, one of subjects, or both."""
 
 from decursus.columns.kinds import holds_codes, is_identifier
-from decursus.columns.names import ADMITTED, BIRTH, ENDS_STAY, STAY, names_patient
+from decursus.columns.names import ADMITTED, BIRTH, ENDS_STAY, STARTS_STAY, STAY, names_patient
 from decursus.columns.outcomes import reads_as_death, reads_as_still_in, reads_as_unknown
 from decursus.drafting.draft import Draft
 from decursus.drafting.late import tell_outcome, with_copies, worded_late
@@ -44,7 +44,7 @@ def draft_risk(draft: Draft, tables: list[ProfiledTable]) -> None:
     outcome = _find_outcome(facts) or _find_outcome(first.varying if first.has_visits else [])
     is_dated = first.time is not None and first.time.is_date
     moments = [column for column in facts if column is not outcome and _is_time(column, is_dated)]
-    start = most_exact(first_saying(moments, ADMITTED), moments) if is_dated else None
+    start = most_exact(first_saying(moments, STARTS_STAY, ADMITTED), moments) if is_dated else None
     end = most_exact(_find_end([one for one in moments if one is not start], outcome), moments)
 
     if first.time and not is_dated:
@@ -119,7 +119,7 @@ def _draft_without_measurements(draft: Draft, table: ProfiledTable) -> None:
     facts = table.others(row_id, patient)
     outcome = _find_outcome(facts)
     dates = [column for column in facts if column.is_date]
-    start = most_exact(first_saying(dates, ADMITTED, _BEGAN), dates)
+    start = most_exact(first_saying(dates, STARTS_STAY, ADMITTED, _BEGAN), dates)
     others = [column for column in facts if column not in (outcome, start)]
     end = most_exact(_find_end([one for one in others if start and one.is_date], outcome), dates)
     numbers = [column for column in others if _is_time(column, is_dated=False)]

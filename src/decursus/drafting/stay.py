@@ -8,7 +8,7 @@ import polars as pl
 from decursus.columns.leaks.findings import Cause
 from decursus.columns.leaks.stay import screen_columns
 from decursus.columns.leaks.wording import ENDING
-from decursus.columns.names import ADMITTED, BIRTH, DISCHARGED, STAY_ID
+from decursus.columns.names import ADMITTED, BIRTH, DISCHARGED, ENDS_STAY, STARTS_STAY, STAY_ID
 from decursus.columns.outcomes import reads_as_still_in
 from decursus.drafting.draft import Draft
 from decursus.drafting.late import tell_outcome, with_copies, worded_late
@@ -96,8 +96,10 @@ def _repeated_stay(columns: list[ProfiledColumn], shared: ProfiledColumn | None)
 
 def _find_dates(table: ProfiledTable) -> tuple[ProfiledColumn | None, ProfiledColumn | None]:
     dates = [one for one in table.columns if one.is_date and not one.says(f"{BIRTH}|{_NOT_THIS_STAY}")]
-    admitted = first_saying(dates, ADMITTED)
-    discharged = first_saying((column for column in dates if column is not admitted), "disch", DISCHARGED)
+    admitted = first_saying(dates, STARTS_STAY, ADMITTED)
+    discharged = first_saying(
+        (column for column in dates if column is not admitted), ENDS_STAY, "disch", DISCHARGED
+    )
     if admitted and discharged:
         start, end = most_exact(admitted, dates), most_exact(discharged, dates)
         # Where nearly every stay ends on its first day, the two may have the same twin.
