@@ -1,6 +1,7 @@
 """The moment at which new data is predicted, and who is still in then."""
 
 from dataclasses import replace
+from datetime import datetime
 
 import numpy as np
 
@@ -11,7 +12,7 @@ from decursus.cohort.reading.sources import Sources
 from decursus.columns.outcomes import among
 from decursus.columns.presence import Statuses, are_in
 from decursus.errors import InputError
-from decursus.study.now import Now, read_now
+from decursus.study.now import Now, now_in_zone, read_now
 from decursus.tables.factorizing import encoded
 
 
@@ -25,7 +26,8 @@ def elapsed_by(sources: Sources, now: Now) -> Floats:
         if not (clock.starts.dated and len(everyone)):
             return np.full(len(everyone), np.nan)
         return np.fmax.reduce(clock.starts.values, initial=sources.latest_record) - clock.starts.values
-    when = moment(read_now(now), "--now")
+    read = read_now(now)
+    when = moment(now_in_zone(read, clock.starts.zone) if isinstance(read, datetime) else read, "--now")
     if clock.starts.dated and sources.dated and not when.dated:
         raise InputError(
             f'The data\'s times are dates, so --now must be one, such as "2024-03-01 08:00", not {now}.'

@@ -24,9 +24,7 @@ def last_labelled(sources: Sources, schedule: Schedule) -> Floats:
     if not schedule.recurs or (discharged := discharges(sources)) is None:
         return last
     if (earlier := discharged <= last).any():
-        notice(
-            f"The schedule stops at the discharge, though {earlier.sum():,} subjects were followed beyond it."
-        )
+        notice(f"The schedule stops at the discharge, though {earlier.sum():,} were followed beyond it.")
     return np.fmin(last, discharged - 1)
 
 

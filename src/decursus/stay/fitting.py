@@ -191,12 +191,16 @@ def _state(data: StayData, model: StayModel) -> State:
     read_again = {
         fold_name(name) for name in (*source_columns(model.columns, parts), study.admissions.id or "")
     }
-    # This morning's few dates may not show whether the day or the month comes first.
-    dated = {fold_name(name) for name in (study.outcome.admitted, study.outcome.discharged) if name}
+    # This morning's few rows may not show whether the day or the month comes first, or what is a code.
+    outcome = study.outcome
+    placing = (study.admissions.patient, outcome.admitted, outcome.discharged, outcome.length)
     date_formats = {
-        name: ColumnFormat(date_order=known.date_order)
+        name: ColumnFormat(
+            date_order=known.date_order, none_codes=known.none_codes, lost_after=known.lost_after
+        )
         for name, known in data.admissions.table.formats.items()
-        if name in dated and known.date_order
+        if name in map(fold_name, filter(None, placing))
+        and (known.date_order or known.none_codes or known.lost_after)
     }
     return {
         "model": saved,

@@ -30,3 +30,10 @@ def in_zone(moment: datetime, zone: str | None) -> datetime:
     if zone is None:
         return moment
     return moment.astimezone(ZoneInfo(zone)) if moment.tzinfo else moment.replace(tzinfo=ZoneInfo(zone))
+
+
+def now_in_zone(now: datetime, zone: str | None) -> datetime:
+    """A database may write its times in UTC wherever it stands, so a bare `now` would be hours out."""
+    if zone == "UTC" and now.tzinfo is None:
+        raise InputError(f'The data\'s times are in UTC, so --now needs its offset, such as "{now}+00:00".')
+    return in_zone(now, zone)

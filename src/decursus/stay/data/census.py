@@ -12,7 +12,7 @@ from decursus.encoding.cells import as_numbers
 from decursus.errors import InputError
 from decursus.notices import notice
 from decursus.stay.data.lengths import days_per_unit, days_until
-from decursus.study.now import Moment, Now, in_zone, read_now
+from decursus.study.now import Moment, Now, now_in_zone, read_now
 from decursus.study.schema import StayOutcome, StayStudy
 from decursus.tables.rows import Rows
 from decursus.tables.text import fold_name, shown
@@ -96,7 +96,7 @@ def _admissions(table: Rows, outcome: StayOutcome, moment: Moment | None) -> tup
         return admitted, admitted.sort(nulls_last=False)[-1]
     if moment.tzinfo and admitted.dtype.time_zone is None:
         raise InputError(f"--now has an offset from UTC, but {column} has none. Write them alike.")
-    return admitted, in_zone(moment, admitted.dtype.time_zone)
+    return admitted, now_in_zone(moment, admitted.dtype.time_zone)
 
 
 def _ends(table: Rows, study: StayStudy, moment: Moment, came: Floats) -> Floats:
@@ -125,9 +125,7 @@ def _lost_dates(table: Rows, outcome: StayOutcome, came: Floats, undated: Flags)
     known = table.formats.get(fold_name(outcome.discharged or ""))
     days = known.lost_after if known and table.has(str(outcome.discharged)) else None
     if (lost := undated & (-came > (days or np.inf))).any():
-        notice(
-            f"{lost.sum():,} stays began over {days:g} days ago and have no end, which is taken to be lost."
-        )
+        notice(f"{lost.sum():,} stays began over {days:g} days ago, so their blank end is taken to be lost.")
     return lost
 
 

@@ -56,7 +56,7 @@ def days_between(rows: Rows, admitted: pl.Series, discharged: pl.Series, study: 
     came, left = as_numbers(admitted), as_numbers(discharged)  # on the hospital's own clock
     if not np.nansum(left % 1):
         if np.nanmean(np.ceil(came % 1)) > 0.5:
-            notice(f"`{name}` has no time of day, so stays are counted in whole days, from date to date.")
+            tell_of_whole_days(name)
         # From a time of day to midnight, every stay would be half a day too short.
         return left - np.floor(came)
     days = (discharged.dt.epoch("us") - admitted.dt.epoch("us")).to_numpy() / _DAY
@@ -68,6 +68,10 @@ def days_between(rows: Rows, admitted: pl.Series, discharged: pl.Series, study: 
             "taken to have gone back, so each is given an hour more."
         )
     return days + _HOUR * clocks_went_back
+
+
+def tell_of_whole_days(column: str) -> None:
+    notice(f"`{column}` has no time of day, so stays are counted in whole days, from date to date.")
 
 
 def days_until(moment: date | datetime | float, starts: pl.Series, unit: float = 1.0) -> Floats:

@@ -13,7 +13,13 @@ from decursus.errors import InputError
 from decursus.follow_up import CENSORED, COMPETING, EVENT, UNKNOWN
 from decursus.notices import notice
 from decursus.stay.data.export_dates import start_days
-from decursus.stay.data.lengths import days_between, days_per_unit, days_until, outcome_lengths
+from decursus.stay.data.lengths import (
+    days_between,
+    days_per_unit,
+    days_until,
+    outcome_lengths,
+    tell_of_whole_days,
+)
 from decursus.study.schema import StayOutcome, StayStudy
 from decursus.tables.factorizing import encoded
 from decursus.tables.parsing.dates import has_times_of_day
@@ -46,9 +52,7 @@ def read_outcomes(rows: Rows, study: StayStudy) -> StayEndings:
         assert admitted is not None and outcome.discharged is not None
         source, discharged, open_ended = outcome.discharged, rows.times(outcome.discharged), nobody
         if _only_discharges_have_times(admitted, discharged):
-            notice(
-                f"`{outcome.admitted}` has no time of day, so stays are counted in whole days, from date to date."
-            )
+            tell_of_whole_days(str(outcome.admitted))
             discharged = discharged.dt.truncate("1d")
         days, no_end = days_between(rows, admitted, discharged, study), discharged.is_null().to_numpy()
         unusable = {"No admission date": admitted.is_null().to_numpy()}
