@@ -91,6 +91,11 @@ def warn(text: str) -> None:
         warnings.warn(text, DataWarning, stacklevel=2)
 
 
+def notice_or_warn(text: str, count: int, among: int) -> None:
+    """Of some that are left out or cannot be read. Over a tenth may make the result mislead."""
+    (warn if count * 10 > among else notice)(text)
+
+
 def note_label(name: str, label: str) -> None:
     if (said := _said.get()) is not None:
         said.labels.setdefault(name, label)

@@ -31,7 +31,7 @@ from decursus.columns.drift import (
 from decursus.columns.scale import MANY, Quantiles
 from decursus.errors import InputError, did_you_mean
 from decursus.evaluation.privacy import MIN_PATIENTS, POOLED
-from decursus.notices import notice, warn
+from decursus.notices import notice, notice_or_warn
 from decursus.tables.text import fold_name, listed, shown
 
 _SAMPLED_RECORDS = 2_000  # of each variable
@@ -151,7 +151,7 @@ def check_results(
             and not is_accepted(name, accepted)
         ):
             raise InputError(f"{text}. Write them as in the training data. {how_to_accept(name)}")
-        (warn if count * 10 > totals[key] else notice)(f"{text}, so the model cannot read them.")
+        notice_or_warn(f"{text}, so the model cannot read them.", count, totals[key])
 
 
 def _check_codings(sources: Sources, vocabulary: Vocabulary) -> None:

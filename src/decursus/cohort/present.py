@@ -62,7 +62,7 @@ def _statuses(sources: Sources) -> Statuses:
     status, outcome = sources.column("outcome"), sources.study.outcome
     if status is None or outcome is None or not outcome.censored:
         return Statuses.unknown(len(sources.ids))
-    return Statuses.of(status.origin.name, status.values, outcome.censored, ())
+    return Statuses.of(status.origin.name, status.values, status.origin.spellings, outcome.censored, ())
 
 
 def is_censored(sources: Sources) -> Flags:

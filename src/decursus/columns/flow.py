@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from decursus.arrays import Flags
-from decursus.notices import notice, warn
+from decursus.notices import notice_or_warn
 
 
 @dataclass(frozen=True)
@@ -44,8 +44,8 @@ class Flow:
         self.remove(reason, removed)
         if count := _count(removed):
             first = next(step for step in reversed(self.steps) if step.removed is None)
-            tell = warn if count * 10 > first.remaining else notice
-            tell(f"{reason}: {count:,} of {first.remaining:,} {first.unit} are left out.")
+            text = f"{reason}: {count:,} of {first.remaining:,} {first.unit} are left out."
+            notice_or_warn(text, count, first.remaining)
 
 
 def _count(removed: int | Flags) -> int:

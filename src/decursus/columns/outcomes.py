@@ -73,6 +73,10 @@ def reads_as_still_in(value: str) -> bool:
     return says(value, _STILL_IN)
 
 
+def reads_as_transfer(value: str) -> bool:
+    return says(value, _TRANSFER)
+
+
 def reads_as_unknown(value: str) -> bool:
     return says(value, _UNKNOWN)
 
@@ -138,7 +142,7 @@ def stay_causes(
                 f"{source} also holds {_shown(values, unlisted & seeming)}, which seems to mean {meaning}. "
                 f"List it under `{key}`, or under `alive` if it means that the patient left alive."
             )
-    if (transfers := censored & _reading(values, lambda value: says(value, _TRANSFER))).any():
+    if (transfers := censored & _reading(values, reads_as_transfer)).any():
         warn(
             f"`censored` lists {_shown(values, transfers)}, so predictions include days spent after a "
             "transfer. For the days in this hospital, take it off the list: a transfer ends the stay."

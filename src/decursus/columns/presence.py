@@ -1,16 +1,23 @@
 """Who is still in at a moment: one rule for both tasks."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple, Self
 
 import numpy as np
 import polars as pl
 
 from decursus.arrays import Flags, Floats
-from decursus.columns.names import says
-from decursus.columns.outcomes import among, reads_as_still_in, reads_as_unknown, says_that_stay_ended
+from decursus.columns.outcomes import (
+    among,
+    reads_as_still_in,
+    reads_as_transfer,
+    reads_as_unknown,
+    says_that_stay_ended,
+)
 from decursus.notices import notice
+from decursus.study.schema import StayOutcome
 from decursus.tables.factorizing import encoded
+from decursus.tables.rows import Rows
 
 
 class Statuses(NamedTuple):
@@ -25,14 +32,29 @@ class Statuses(NamedTuple):
         return cls(*np.zeros((3, stays), bool))
 
     @classmethod
-    def of(cls, column: str, cells: pl.Series, censored: Sequence[str], ends: Sequence[str]) -> Self:
+    def of_admissions(cls, table: Rows, outcome: StayOutcome) -> Self:
+        """New data need not have the status."""
+        if (name := outcome.status) is None or not table.has(name):
+            return cls.unknown(table.height)
+        return cls.of(name, table.categories(name), table.spellings(name), outcome.censored, outcome.died)
+
+    @classmethod
+    def of(
+        cls,
+        column: str,
+        cells: pl.Series,
+        spellings: Mapping[str, str],
+        censored: Sequence[str],
+        ends: Sequence[str],
+    ) -> Self:
         """`ends` are values that end a stay, whatever they read as."""
-        places, values = encoded(cells)
+        places, folded = encoded(cells)
+        values = [spellings[value] for value in folded]  # by which a label also answers to its code
         still_in, moved, says_over = (
             np.array([*map(reads, values)], bool)
             for reads in (
                 reads_as_still_in,
-                lambda value: says(value, r"\btransf"),
+                reads_as_transfer,
                 lambda value: says_that_stay_ended(column, value) and not reads_as_unknown(value),
             )
         )

@@ -109,12 +109,9 @@ class CoursePredictor:
             )
         else:
             return None
-        if outcome.status and table.has(outcome.status):
-            says = Statuses.of(
-                outcome.status, table.categories(outcome.status), outcome.censored, outcome.died
-            )
-            # One that is over, on a day that is not known, may not have been in at any prediction.
-            days = says.in_until(np.where(says.is_over, np.nan_to_num(days), days))
+        says = Statuses.of_admissions(table, outcome)
+        # One that is over, on a day that is not known, may not have been in at any prediction.
+        days = says.in_until(np.where(says.is_over, np.nan_to_num(days), days))
         return np.rint((days - (time_of_day(admitted) if by_date else 0)) * DAY)
 
 

@@ -10,7 +10,7 @@ import polars as pl
 from decursus import limits
 from decursus.arrays import Ints
 from decursus.errors import AmbiguousInput, InputError
-from decursus.notices import notice, warn
+from decursus.notices import notice, notice_or_warn
 from decursus.study.schema import Table
 from decursus.tables.factorizing import on_all_cores, per_distinct
 from decursus.tables.formats import ColumnFormat, Formats
@@ -188,8 +188,8 @@ class ColumnCells:
                 unexpected[0], f"cannot be read as in training, like most of the column. {_IF_NO_VALUE}"
             )
         self.tally.note(TallyLine(self.name, change, len(rows), str(self.raw[int(rows[0])])))
-        say = warn if len(rows) * 10 > filled else notice
-        say(f"{self.table_name}: {len(rows):,} of {filled:,} cells in {shown(self.name)} {change}.")
+        text = f"{self.table_name}: {len(rows):,} of {filled:,} cells in {shown(self.name)} {change}."
+        notice_or_warn(text, len(rows), filled)
 
     def count(self, change: Change, rows: Ints, stand_ins: Sequence[str] = ()) -> None:
         self.count_by_variable(change, {self.name: rows} if len(rows) else {}, stand_ins)

@@ -11,7 +11,7 @@ from decursus.cohort.reading.codes import NO_VALUE, Codes
 from decursus.cohort.reading.records import Spool
 from decursus.cohort.vocabulary import Series
 from decursus.columns.sites import IS_A_SCORE
-from decursus.notices import notice, warn
+from decursus.notices import notice, notice_or_warn
 from decursus.tables.text import listed, shown
 from decursus.tables.values.result_words import says_no_result
 
@@ -156,7 +156,9 @@ def _tell_of_stray_text(codes: Codes, covered: Coverage, chosen: list[Series]) -
             stray = sum(count for text, count in records.items() if (series.key, text) not in modelled)
             total = sum(records.values())
             if stray:
-                (warn if stray * 10 > total else notice)(
+                notice_or_warn(
                     f"{stray:,} of {total:,} training results for {shown(series.name)} are not numbers and "
-                    "count as missing."
+                    "count as missing.",
+                    stray,
+                    total,
                 )

@@ -323,7 +323,7 @@ class MeasurementTable:
 def check_patterns(settings: Predictors, tables: Sequence[MeasurementTable]) -> None:
     """A misspelt exclusion would be a leak."""
     known = [name for table in tables for name in table.names]
-    for key in ("columns", "exclude", "categorical", "keep", "convert"):
+    for key in ("columns", "exclude", "categorical", "keep", "as_written", "convert"):
         for pattern in getattr(settings, key) or ():
             if not any(is_named(name, [pattern]) for name in known):
                 raise InputError(

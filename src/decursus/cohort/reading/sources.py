@@ -33,7 +33,7 @@ from decursus.columns.precision import TIMED, as_trained
 from decursus.columns.repeats import StayKeys, without_copies
 from decursus.errors import InputError, did_you_mean
 from decursus.linked.links import Links
-from decursus.notices import notice, warn
+from decursus.notices import notice, notice_or_warn
 from decursus.study.schema import RiskStudy, Subjects
 from decursus.tables.formats import ColumnFormat
 from decursus.tables.read import read_table
@@ -393,9 +393,11 @@ class Sources:
             self.records.add(records.where(started))
         self.strangers += strangers
         if strangers:
-            (warn if strangers * 10 > total else notice)(
+            notice_or_warn(
                 f"{strangers:,} measurements in {table.name} belong to ids that are not among the subjects, "
-                "and are left out."
+                "and are left out.",
+                strangers,
+                total,
             )
         if table.undated + table.unnamed:
             notice(

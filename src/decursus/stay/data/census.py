@@ -59,7 +59,7 @@ def take_census(table: Rows, study: StayStudy, now: Now, whole_days: bool = Fals
     admitted, moment = _admissions(table, outcome, None if now is None else read_now(now))
     came = -days_until(moment, admitted, unit).round(_DIGITS)
     left = _ends(table, study, moment, came)
-    statuses = _statuses(table, outcome)
+    statuses = Statuses.of_admissions(table, outcome)
     is_in = are_in(came, left, statuses)
     is_in &= ~_lost_dates(
         table, outcome, came, is_in & np.isnan(left) & ~statuses.goes_on & ~statuses.went_on
@@ -127,9 +127,3 @@ def _lost_dates(table: Rows, outcome: StayOutcome, came: Floats, undated: Flags)
     if (lost := undated & (-came > (days or np.inf))).any():
         notice(f"{lost.sum():,} stays began over {days:g} days ago, so their blank end is taken to be lost.")
     return lost
-
-
-def _statuses(table: Rows, outcome: StayOutcome) -> Statuses:
-    if outcome.status is None or not table.has(outcome.status):
-        return Statuses.unknown(table.height)
-    return Statuses.of(outcome.status, table.categories(outcome.status), outcome.censored, outcome.died)
