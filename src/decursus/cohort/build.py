@@ -26,7 +26,6 @@ from decursus.cohort.layouts import expand
 from decursus.cohort.linking import added_columns, added_to_choose_from
 from decursus.cohort.pace import pace_of
 from decursus.cohort.points import Points, PredictedUntil, find_points
-from decursus.cohort.reading.clock import NUMBERS
 from decursus.cohort.reading.records import Spool
 from decursus.cohort.reading.roles import outcome_variables
 from decursus.cohort.reading.sources import Sources, SubjectValues
@@ -41,6 +40,7 @@ from decursus.evaluation.splits import DROPPED, Splits
 from decursus.notices import silenced
 from decursus.study.now import Now
 from decursus.study.schema import RiskStudy
+from decursus.tables.parsing.dates import NUMBERS
 from decursus.tables.text import fold_name
 
 

@@ -7,6 +7,7 @@ from decursus.cohort.reading.clock import DAY, times_of
 from decursus.cohort.reading.sources import Sources
 from decursus.columns.names import ENDS_STAY, STARTS_STAY, says
 from decursus.study.schema import RiskStudy
+from decursus.tables.rows import Rows
 from decursus.tables.text import fold_name, shown
 
 
@@ -30,8 +31,13 @@ def discharge_column(sources: Sources) -> str | None:
         return None
     if settings.discharged is not None:
         return rows.find(settings.discharged) if rows.has(settings.discharged) else None
-    named = [name for name in rows.columns if says(name, ENDS_STAY) and rows.holds_dates(name)]
-    return named[0] if len(named) == 1 and sources.clock.starts.dated else None
+    return only_dates_named(rows, ENDS_STAY) if sources.clock.starts.dated else None
+
+
+def only_dates_named(rows: Rows, words: str) -> str | None:
+    """The column of dates whose name has these words, unless several have."""
+    named = [name for name in rows.columns if says(name, words) and rows.holds_dates(name)]
+    return named[0] if len(named) == 1 else None
 
 
 def discharges(sources: Sources) -> Floats | None:

@@ -6,6 +6,7 @@ from decursus.arrays import Floats, Ints
 from decursus.cohort.reading.clock import HOUR
 from decursus.cohort.reading.records import Records
 from decursus.cohort.reading.sources import Sources
+from decursus.linked.timeline import latest_before
 from decursus.tables.text import fold_name
 
 
@@ -22,11 +23,6 @@ def score_values(sources: Sources, subjects: Ints, hours: Floats) -> dict[str, F
 
 
 def _latest(records: Records, subjects: Ints, times: Floats) -> Floats:
-    """Records and predictions are sorted together, a record first where times tie."""
-    owners, moments = np.append(records.owners, subjects), np.append(records.times, times)
-    values = np.append(records.values, np.full(len(times), np.nan))  # which sorts last
-    order = np.lexsort((values, moments, owners))
-    last = order[np.maximum.accumulate(np.where(order < records.size, np.arange(len(order)), 0))]
-    seen = np.empty(len(order))
-    seen[order] = np.where(owners[last] == owners[order], values[last], np.nan)
-    return seen[records.size :]
+    """Of several records at one time, the highest."""
+    places = latest_before(records.owners.astype(np.int64), records.times, subjects, times, records.values)[1]
+    return np.append(records.values.astype(np.float64), np.nan)[places]

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from decursus.arrays import Flags, Floats
-from decursus.cohort.discharges import starts_at_discharge
+from decursus.cohort.discharges import only_dates_named, starts_at_discharge
 from decursus.cohort.reading.clock import HOUR, times_of
 from decursus.cohort.reading.roles import outcome_names, patient_column, subject_column
 from decursus.cohort.reading.sources import Sources, SubjectValues
@@ -120,13 +120,12 @@ def _found(sources: Sources, rows: Rows, key: str) -> str | None:
     """The one column of dates that is named as the admission or the discharge. A model remembers which."""
     if sources.is_fitted:
         return next((rows.find(name) for name, known in rows.formats.items() if known.marks == key), None)
-    words = ENDS_STAY if key == "discharged" else STARTS_STAY
-    named = [name for name in rows.columns if says(name, words) and rows.holds_dates(name)]
-    if len(named) != 1 or not sources.clock.starts.dated:
+    name = only_dates_named(rows, ENDS_STAY if key == "discharged" else STARTS_STAY)
+    if name is None or not sources.clock.starts.dated:
         return None
-    rows.column(named[0]).known.marks = key
-    notice(f"{shown(named[0])} is taken for `{key}` under [subjects], to place each patient's earlier stays.")
-    return named[0]
+    rows.column(name).known.marks = key
+    notice(f"{shown(name)} is taken for `{key}` under [subjects], to place each patient's earlier stays.")
+    return name
 
 
 def _require_conditions_in_time(sources: Sources, links: Links, first_predictions: Floats) -> None:

@@ -9,13 +9,14 @@ from decursus.arrays import Flags, Floats, Ints
 from decursus.cohort.defined.reading import defined_ends
 from decursus.cohort.linking import included, link_subjects
 from decursus.cohort.present import Now, are_in_at, elapsed_by
-from decursus.cohort.reading.clock import HOUR, NUMBERS, times_of
+from decursus.cohort.reading.clock import HOUR, times_of
 from decursus.cohort.reading.records import Records, joined
 from decursus.cohort.reading.sources import Sources
 from decursus.cohort.scheduling import last_labelled, last_new, next_starts, scheduled
 from decursus.columns.flow import Flow
 from decursus.errors import InputError
 from decursus.notices import notice
+from decursus.tables.parsing.dates import NUMBERS
 from decursus.tables.text import listed, shown
 
 

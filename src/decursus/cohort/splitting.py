@@ -9,7 +9,7 @@ import polars as pl
 from decursus.arrays import Floats, Ints
 from decursus.cohort.labelling import Labelled
 from decursus.cohort.points import Points
-from decursus.cohort.reading.clock import HOUR, NUMBERS, Clock, moment
+from decursus.cohort.reading.clock import HOUR, Clock, moment
 from decursus.cohort.reading.sources import Sources
 from decursus.columns.flow import Flow
 from decursus.columns.splitting import cutoff_of, is_chosen, make_splits, settle_validation
@@ -21,6 +21,7 @@ from decursus.notices import notice, warn
 from decursus.study.now import in_zone
 from decursus.study.schema import Validation
 from decursus.survival_curves import kaplan_meier
+from decursus.tables.parsing.dates import NUMBERS
 
 DEFAULT_TEST_SHARE = 0.15
 FEWEST_PATIENTS = 5  # with the event, and without: in all

@@ -7,10 +7,10 @@ from typing import Any, Literal, NamedTuple
 
 from pydantic import TypeAdapter
 
-from decursus.cohort.reading.clock import TimeKind
 from decursus.columns.drift import Distribution
 from decursus.columns.precision import Precision
 from decursus.tables.formats import Formats, only_modelled
+from decursus.tables.parsing.dates import TimeKind
 
 
 class Series(NamedTuple):

@@ -15,7 +15,7 @@ from decursus.columns.patients import find_patient_column
 from decursus.drafting.draft import Draft
 from decursus.errors import AmbiguousInput, InputError
 from decursus.study.schema import Table
-from decursus.tables.parsing.dates import spreadsheet_dates
+from decursus.tables.parsing.dates import has_times_of_day, spreadsheet_dates
 from decursus.tables.read import read_pieces
 from decursus.tables.rows import Rows
 from decursus.tables.text import code_spellings, fold, listed
@@ -49,7 +49,7 @@ class ProfiledColumn:
 
     @property
     def has_times_of_day(self) -> bool:
-        return self.values.dtype == pl.Datetime and (self.values != self.values.dt.truncate("1d")).any()
+        return has_times_of_day(self.values)
 
     @property
     def is_number(self) -> bool:

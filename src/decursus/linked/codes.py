@@ -12,7 +12,7 @@ from decursus.evaluation.privacy import MIN_PATIENTS
 from decursus.linked.charlson import charlson_index
 from decursus.linked.code_groups import group_codes, has_charlson
 from decursus.linked.history import require_order
-from decursus.linked.timeline import DAY, INSTANT, Timeline, latest_before
+from decursus.linked.timeline import DAY, JUST_AFTER, Timeline, latest_before
 from decursus.notices import notice
 from decursus.study.schema import CodeTable
 from decursus.tables.joining import are_few, keys_in, places_of
@@ -109,7 +109,7 @@ def _times(rows: Rows, table: CodeTable, stays: Timeline, is_fitted: bool) -> pl
     for_later = of_stay(stays.over) if is_ordered else np.full(len(stay), np.nan)
     if table.time is not None:
         for_own = _recorded(rows, table.time, stays, stay)
-        for_later = np.where(stay < 0, for_own + INSTANT, np.maximum(for_later, for_own))
+        for_later = np.where(stay < 0, for_own + JUST_AFTER, np.maximum(for_later, for_own))
         if table.patient is not None:
             during = latest_before(stays.patients, stays.admitted, patient, for_own)[1]
             stay = np.where(stay < 0, during, stay)

@@ -16,6 +16,7 @@ from decursus.notices import notice, silenced
 from decursus.study.schema import LinkedStays
 from decursus.tables.conditions import Condition
 from decursus.tables.formats import formats_under, keep_under
+from decursus.tables.parsing.numbers import CODE_IN_DIGITS
 from decursus.tables.rows import Rows
 from decursus.tables.text import shown
 from decursus.tables.value_labels import cells_for_condition
@@ -115,7 +116,7 @@ class Inclusion:
         rows.formats = formats_under(self._rows.formats, "include")
         known = rows.column(column).known
         with silenced():
-            if known.kind is None and rows.text(column).str.contains(r"^(0\d+|\d{16,})$").any():
+            if known.kind is None and rows.text(column).str.contains(CODE_IN_DIGITS).any():
                 known.kind = "category"
             values = rows.text(column) if known.kind == "category" else rows.predictor(column)
         keep_under(self._rows.formats, "include", rows.formats)

@@ -10,11 +10,12 @@ from decursus.arrays import Floats, Ints
 from decursus.errors import InputError
 from decursus.notices import silenced
 from decursus.study.durations import HOURS_PER
+from decursus.tables.parsing.dates import NUMBERS, TimeKind, kind_of_times
 from decursus.tables.rows import Rows
 from decursus.tables.text import shown
 
 DAY = 86_400_000
-INSTANT = 0.5  # times are whole milliseconds, so this only breaks a tie
+JUST_AFTER = 0.5  # times are whole milliseconds, so this only breaks a tie
 
 
 @dataclass(frozen=True)
@@ -56,7 +57,7 @@ class Timeline:
         return np.where(ranks > 0, ranks, own)
 
     @cached_property
-    def kind(self) -> str | None:
+    def kind(self) -> TimeKind | None:
         """That of its times, if it has any."""
         return None if self.columns.start is None else kind_of_times(self.rows.times(self.columns.start))
 
@@ -79,7 +80,7 @@ class Timeline:
     @cached_property
     def over(self) -> Floats:
         """A stay is earlier to those admitted at or after this: never to itself, nor while it runs."""
-        just_after = self.admitted + INSTANT
+        just_after = self.admitted + JUST_AFTER
         return just_after if self.discharged is None else np.maximum(just_after, self.discharged)
 
     def in_milliseconds(self, times: pl.Series, source: str) -> Floats:
@@ -96,7 +97,7 @@ class Timeline:
         kind = kind_of_times(times)
         if kind in (None, self.kind):
             return None
-        if kind == "plain numbers":
+        if kind == NUMBERS:
             return self.start
         raise InputError(
             f"{source} holds {kind}, but the stays' starts in {self.rows.name} are "
@@ -109,14 +110,6 @@ class Timeline:
         times, source = self.rows.times(column), f"Column {shown(column)} of {self.rows.name}"
         zero = None if column == self.columns.start else self.counted_from(times, source)
         return self.in_milliseconds(times, source) + (0 if zero is None else zero)
-
-
-def kind_of_times(times: pl.Series) -> str | None:
-    if not times.count():
-        return None
-    if not times.dtype.is_temporal():
-        return "plain numbers"
-    return "dates with an offset from UTC" if getattr(times.dtype, "time_zone", None) else "dates"
 
 
 def latest_before(

@@ -12,12 +12,13 @@ import polars as pl
 from decursus.arrays import Flags, Floats, Ints
 from decursus.cohort.pace import pace_of
 from decursus.cohort.present import are_in_at, elapsed_by
-from decursus.cohort.reading.clock import DAY, NUMBERS
+from decursus.cohort.reading.clock import DAY
 from decursus.cohort.reading.roles import subject_column
 from decursus.cohort.risk_data import RiskData
 from decursus.errors import InputError
 from decursus.results.present import COURSE, groups_of
 from decursus.study.now import Moment, Now, read_now
+from decursus.tables.parsing.dates import NUMBERS
 from decursus.tables.read import read_table
 
 _QUIET_GAPS = 3  # so many usual gaps between records, and none has come

@@ -29,16 +29,17 @@ class Dictionary:
     def names(self, codes: pl.Series) -> pl.Series:
         """A model keeps the names that it was fitted with, whatever a later dictionary says."""
         distinct = codes.drop_nulls().unique().to_list()
-        new = {code: self._labels.get(code) for code in distinct if _key(code) not in self._formats}
+        new = {code: self._labels.get(code) for code in distinct if code_key(code) not in self._formats}
         taken = [known.label for known in self._formats.values() if known.label]
         uses = Counter(fold_name(one) for one in (*taken, *new, *new.values()) if one)
         for code, label in new.items():
             if label and (self._shows_codes or uses[fold_name(label)] > 1):
                 label = labelled_code(label, code)
-            self._formats[_key(code)] = ColumnFormat(label=label or code)
-        names = [self._formats[_key(code)].label for code in distinct]
+            self._formats[code_key(code)] = ColumnFormat(label=label or code)
+        names = [self._formats[code_key(code)].label for code in distinct]
         return codes.replace_strict(distinct, names, default=None, return_dtype=pl.String)
 
 
-def _key(code: str) -> str:
+def code_key(code: str) -> str:
+    """Under which a table's formats keep what is known of the code."""
     return f"code {code}"

@@ -8,7 +8,7 @@ import polars as pl
 
 from decursus.notices import notice
 from decursus.study.schema import Table
-from decursus.tables.parsing.numbers import BOUND
+from decursus.tables.parsing.numbers import BOUND, CODE_IN_DIGITS
 from decursus.tables.rows import Rows
 from decursus.tables.sandbox import sandbox
 from decursus.tables.sources.cells import Cells, named_cells
@@ -70,7 +70,7 @@ def _typed(rows: Rows, column: str, is_id: bool) -> pl.Series:
         return unchanged
     if rows.holds_dates(column):
         return rows.times(column)
-    if text.str.contains(r"^(0\d+|\d{16,})$").any():
+    if text.str.contains(CODE_IN_DIGITS).any():
         return unchanged
     values, _ = rows.column(column).plain_numbers(lenient=True)
     if values.count() == text.count() and not text.str.contains(BOUND).any():

@@ -5,7 +5,6 @@ Milliseconds are whole, so a record at the prediction time is seen whether it wa
 
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from typing import Literal
 
 import numpy as np
 import polars as pl
@@ -13,14 +12,10 @@ import polars as pl
 from decursus.arrays import Floats, Ints
 from decursus.errors import InputError
 from decursus.study.durations import HOURS_PER, hours_in
-from decursus.tables.parsing.dates import INSTANT, LOCAL
+from decursus.tables.parsing.dates import DATES, INSTANT, INSTANTS, LOCAL, NUMBERS, TimeKind, kind_of_times
 
 HOUR = 3_600_000
 DAY = 24 * HOUR
-TimeKind = Literal["plain numbers", "dates", "dates with an offset from UTC"]
-NUMBERS: TimeKind = "plain numbers"
-DATES: TimeKind = "dates"
-INSTANTS: TimeKind = "dates with an offset from UTC"
 _LONGEST = 2.0**53
 
 
@@ -39,12 +34,10 @@ class Times:
 def times_of(column: pl.Series, source: str) -> Times:
     dtype = column.dtype
     if isinstance(dtype, pl.Datetime):
-        kind = DATES if dtype.time_zone is None else INSTANTS
         values = column.cast(pl.Int64).to_numpy() / {"ms": 1, "us": 1e3, "ns": 1e6}[dtype.time_unit]
     else:
-        kind, values = NUMBERS, column.to_numpy().astype(np.float64, copy=False)
-    zone = getattr(dtype, "time_zone", None)
-    return Times(source, kind if column.null_count() < len(column) else None, values, zone)
+        values = column.to_numpy().astype(np.float64, copy=False)
+    return Times(source, kind_of_times(column), values, getattr(dtype, "time_zone", None))
 
 
 def moment(when: datetime | float, source: str) -> Times:

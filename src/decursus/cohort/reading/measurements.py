@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from decursus.arrays import Flags, Floats, Ints
-from decursus.cohort.reading.clock import HOUR, INSTANTS, NUMBERS, TimeKind, Times, times_of
+from decursus.cohort.reading.clock import HOUR, Times, times_of
 from decursus.cohort.reading.codes import NO_VALUE, Codes
 from decursus.cohort.reading.records import Records, Spool, joined, translated
 from decursus.cohort.reading.shape import refuse_long_table
@@ -22,6 +22,7 @@ from decursus.study.schema import Measurements, Predictors
 from decursus.tables.factorizing import Factorized, encoded
 from decursus.tables.formats import ColumnFormat, Formats
 from decursus.tables.headings import is_named
+from decursus.tables.parsing.dates import INSTANTS, NUMBERS, TimeKind
 from decursus.tables.read import read_pieces
 from decursus.tables.rows import Rows
 from decursus.tables.text import fold_name, shown

@@ -9,7 +9,7 @@ import polars as pl
 from decursus.arrays import Floats, Ints
 from decursus.cohort.defined.deaths import may_mark_deaths
 from decursus.cohort.defined.ends import DefinedEnds
-from decursus.cohort.reading.clock import DAY, INSTANTS, NUMBERS, Clock, TimeKind, Times, moment, times_of
+from decursus.cohort.reading.clock import DAY, Clock, Times, moment, times_of
 from decursus.cohort.reading.codes import Code, Codes
 from decursus.cohort.reading.lone_dates import at_end_of_day, find_lone_dates
 from decursus.cohort.reading.measurements import MeasurementTable, SharedReading, check_patterns
@@ -36,6 +36,7 @@ from decursus.linked.links import Links
 from decursus.notices import notice, notice_or_warn
 from decursus.study.schema import RiskStudy, Subjects
 from decursus.tables.formats import ColumnFormat
+from decursus.tables.parsing.dates import INSTANTS, NUMBERS, TimeKind, has_times_of_day
 from decursus.tables.read import read_table
 from decursus.tables.rows import Rows
 from decursus.tables.text import fold_name, listed, shown
@@ -57,7 +58,7 @@ class SubjectValues(NamedTuple):
     @property
     def is_by_day(self) -> bool:
         """Whether it holds dates, and none has a time of day."""
-        return self.values.dtype.is_temporal() and (self.values == self.values.dt.truncate("1d")).all()
+        return self.values.dtype.is_temporal() and not has_times_of_day(self.values)
 
 
 class ReadSubjects(NamedTuple):

@@ -1,10 +1,10 @@
 """What a study's plain-number times count."""
 
-from decursus.cohort.reading.clock import NUMBERS, TimeKind
 from decursus.cohort.vocabulary import StudyFormats, Vocabulary
 from decursus.errors import InputError
 from decursus.notices import notice
 from decursus.study.schema import RiskStudy
+from decursus.tables.parsing.dates import NUMBERS, TimeKind
 from decursus.tables.text import listed
 
 

@@ -11,9 +11,9 @@ from decursus.columns.leaks.association import FEWEST_ROWS, rank_correlation
 from decursus.columns.leaks.findings import Cause, Finding, Findings
 from decursus.columns.leaks.length import share_equal
 from decursus.columns.names import BIRTH, DISCHARGED, says
+from decursus.tables.parsing.dates import days_since_1970, has_times_of_day
 from decursus.tables.text import fold_name
 
-_DAY = 86_400e6  # microseconds
 _ROUNDING = 1 / 24  # of a length, in days
 # A name must say this and nothing more: `icu_admission` and `next_admission` come later.
 _ADMISSION = r"adm|admit|admitted|admiss?i[oó]n|admiss[aã]o|arriv(al|ed)|interna[cç][aã]o|ingreso|aufnahme"
@@ -21,11 +21,7 @@ _FILLER = r"date|day|time|stamp|dt|dttm|ts|data|hora|fecha|datum|of|on|at|de|hos
 
 
 def dates_in_days(columns: pl.DataFrame) -> dict[str, Floats]:
-    return {
-        column.name: column.dt.epoch("us").to_numpy() / _DAY
-        for column in columns
-        if column.dtype.is_temporal()
-    }
+    return {column.name: days_since_1970(column) for column in columns if column.dtype.is_temporal()}
 
 
 def admission_dates(columns: pl.DataFrame, days: Floats, admitted: pl.Series | None) -> pl.Series | None:
@@ -52,8 +48,8 @@ def unplaced_dates(columns: pl.DataFrame) -> Findings:
 
 def late_dates(columns: pl.DataFrame, admitted: pl.Series, days: Floats) -> Findings:
     """`days` is NaN for a stay that has not ended."""
-    start = admitted.dt.epoch("us").to_numpy() / _DAY
-    has_only_days = not (admitted.dt.replace_time_zone(None).dt.epoch("us") % _DAY).sum()
+    start = days_since_1970(admitted)
+    has_only_days = not has_times_of_day(admitted)
     findings = {}
     for name, moments in dates_in_days(columns).items():
         after = moments - start

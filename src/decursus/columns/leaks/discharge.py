@@ -16,8 +16,8 @@ from decursus.columns.leaks.association import (
     variance_explained,
 )
 from decursus.columns.leaks.findings import Cause, Finding, Findings
+from decursus.tables.parsing.dates import DAY_MICROSECONDS, days_since_1970
 
-_DAY = 86_400e6  # microseconds
 _YEAR = 365.25
 _PERIOD = 0.5  # the share of the variance of admission dates that the values of a period explain
 _YEAR_AND_MONTH = r"(?:^|\D)((?:19|2\d)\d\d)[-/_]?(0[1-9]|1[0-2])(?:\D|$)"
@@ -55,7 +55,7 @@ def follow_discharge(
     if len(days) < FEWEST_ROWS:
         return {}
     parts, by_length = list(_date_parts(admitted, days)), _order(days)
-    start, findings = admitted.dt.epoch("us").to_numpy() / _DAY, {}
+    start, findings = days_since_1970(admitted), {}
     for column in (one.filter(dated) for one in columns):
         values = numbers[column.name][dated] if column.name in numbers else None
         groups = groups_by_value(column if values is None else pl.Series(values, nan_to_null=True))
@@ -72,7 +72,7 @@ def follow_discharge(
 
 
 def _date_parts(admitted: pl.Series, days: Floats) -> Iterator[_DatePart]:
-    left = admitted + pl.Series(days * _DAY).round().cast(pl.Int64).cast(pl.Duration("us"))
+    left = admitted + pl.Series(days * DAY_MICROSECONDS).round().cast(pl.Int64).cast(pl.Duration("us"))
     for name, pattern in _PARTS.items():
         before, after = (one.dt.to_string(pattern).cast(pl.Float64).to_numpy() for one in (admitted, left))
         yield _DatePart(name, before, after, _order(before), _order(after))

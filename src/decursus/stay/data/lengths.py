@@ -13,10 +13,10 @@ from decursus.notices import notice
 from decursus.study.durations import HOURS_PER
 from decursus.study.schema import StayStudy
 from decursus.tables.lengths import Lengths, learn_unknown_lengths
+from decursus.tables.parsing.dates import DAY_MICROSECONDS, INSTANTS, kind_of_times
 from decursus.tables.rows import Rows
 from decursus.tables.text import shown
 
-_DAY = 86_400e6  # microseconds
 _HOUR = 1 / 24
 _LONGEST_MEDIAN = 200  # days; a longer one is likelier to be in minutes or hours
 
@@ -42,7 +42,7 @@ def days_between(rows: Rows, admitted: pl.Series, discharged: pl.Series, study: 
     name = str(study.outcome.discharged)
     if discharged.is_null().all() or admitted.is_null().all():
         return np.full(rows.height, np.nan)
-    if _kind_of_time(admitted) != _kind_of_time(discharged):
+    if kind_of_times(admitted) != kind_of_times(discharged):
         problem = "is not the same kind of time as the admission. Give both as dates, or both as numbers; "
         raise rows.fault(
             name, int(discharged.is_not_null().arg_max() or 0), problem + "time zones on both or neither."
@@ -59,7 +59,7 @@ def days_between(rows: Rows, admitted: pl.Series, discharged: pl.Series, study: 
             tell_of_whole_days(name)
         # From a time of day to midnight, every stay would be half a day too short.
         return left - np.floor(came)
-    days = (discharged.dt.epoch("us") - admitted.dt.epoch("us")).to_numpy() / _DAY
+    days = (discharged.dt.epoch("us") - admitted.dt.epoch("us")).to_numpy() / DAY_MICROSECONDS
     # Clocks go back by an hour between 23:00 and 04:00, depending on the country.
     clocks_went_back = (days < 0) & (days > -_HOUR) & ((came + _HOUR) % 1 < 5 * _HOUR)
     if clocks_went_back.any():
@@ -79,15 +79,9 @@ def days_until(moment: date | datetime | float, starts: pl.Series, unit: float =
     if not isinstance(moment, date):
         return (moment - starts.to_numpy()) * unit
     moment = moment if isinstance(moment, datetime) else datetime.combine(moment, time())
-    if moment.tzinfo is None and _kind_of_time(starts) == "zoned":
+    if moment.tzinfo is None and kind_of_times(starts) == INSTANTS:
         starts = starts.dt.replace_time_zone(None)
-    return (pl.Series([moment]).dt.epoch("us") - starts.dt.epoch("us")).to_numpy() / _DAY
-
-
-def _kind_of_time(times: pl.Series) -> str:
-    if isinstance(times.dtype, pl.Datetime) and times.dtype.time_zone:
-        return "zoned"
-    return "dated" if times.dtype.is_temporal() else "number"
+    return (pl.Series([moment]).dt.epoch("us") - starts.dt.epoch("us")).to_numpy() / DAY_MICROSECONDS
 
 
 def _has_own_unit(rows: Rows, name: str) -> bool:

@@ -6,7 +6,7 @@ import polars as pl
 
 from decursus.notices import notice
 from decursus.study.schema import Table
-from decursus.tables.dictionary import Dictionary
+from decursus.tables.dictionary import Dictionary, code_key
 from decursus.tables.formats import Formats
 from decursus.tables.omop.cdm import Cdm, concept_ids, keys, named, times, words
 from decursus.tables.omop.visits import PERSON, VISIT, in_visits, visit_spans
@@ -59,13 +59,13 @@ def _survey(cdm: Cdm, formats: Formats, persons: pl.Series) -> tuple[pl.DataFram
     names = Dictionary(table, concepts["id"].cast(pl.String), ["name"], "name", formats).names(
         variables["code"]
     )
-    return variables.with_columns(name=names, by_day=_by_day(variables, names, formats)), concepts
+    return variables.with_columns(name=names, by_day=_by_day(variables, formats)), concepts
 
 
-def _by_day(variables: pl.DataFrame, names: pl.Series, formats: Formats) -> pl.Series:
+def _by_day(variables: pl.DataFrame, formats: Formats) -> pl.Series:
     """The CDM writes midnight where a source gave only the date. A model recalls for which variables."""
     untimed = (variables["timed"] == 0) & (variables["midnights"] >= _FEWEST_MIDNIGHTS)
-    known = [formats[f"code {code}"] for code in variables["code"]]
+    known = [formats[code_key(code)] for code in variables["code"]]
     # Where nothing has a time of day, the rule for any table of dates applies.
     for own, is_untimed in zip(known, untimed & (variables["timed"].sum() > 0), strict=True):
         own.only_days |= is_untimed and not own.is_fitted

@@ -2,16 +2,22 @@
 
 import re
 from datetime import UTC, datetime
-from typing import Any
+from typing import Any, Literal
 
 import polars as pl
 
+from decursus.arrays import Floats
 from decursus.errors import InputError
 from decursus.tables.factorizing import on_all_cores
 from decursus.tables.formats import ColumnFormat
 from decursus.tables.text import CellFault, blanked, blanks, first_true, shown, spread
 from decursus.tables.values.placeholder_dates import WRITTEN_PLACEHOLDER
 
+TimeKind = Literal["plain numbers", "dates", "dates with an offset from UTC"]
+NUMBERS: TimeKind = "plain numbers"
+DATES: TimeKind = "dates"
+INSTANTS: TimeKind = "dates with an offset from UTC"
+DAY_MICROSECONDS = 86_400e6
 LOCAL, INSTANT = pl.Datetime("us"), pl.Datetime("us", "UTC")
 # In microseconds. Outside these lie placeholders, such as 9999-12-31.
 _EARLIEST, _LATEST = (int(datetime(year, 1, 1, tzinfo=UTC).timestamp()) * 10**6 for year in (1800, 2400))
@@ -209,6 +215,20 @@ def from_day_numbers(numbers: pl.Series) -> pl.Series:
 
 def is_date(cells: pl.Series) -> bool:
     return cells.dtype.base_type() in (pl.Date, pl.Datetime)
+
+
+def kind_of_times(times: pl.Series) -> TimeKind | None:
+    """Only times of one kind can be compared. None where all are blank."""
+    if not times.count():
+        return None
+    if not times.dtype.is_temporal():
+        return NUMBERS
+    return INSTANTS if getattr(times.dtype, "time_zone", None) else DATES
+
+
+def days_since_1970(times: pl.Series) -> Floats:
+    """In UTC if they have a zone, so that a difference is exact. NaN for a blank."""
+    return times.dt.epoch("us").to_numpy() / DAY_MICROSECONDS
 
 
 def has_times_of_day(cells: pl.Series) -> bool:

@@ -11,6 +11,7 @@ from decursus.tables.text import CellFault, blanked, first_true, shown
 
 _OTHER_MARK = {".": ",", ",": "."}
 BOUND = r"^[<>≤≥]=?\s*"
+CODE_IN_DIGITS = r"^(0\d+|\d{16,})$"  # which a number would change
 _PADDED = r"^0\d+$"  # a code, since amounts have no leading zero
 # A few cells typed with the other mark are slips. More than this share is a column in two formats.
 _MOST_SLIPS = 0.02
