@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import TypedDict
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from decursus.cohort.choosing.baseline import baseline_matrix, choose_baseline, 
 from decursus.cohort.choosing.coverage import coverage
 from decursus.cohort.choosing.leak_sample import Leaks, find_variable_leaks, label_copies, sample_training
 from decursus.cohort.choosing.series import choose_series, with_repeats
-from decursus.cohort.cohort import Cohort
+from decursus.cohort.cohort import Cohort, Levels
 from decursus.cohort.completeness import require_whole_feed, tell_of_unmeasured
 from decursus.cohort.drift import (
     check_drift,
@@ -42,6 +42,21 @@ from decursus.study.now import Now
 from decursus.study.schema import RiskStudy
 from decursus.tables.parsing.dates import NUMBERS
 from decursus.tables.text import fold_name
+
+
+class _SeriesFields(TypedDict):
+    """Those of a `Cohort` that hold the measurements."""
+
+    variables: tuple[str, ...]
+    values: Floats
+    times: Floats
+    offsets: Ints
+
+
+class _BaselineFields(TypedDict):
+    baseline_names: tuple[str, ...]
+    baseline_levels: tuple[Levels, ...]
+    baseline: Floats
 
 
 @naming_patients
@@ -256,8 +271,8 @@ def _cohort(
     )
 
 
-def _series(sources: Sources, points: Points, vocabulary: Vocabulary, flow: Flow) -> dict[str, Any]:
-    """A cohort's fields that hold the measurements. This empties `sources.records`."""
+def _series(sources: Sources, points: Points, vocabulary: Vocabulary, flow: Flow) -> _SeriesFields:
+    """This empties `sources.records`."""
     unplaced = {
         "Rows without a time or a variable": sum(table.undated + table.unnamed for table in sources.tables),
         "Of a variable that the study excludes": sum(table.excluded for table in sources.tables),
@@ -283,7 +298,7 @@ def _series(sources: Sources, points: Points, vocabulary: Vocabulary, flow: Flow
 
 def _baseline(
     sources: Sources, points: Points, baseline: list[SubjectValues], vocabulary: Vocabulary
-) -> dict[str, Any]:
+) -> _BaselineFields:
     baseline = [*baseline, *added_columns(sources, (column.name for column in vocabulary.baseline))]
     return {
         "baseline_names": tuple(column.name for column in vocabulary.baseline),

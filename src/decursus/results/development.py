@@ -1,23 +1,46 @@
 """A validation beside the run that it validates."""
 
 from math import hypot
-from typing import Any
+from typing import TypedDict
 
-from decursus.evaluation.results import Estimate
+from decursus.evaluation.results import Estimate, Estimates
 from decursus.notices import warn
+from decursus.records import Record
 from decursus.results.common import External, Findings, Results
-from decursus.results.overlap import are_apart, spanning
+from decursus.results.overlap import Period, are_apart, spanning
 
 
-def beside_development(run: Results, found: Findings) -> dict[str, Any]:
+class _Developed(TypedDict):
+    """The fields of a task's own kind of `Development`."""
+
+    title: str
+    simulated: bool
+    metrics: Estimates
+    period: Period | None
+    cohort: Record
+
+
+class BesideDevelopment(TypedDict):
     """The fields that `External` adds."""
+
+    development: _Developed
+    unseen: bool
+
+
+def beside_development(run: Results, found: Findings) -> BesideDevelopment:
     # A recalibrated copy learned from its own cohort too.
     period = spanning([run.period, run.development.period]) if isinstance(run, External) else run.period
     unseen = are_apart(period, found.period)
     if not unseen:
         _warn_of_overlap(run, found)
-    development = {key: run.given()[key] for key in ("title", "simulated", "metrics", "cohort")}
-    return {"development": development | {"period": period}, "unseen": unseen}
+    development = _Developed(
+        title=run.title,
+        simulated=run.simulated,
+        metrics=run.metrics,
+        period=period,
+        cohort=run.given()["cohort"],
+    )
+    return BesideDevelopment(development=development, unseen=unseen)
 
 
 def _warn_of_overlap(run: Results, found: Findings) -> None:
