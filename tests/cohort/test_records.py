@@ -235,7 +235,7 @@ def test_every_measurement_is_accounted_for():
             "`patient` under .subjects",
         ),
         (dated()[0], STAYS, {"time_unit": None, "prediction": {"at": "every visit"}}, "`ended`.*time_unit"),
-        (LABS, pl.concat([STAYS, STAYS[:1]]), {}, "`s000` is also at"),
+        (LABS, pl.concat([STAYS, STAYS[:1].with_columns(pl.col("age") + 1)]), {}, "`s000` is also at"),
         (LABS, STAYS, {"subjects": {"baseline": ["agee"]}}, "`baseline`.*Did you mean `age`"),
     ],
 )

@@ -139,7 +139,10 @@ def _late_by_values(
     screening = screen_columns(
         pl.DataFrame(readable)[rows], days.gather(rows).to_numpy(), ended, ~ended, start
     )
-    return {name: f"it {why}" for name, why in screening.suspects.items()} | {
+    suspects = {
+        name: f"it {why}, but so may one that is known in time" for name, why in screening.suspects.items()
+    }
+    return suspects | {
         name: finding.clause
         for name, finding in screening.findings.items()
         if finding.cause != Cause.NO_INFORMATION
