@@ -17,13 +17,7 @@ def read_ids(cells: pl.Series, *, may_be_merged: bool, may_be_blank: bool, known
         if (row := first_true(cells.fill_nan(None).abs() >= exact_below)) is not None:
             raise CellFault(row, "is too long for a floating-point number to hold. Give the ids as text.")
     ids = trimmed(as_text(cells), _NO_ID)
-    if cells.dtype == pl.String and (
-        len(ids) >= FEW or any("." in one or "," in one for one in ids.to_list() if one)
-    ):
-        if (row := first_true(on_all_cores(ids, lambda cell: cell.str.contains(_ROUNDED)))) is not None:
-            raise CellFault(row, "is an id that a spreadsheet has rounded. Export the ids again, as text.")
-        if ids.count() and ids.str.ends_with(".0").all():  # as pandas writes whole numbers beside blanks
-            ids = per_distinct(ids, lambda distinct: distinct.str.replace(r"^(\d+)\.0$", "$1"))
+    ids = _as_issued(ids) if cells.dtype == pl.String else ids
     if not ids.has_nulls():
         return ids
     written = ids.drop_nulls()
@@ -40,3 +34,17 @@ def read_ids(cells: pl.Series, *, may_be_merged: bool, may_be_blank: bool, known
         f"Most rows have no {shown(ids.name)}, as with merged cells, so each id applies to the rows below it."
     )
     return ids.forward_fill()
+
+
+def _as_issued(ids: pl.Series) -> pl.Series:
+    """Undoes, or else refuses, what a program did to ids that it took for numbers."""
+    if len(ids) < FEW and not any("." in one or "," in one for one in ids.to_list() if one):
+        return ids
+    if not (marked := on_all_cores(ids, lambda cell: cell.str.contains("[.,]"))).any():
+        return ids
+    if (row := first_true(ids.str.contains(_ROUNDED))) is not None:
+        raise CellFault(row, "is an id that a spreadsheet has rounded. Export the ids again, as text.")
+    # pandas writes `12.0` in any file that has a blank, so one of several files may have these.
+    if ids.filter(marked).str.ends_with(".0").all():
+        return per_distinct(ids, lambda distinct: distinct.str.replace(r"^(\d+)\.0$", "$1"))
+    return ids
