@@ -8,6 +8,7 @@ import polars as pl
 from decursus.arrays import Ints
 from decursus.errors import InputError
 from decursus.special import bdtrc
+from decursus.tables.factorizing import on_all_cores
 from decursus.tables.parsing.dates import formats_of
 from decursus.tables.rows import Rows
 from decursus.tables.text import first_true
@@ -49,7 +50,9 @@ class TimesOfDay:
         subjects = np.arange(len(times)) if subjects is None else subjects
         local = times.dt.replace_time_zone(None)
         dated = times.is_not_null().to_numpy()
-        midnight = (local == local.dt.truncate("1d")).fill_null(False).to_numpy()
+        midnight = (
+            on_all_cores(local, lambda time: time == time.dt.truncate("1d")).fill_null(False).to_numpy()
+        )
         more = (0, max(0, subjects.max(initial=-1) + 1 - len(self._dated)))
         self._dated, self._timed = np.pad(self._dated, more), np.pad(self._timed, more)
         self._timed[subjects[dated & ~midnight]] = True

@@ -62,9 +62,9 @@ def results_of(column: ColumnCells, variables: Factorized, units: FindUnits) -> 
     names = {fold_name(name): name for name in variables.distinct.sort(descending=True)}
     index = {key: at for at, key in enumerate(names)}
     # Spellings of one name are one variable.
-    places = np.array([*(index[fold_name(name)] for name in variables.distinct), -1], np.int32).take(
+    places = np.array([*(index[fold_name(name)] for name in variables.distinct), -1], np.int32)[
         variables.places
-    )
+    ]
     for key in names:
         column.formats.setdefault(key, ColumnFormat(is_variable=True))
     described = [_variable(column, name, keeps_words=True) for name in names.values()]

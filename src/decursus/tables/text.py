@@ -87,7 +87,11 @@ def trimmed(cells: pl.Series, missing: Sequence[str] = ("",)) -> pl.Series:
         return pl.Series(cells.name, [clean[cell] for cell in written], pl.String)
     if (runs := runs_of(cells)) and trimmed(runs[1], missing).equals(runs[1]):
         return cells
-    text = on_all_cores(cells, lambda cell: cell.str.strip_chars())
+    # Most columns have no padding, and looking for it is cheaper than a copy without it.
+    is_padded = on_all_cores(
+        cells, lambda cell: cell.str.strip_chars().str.len_bytes() < cell.str.len_bytes()
+    )
+    text = on_all_cores(cells, lambda cell: cell.str.strip_chars()) if is_padded.any() else cells
     return blanked(text, text.is_in(list(missing)))
 
 

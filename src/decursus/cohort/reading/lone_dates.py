@@ -10,6 +10,7 @@ from decursus.arrays import Flags, Floats, Ints
 from decursus.cohort.reading.clock import DAY
 from decursus.cohort.reading.codes import Codes
 from decursus.cohort.reading.records import Records, Spool
+from decursus.tables.factorizing import on_all_cores
 
 _FEWEST, _LEAST_SHARE = 20, 0.02  # of a variable's records, at midnight
 _TIMES_AS_COMMON = 3  # as any other minute. On an hourly chart, midnight is a time like the rest.
@@ -20,12 +21,11 @@ _MINUTES = DAY // _MINUTE
 def find_lone_dates(records: Spool, codes: Codes, zone: str | None) -> dict[str, bool]:
     """The keys of the variables for which midnight stands for no time, and whether they ever have one."""
     keys, variable_of = np.unique([code.key for code in codes.numbers], return_inverse=True)
-    totals, midnights = np.zeros((2, len(keys)))
+    by_code = np.zeros((2, len(codes)), np.int64)
     for piece in records.pieces:
-        totals += np.bincount(variable_of, np.bincount(piece.codes, minlength=len(codes)))
-        midnights += np.bincount(
-            variable_of[piece.codes[_at_midnight(piece.times, zone)]], minlength=len(keys)
-        )
+        np.add.at(by_code[0], piece.codes, 1)
+        np.add.at(by_code[1], piece.codes[_at_midnight(piece.times, zone)], 1)
+    totals, midnights = (np.bincount(variable_of, counts) for counts in by_code)
     suspects = np.flatnonzero(midnights >= np.maximum(_FEWEST, _LEAST_SHARE * totals))
     by_minute = np.zeros((len(suspects), _MINUTES), np.int64)
     for piece in records.pieces if len(suspects) else ():
@@ -45,8 +45,7 @@ def at_end_of_day(records: Records, codes: Ints, zone: str | None) -> Records:
 
 
 def _at_midnight(times: Floats, zone: str | None) -> Flags:
-    days = _on_the_clock(times, zone) / DAY
-    return days == np.floor(days)
+    return on_all_cores(pl.Series(_on_the_clock(times, zone)), lambda time: time % DAY == 0).to_numpy()
 
 
 def _on_the_clock(times: Floats, zone: str | None) -> Floats:

@@ -93,7 +93,7 @@ def mapped(parts: Iterable[Array]) -> Array:
 
 def translated(places: Ints, meanings: Iterable[int]) -> Ints:
     """`meanings[place]` for each place, where -1 stays -1."""
-    return np.array([*meanings, -1], np.int32).take(places)
+    return np.array([*meanings, -1], np.int32)[places]
 
 
 def distinct(keys: Ints) -> Ints:

@@ -2,6 +2,7 @@
 
 import re
 
+import numpy as np
 import polars as pl
 
 from decursus.errors import InputError
@@ -55,7 +56,7 @@ def grid_of(name: str, content: bytes, separator: str, width: int) -> pl.DataFra
 def _parsed(name: str, content: bytes, separator: str, width: int) -> pl.DataFrame:
     check_width(name, width)
     if 16 * width * len(content) > 2**30:  # short records are padded, at 16 bytes a cell
-        check_size(name, 16 * width * content.count(b"\n"))
+        check_size(name, 16 * width * _count_lines(content))
     schema = dict.fromkeys(map(str, range(width)), pl.String)
     return pl.read_csv(
         content,
@@ -65,6 +66,12 @@ def _parsed(name: str, content: bytes, separator: str, width: int) -> pl.DataFra
         missing_columns="insert",
         raise_if_empty=False,
     )
+
+
+def _count_lines(content: bytes) -> int:
+    """Several times as quick as `bytes.count`."""
+    parts = np.array_split(np.frombuffer(content, np.uint8), len(content) // 2**18 + 1)
+    return sum(int(np.count_nonzero(part == ord("\n"))) for part in parts)
 
 
 def with_standard_quotes(name: str, content: bytes, separator: str, may_be_open: bool = False) -> bytes:
