@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from decursus.arrays import Flags, Floats, Ints
-from decursus.cohort.reading.clock import HOUR, Times, times_of
+from decursus.cohort.reading.clock import DAY, HOUR, Times, times_of
 from decursus.cohort.reading.codes import NO_VALUE, Codes
 from decursus.cohort.reading.records import Records, Spool, joined, translated
 from decursus.cohort.reading.shape import refuse_long_table
@@ -63,7 +63,6 @@ class MeasurementTable:
         self.outcomes: dict[str, int] = {}
         self.visit_outcome: SubjectColumn | None = None
         self.kind: TimeKind | None = None
-        self.delay = 0  # milliseconds from a time as written until a prediction may see it
         self.span: tuple[Any, Any] | None = None  # the first and last time
         self.times_of_day = TimesOfDay()
         self.rows = self.undated = self.unnamed = self.excluded = 0
@@ -98,6 +97,11 @@ class MeasurementTable:
     @property
     def source(self) -> str:
         return f"Column {shown(self.settings.time)} of {self.name}"
+
+    @property
+    def delay(self) -> int:
+        """Milliseconds from a time as written until a prediction may see it."""
+        return DAY - 1 if self.format.only_days and self.kind != NUMBERS else 0
 
     def times(self, values: Floats) -> Times:
         delayed = values + self.delay if self.delay else values

@@ -9,9 +9,9 @@ import polars as pl
 from decursus.arrays import Floats, Ints
 from decursus.cohort.defined.deaths import may_mark_deaths
 from decursus.cohort.defined.ends import DefinedEnds
-from decursus.cohort.reading.clock import DAY, Clock, Times, moment, times_of
+from decursus.cohort.reading.by_day import delayed, learn_days, learn_lone_dates, require_times
+from decursus.cohort.reading.clock import Clock, Times, moment, times_of
 from decursus.cohort.reading.codes import Code, Codes
-from decursus.cohort.reading.lone_dates import at_end_of_day, find_lone_dates
 from decursus.cohort.reading.measurements import MeasurementTable, SharedReading, check_patterns
 from decursus.cohort.reading.records import Records, Spool, joined, translated
 from decursus.cohort.reading.roles import (
@@ -29,13 +29,12 @@ from decursus.cohort.reading.time_unit import time_unit
 from decursus.cohort.vocabulary import StudyFormats, Vocabulary
 from decursus.columns.leaks.joined import deaths_in_joins
 from decursus.columns.patients import look_for_patients, names_no_patient
-from decursus.columns.precision import TIMED, as_trained
+from decursus.columns.precision import as_trained
 from decursus.columns.repeats import StayKeys, without_copies
 from decursus.errors import InputError, did_you_mean
 from decursus.linked.links import Links
 from decursus.notices import notice, notice_or_warn
 from decursus.study.schema import RiskStudy, Subjects
-from decursus.tables.formats import ColumnFormat
 from decursus.tables.parsing.dates import INSTANTS, NUMBERS, TimeKind, has_times_of_day
 from decursus.tables.read import read_table
 from decursus.tables.rows import Rows
@@ -139,14 +138,14 @@ class Sources:
         self.clock = self._clock(time_unit(study, self.kind, fitted, self.formats), points, fitted)
         self.records = Spool()
         self.latest_record = -np.inf  # in new data with dated starts, as milliseconds since 1970
-        if fitted is None:
-            self._learn_precision(delays=points is None)
-        else:
-            self._require_precision(delays=points is None)
+        during_day = points is None and self._predicts_during_day()
         for table in self.tables:
-            if table.format.only_days and table.kind != NUMBERS:
-                table.delay = DAY - 1
-                notice(f"The times in {table.name} are read by day, and each counts as the end of its day.")
+            if fitted is not None:
+                require_times(table, during_day)
+            else:
+                learn_days(table, self.codes, self.clock.unit, during_day)
+                if during_day and not self.every_visit:  # a visit must see its own records
+                    learn_lone_dates(table, self.codes)
             self._place_records(table, is_new=fitted is not None)
         self.score_records = self._score_records() if labelled else {}
 
@@ -334,30 +333,6 @@ class Sources:
         zone = (table.zone or "UTC") if self.kind == INSTANTS else None
         return Clock(unit, Times(table.source, self.kind, first, zone))
 
-    def _learn_precision(self, delays: bool) -> None:
-        """A record with only its day may have been taken after a prediction that is made during that day."""
-        for table in self.tables:
-            table.format.precision = table.times_of_day.precision
-            if table.is_by_day(self.clock.unit):
-                keys = [code.key for code in self.codes.numbers]
-                for piece in table.records.pieces:
-                    self.codes.by_day.update(keys[code] for code in np.flatnonzero(np.bincount(piece.codes)))
-                table.format.only_days = (
-                    delays and bool(table.format.precision) and self._predicts_during_day()
-                )
-            # A visit must see its own records, whatever its time.
-            elif delays and table.format.precision and not self.every_visit and self._predicts_during_day():
-                for key, has_times in find_lone_dates(table.records, self.codes, table.zone).items():
-                    table.format.cells.setdefault(key, ColumnFormat(is_variable=True)).only_days = True
-                    self.codes.by_day.update([] if has_times else [key])
-
-    def _require_precision(self, delays: bool) -> None:
-        for table in self.tables:
-            # Where that is not known, a day alone cannot be placed against a prediction during the day.
-            if (trained := table.format.precision) is None and delays and self._predicts_during_day():
-                trained = TIMED
-            table.times_of_day.require(trained)
-
     def _predicts_during_day(self) -> bool:
         if self.schedule and self.schedule.falls_within_days:
             return True
@@ -377,15 +352,9 @@ class Sources:
             last = moment(table.span[1], table.name).values[0]
             self.latest_record = max(self.latest_record, last + table.delay)
         total, strangers = table.records.size, 0
-        if lone := table.with_lone_dates:
-            notice(
-                f"{len(lone):,} of the variables in {table.name} often have no time of day, so their records "
-                "at midnight count as the end of that day."
-            )
-        lone_codes = np.array([at for code, at in self.codes.numbers.items() if code.key in lone], np.int64)
-        for records in table.records.drain():
+        for records in delayed(table, self.codes):
             strangers += int(is_stranger[records.owners].sum()) if is_stranger.any() else 0
-            records = self.placed(table, at_end_of_day(records, lone_codes, table.zone))
+            records = self.placed(table, records)
             started = ~np.isnan(records.times)
             if is_new and self.clock.starts.dated and table.kind == NUMBERS:
                 dates = records.times + self.clock.starts.values[records.owners]
