@@ -24,7 +24,7 @@ from decursus.cox.concordance import concordance
 from decursus.encoding.encoding import Encoding
 from decursus.running.jobs import Runner
 from decursus.simulate.admissions import planted_stays
-from decursus.simulate.weak_columns import Shape, fading_stays
+from decursus.simulate.weak_columns import HazardShape, fading_stays
 from decursus.stay.data.preparation import prepare
 from decursus.stay.selection.recipes import select
 from decursus.study.load import load_study
@@ -142,7 +142,7 @@ def capped(seeds):
 
 
 def weak(seeds):
-    for shape, stays in itertools.product(get_args(Shape), (3_000, 15_000)):
+    for shape, stays in itertools.product(get_args(HazardShape), (3_000, 15_000)):
         rows = []
         for seed in seeds:
             frame = fading_stays(stays, shape, seed=seed).cast({"died": pl.Int8})

@@ -12,7 +12,7 @@ import polars as pl
 from decursus.arrays import Flags, Floats, Ints
 from decursus.cohort.choosing.coverage import coverage
 from decursus.cohort.cohort import Cohort
-from decursus.cohort.reading.codes import NO_VALUE, Code, Codes
+from decursus.cohort.reading.codes import BLANK, Code, Codes
 from decursus.cohort.reading.sources import Sources
 from decursus.cohort.vocabulary import Vocabulary
 from decursus.columns.drift import (
@@ -136,7 +136,7 @@ def check_results(
     had_others = {series.key for series in vocabulary.series if series.text and not series.opposite}
     totals, unknown = Counter[str](), Counter[str]()
     for (key, text), count in recorded.items():
-        if key in expected and key not in open_ended and text != NO_VALUE:
+        if key in expected and key not in open_ended and text != BLANK:
             totals[key] += count
             unknown[key] += count * (text not in expected[key])
     for key, count in sorted((+unknown).items()):
@@ -223,7 +223,7 @@ def _lacking(vocabulary: Vocabulary, codes: Codes, recorded: Recorded, absent: s
     """The keys of variables that the export has lost. `absent` ones have no record that a prediction sees."""
     modelled = {series.key for series in vocabulary.series}
     named = modelled & codes.names.keys()
-    with_values = {code.key for code in recorded.counts if code.text != NO_VALUE}
+    with_values = {code.key for code in recorded.counts if code.text != BLANK}
     with_values |= {series.key for series in vocabulary.series if series.kind == "occurrence"} & named
     # A wide table should have every column. In a long one, a few patients may simply lack a test.
     all_wide = bool(codes.names) and codes.columns == codes.names.keys()

@@ -11,7 +11,7 @@ from decursus.cohort.reading.clock import HOUR, times_of
 from decursus.cohort.reading.roles import outcome_names, patient_column, subject_column
 from decursus.cohort.reading.sources import Sources, SubjectValues
 from decursus.cohort.reading.subject_columns import SubjectColumn
-from decursus.columns.leaks.association import as_numbers
+from decursus.columns.leaks.association import numbers_if_any
 from decursus.columns.leaks.findings import Cause
 from decursus.columns.leaks.risk import RULES_OUT, Truth, baseline_leak, date_leak
 from decursus.columns.names import ENDS_STAY, STARTS_STAY, says
@@ -140,7 +140,7 @@ def _require_conditions_in_time(sources: Sources, links: Links, first_prediction
             finding = date_leak(elapsed, first_predictions)
         elif truth is not None:
             sample = column.gather(truth.subjects)
-            numbers = as_numbers(sample) if sample.dtype.is_numeric() else None
+            numbers = numbers_if_any(sample) if sample.dtype.is_numeric() else None
             if numbers is None:
                 numbers = np.where(sample.is_null().to_numpy(), np.nan, encoded(sample.cast(pl.String))[0])
             finding = baseline_leak(sample, numbers, truth)

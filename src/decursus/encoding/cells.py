@@ -21,7 +21,7 @@ def as_numbers(column: pl.Series) -> Floats:
     return np.where(np.isinf(numbers), np.nan, numbers)
 
 
-def as_text(column: pl.Series) -> pl.Series:
+def as_levels(column: pl.Series) -> pl.Series:
     if column.dtype.is_float():
         text = column.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
         return text.replace("-0", "0").fill_null(MISSING)

@@ -10,7 +10,7 @@ import polars as pl
 
 from decursus.arrays import Ints
 from decursus.cox.design import Block
-from decursus.encoding.cells import CYCLES, MISSING, as_cycle, as_numbers, as_text
+from decursus.encoding.cells import CYCLES, MISSING, as_cycle, as_levels, as_numbers
 from decursus.encoding.diagnoses import are_diagnoses, prefixes
 from decursus.evaluation.privacy import MIN_PATIENTS
 
@@ -44,10 +44,10 @@ class Levels:
         column = column if self.aspect == "value" else as_cycle(column, self.aspect)
         places = {level: place for place, level in enumerate(self.levels)}
         if len(column) <= _FEW_ROWS:  # a list is quicker than a query
-            codes = np.array([self._code(value, places) for value in as_text(column)], dtype=np.uint16)
+            codes = np.array([self._code(value, places) for value in as_levels(column)], dtype=np.uint16)
         else:
             distinct = column.unique()
-            own = pl.Series([self._code(value, places) for value in as_text(distinct)], dtype=pl.UInt16)
+            own = pl.Series([self._code(value, places) for value in as_levels(distinct)], dtype=pl.UInt16)
             codes = column.replace_strict(distinct, own).to_numpy()
         return Block(codes=codes, levels=len(self.levels) - 1)
 
@@ -66,7 +66,7 @@ class Seen:
 
     @classmethod
     def of(cls, column: pl.Series, patients: Ints) -> "Seen":
-        table = pl.DataFrame({"value": as_text(column), "patient": patients})
+        table = pl.DataFrame({"value": as_levels(column), "patient": patients})
         sizes = table.group_by("value").agg(rows=pl.len(), patients=pl.col("patient").n_unique())
         common = sizes.filter((pl.col("patients") >= MIN_PATIENTS) | (pl.col("value") == MISSING))
         return cls(sorted(common["value"]), 1 - float(common["rows"].sum()) / len(column))
@@ -145,6 +145,6 @@ def count_values(column: pl.Series, aspect: str) -> Counter[str]:
         column = as_cycle(column, aspect)
     values, counts = column.rename("value").value_counts().get_columns()
     total = Counter[str]()
-    for value, count in zip(as_text(values), counts, strict=True):
+    for value, count in zip(as_levels(values), counts, strict=True):
         total[value] += count
     return total

@@ -7,12 +7,12 @@ import polars as pl
 
 from decursus.arrays import Floats
 
-Shape = Literal["fading", "log-normal", "two-phase", "proportional"]
+HazardShape = Literal["fading", "log-normal", "two-phase", "proportional"]
 _TRUE, _NULL, _ILLNESSES = 30, 15, 4
 _LAST_DAY = 200
 
 
-def fading_stays(stays: int, shape: Shape = "fading", *, seed: int = 0) -> pl.DataFrame:
+def fading_stays(stays: int, shape: HazardShape = "fading", *, seed: int = 0) -> pl.DataFrame:
     """Thirty `true_*` and fifteen `null_*` columns, `days`, and whether the patient `died`.
 
     The columns are correlated flags, laboratory values with gaps, and categories. Each seed is another
@@ -42,7 +42,7 @@ def fading_stays(stays: int, shape: Shape = "fading", *, seed: int = 0) -> pl.Da
     return pl.DataFrame(columns | {"days": days, "died": dying < leaving}, nan_to_null=True)
 
 
-def _days_to_discharge(slowness: Floats, shape: Shape, random: np.random.Generator) -> Floats:
+def _days_to_discharge(slowness: Floats, shape: HazardShape, random: np.random.Generator) -> Floats:
     stays = len(slowness)
     if shape == "log-normal":
         return np.exp(1.6 + 0.45 * slowness + 0.6 * random.normal(size=stays))

@@ -12,7 +12,7 @@ from decursus.columns.precision import Precision, times_of_day
 from decursus.columns.repeats import one_row_each
 from decursus.linked.links import Links
 from decursus.notices import notice
-from decursus.stay.data.admissions import ReadAdmissions, read_admissions, read_ids, read_predictors
+from decursus.stay.data.admissions import ReadAdmissions, read_admissions, read_predictors, stay_ids
 from decursus.stay.data.calendar import DatePart, source_columns, with_date_parts
 from decursus.stay.data.links import link_admissions, of_the_table
 from decursus.stay.data.stays import Stays
@@ -60,7 +60,7 @@ class StayPredictor:
         if named != settings.id:
             notice(f"{table.name} has no column `{settings.id}`, so `id` is the row number.")
         table = table if named is None else one_row_each(table, [named])
-        return NewAdmissions(table, read_ids(table, named), link_admissions(table, study, is_fitted=True))
+        return NewAdmissions(table, stay_ids(table, named), link_admissions(table, study, is_fitted=True))
 
     def columns(self, new: NewAdmissions, rows: Ints, study: StayStudy) -> pl.DataFrame:
         """The model's columns, for these rows of the table."""

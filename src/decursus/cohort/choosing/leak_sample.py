@@ -12,7 +12,7 @@ from decursus.cohort.reading.codes import Codes
 from decursus.cohort.reading.records import Records, Spool, joined
 from decursus.columns.leaks.findings import Finding
 from decursus.columns.leaks.outcome import FEWEST_SUBJECTS
-from decursus.columns.leaks.risk import ANY_DATES, RESTATES, History, Truth, copies_labels, variable_leak
+from decursus.columns.leaks.risk import ANY_DATES, RESTATES, FirstRecords, Truth, copies_labels, variable_leak
 from decursus.evaluation.privacy import MIN_PATIENTS
 from decursus.follow_up import EVENT, FollowUp
 
@@ -85,8 +85,8 @@ def find_variable_leaks(
     numbers, *columns = (column.to_numpy() for column in firsts)
     starts = np.searchsorted(numbers, np.arange(len(codes) + 1))
 
-    def history(rows: Ints | slice) -> History:
-        return History(*(column[rows] for column in columns))
+    def history(rows: Ints | slice) -> FirstRecords:
+        return FirstRecords(*(column[rows] for column in columns))
 
     leaks: dict[int, Finding] = {}
     for key, texts in codes.by_variable().items():

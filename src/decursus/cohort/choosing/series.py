@@ -7,7 +7,7 @@ import numpy as np
 
 from decursus.cohort.choosing.coverage import Coverage
 from decursus.cohort.choosing.leak_sample import Leaks
-from decursus.cohort.reading.codes import NO_VALUE, Codes
+from decursus.cohort.reading.codes import BLANK, Codes
 from decursus.cohort.reading.records import Spool
 from decursus.cohort.vocabulary import Series
 from decursus.columns.sites import IS_A_SCORE
@@ -118,8 +118,8 @@ def _series_of(
     patients = {text: int(covered.patients[number]) for text, number in numbers.items()}
     texts = [text for text in numbers if text]
     worded = sum(records[text] for text in texts)
-    if records.get(NO_VALUE, 0) > 9 * (worded + records.get(None, 0)) and whole:
-        found = [(patients[NO_VALUE], Series(name, key, "occurrence"))]
+    if records.get(BLANK, 0) > 9 * (worded + records.get(None, 0)) and whole:
+        found = [(patients[BLANK], Series(name, key, "occurrence"))]
     else:
         found = [(patients[None], Series(name, key, "number"))] if None in numbers else []
         if worded > records.get(None, 0):
@@ -151,7 +151,7 @@ def _tell_of_stray_text(codes: Codes, covered: Coverage, chosen: list[Series]) -
         if series.kind == "number" and series.key not in states:
             numbers = variables[series.key]
             records = {
-                text: int(covered.records[number]) for text, number in numbers.items() if text != NO_VALUE
+                text: int(covered.records[number]) for text, number in numbers.items() if text != BLANK
             }
             stray = sum(count for text, count in records.items() if (series.key, text) not in modelled)
             total = sum(records.values())

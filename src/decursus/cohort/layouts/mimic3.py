@@ -14,9 +14,9 @@ from decursus.cohort.layouts.small_files import (
     nothing_found,
     numbers,
     per_file,
+    read_together,
     refuse,
-    stacked,
-    without_copies,
+    without_copied_files,
 )
 from decursus.errors import InputError
 from decursus.study.durations import EVERY_VISIT
@@ -54,7 +54,7 @@ def read_mimic3(layout: Layout, study: RiskStudy, request: Request) -> LayoutSec
     folder = _task_folder(Path(layout.path))
     files = dict(members(folder, rf"(val_)?listfile\.csv|{_SERIES}"))
     lists = {path: files.pop(path) for path in list(files) if path.endswith("listfile.csv")}
-    files = without_copies(files)
+    files = without_copied_files(files)
     if not files:
         raise nothing_found(layout.path, "stays such as train/3_episode1_timeseries.csv")
     if outcomes and not lists:
@@ -64,7 +64,7 @@ def read_mimic3(layout: Layout, study: RiskStudy, request: Request) -> LayoutSec
 
     stays = listed.unique("stay", keep="first", maintain_order=True)
     stays = stays.with_columns(subject=pl.col("stay").str.extract(r"^(\d+)"))
-    series = stacked({paths[stay]: files[paths[stay]] for stay in stays["stay"]}, ["Hours"])
+    series = read_together({paths[stay]: files[paths[stay]] for stay in stays["stay"]}, ["Hours"])
     series = series.with_columns(
         numbers(series, "Hours"),
         *(_coma_scores(series[part]) for part in _COMA_SCALE if part in series.columns),
@@ -94,7 +94,7 @@ def _task_folder(path: Path) -> Path:
 
 def _listed(lists: dict[str, bytes], stays: list[str], outcomes: bool) -> pl.DataFrame:
     """One row for each prediction, with its part of the split."""
-    table = stacked(lists, ["stay", "y_true"] if outcomes else ["stay"])
+    table = read_together(lists, ["stay", "y_true"] if outcomes else ["stay"])
     refuse(table, "stay", ~table["stay"].is_in(stays).fill_null(False), "has no file")
     labels = (
         numbers(table, "y_true") if outcomes else pl.repeat(None, len(table), dtype=pl.Float64, eager=True)
@@ -137,6 +137,6 @@ def _demographics(task_folder: Path) -> pl.DataFrame | None:
     files = dict(members(roots[0], r"\d+/episode\d+\.csv")) if roots else {}
     if not files:
         return None
-    episodes = stacked(files, _DEMOGRAPHICS)
+    episodes = read_together(files, _DEMOGRAPHICS)
     stay = _PATH.str.replace(r"^.*/(\d+)/(episode\d+)\.csv$", "${1}_${2}_timeseries.csv")
     return episodes.select(*_DEMOGRAPHICS, stay=stay).unique("stay", keep="first")

@@ -12,9 +12,9 @@ from decursus.cohort.layouts.small_files import (
     nothing_found,
     numbers,
     per_file,
+    read_together,
     refuse,
-    stacked,
-    without_copies,
+    without_copied_files,
 )
 from decursus.errors import InputError
 from decursus.study.durations import EVERY_VISIT
@@ -30,11 +30,11 @@ _FILES_AT_ONCE = 2_000
 
 def read_physionet2012(layout: Layout, study: RiskStudy, request: Request) -> LayoutSections:
     outcomes = request.outcomes
-    files = without_copies(dict(members(layout.path, r"\d+\.txt|Outcomes-\w+\.txt")))
+    files = without_copied_files(dict(members(layout.path, r"\d+\.txt|Outcomes-\w+\.txt")))
     tables = {path: files.pop(path) for path in list(files) if base_name(path).startswith("Outcomes")}
     if not files:
         raise nothing_found(layout.path, "records such as set-a/132539.txt")
-    lines = stacked(files, ["Time", "Parameter", "Value"])
+    lines = read_together(files, ["Time", "Parameter", "Value"])
     hours = per_distinct(lines["Time"], _hours)
     refuse(lines, "Time", hours.is_null(), "is not a time such as 07:35")
     records = lines.select(FILE, "Parameter", Time=hours, Value=numbers(lines, "Value"))
@@ -93,7 +93,7 @@ def _subjects_of(paths: list[str], id_column: str, set_pattern: str) -> pl.DataF
 
 def _outcomes(tables: dict[str, bytes], outcome: RiskOutcome, scores: list[str]) -> pl.DataFrame:
     """Only the outcome's columns and the scores: the others, such as survival, must not be inputs."""
-    table = stacked(tables, ["RecordID"])
+    table = read_together(tables, ["RecordID"])
     refuse(table, "RecordID", ~table["RecordID"].is_first_distinct(), "has an outcome already")
     named = {fold_name(outcome.column or ""), fold_name(outcome.time or "")}
     named |= set(map(fold_name, scores))
@@ -109,14 +109,14 @@ def _in_hours(column: pl.Series) -> pl.Series:
 
 def read_physionet2019(layout: Layout, study: RiskStudy, request: Request) -> LayoutSections:
     outcomes = request.outcomes
-    files = without_copies(dict(members(layout.path, r"[^/]+\.psv")))
+    files = without_copied_files(dict(members(layout.path, r"[^/]+\.psv")))
     if not files:
         raise nothing_found(layout.path, "records such as training_setA/p000001.psv")
     paths, pieces = list(files), []
     subjects = _subjects_of(paths, "id", r"set([A-Z])\b")
     for start in range(0, len(paths), _FILES_AT_ONCE):
         some = {path: files.pop(path) for path in paths[start : start + _FILES_AT_ONCE]}
-        text = stacked(some, ["ICULOS", *_BASELINE_2019], separator="|")
+        text = read_together(some, ["ICULOS", *_BASELINE_2019], separator="|")
         columns = text.select(pl.selectors.string().exclude("id")).columns
         ids = per_file(text, subjects["id"].slice(start))
         pieces.append(pl.DataFrame([ids, *(numbers(text, name) for name in columns)]))

@@ -38,7 +38,7 @@ def members(root: str | Path, pattern: str) -> Iterator[tuple[str, bytes]]:
                 yield f"{prefix}/{file}", file_bytes(Path(folder, file))
 
 
-def without_copies(files: Mapping[str, bytes]) -> dict[str, bytes]:
+def without_copied_files(files: Mapping[str, bytes]) -> dict[str, bytes]:
     """An archive often stays beside what was unpacked from it, so a file may be there twice."""
     firsts: dict[str, str] = {}
     for path, content in files.items():
@@ -56,7 +56,7 @@ def nothing_found(root: str, what: str) -> InputError:
     return InputError(f"{root} holds no {what}. Set `path` to the folder as its publisher lays it out.")
 
 
-def stacked(files: Mapping[str, bytes], needs: Sequence[str], separator: str = ",") -> pl.DataFrame:
+def read_together(files: Mapping[str, bytes], needs: Sequence[str], separator: str = ",") -> pl.DataFrame:
     """All the files' rows as text, each with its file and row. Files with one header are parsed as one."""
     paths = pl.Enum(list(files))
     by_header: dict[bytes, dict[str, bytes]] = defaultdict(dict)

@@ -7,12 +7,12 @@ from decursus.columns.leaks.findings import Finding
 from decursus.tables.rows import Rows
 from decursus.tables.text import fold_name
 
-NO_VALUE = ""
+BLANK = ""
 
 
 class Code(NamedTuple):
     key: str  # the variable's folded name
-    text: str | None  # None for a number, NO_VALUE for a record without a value, or the folded result
+    text: str | None  # None for a number, BLANK for a record without a value, or the folded result
 
 
 class Codes:

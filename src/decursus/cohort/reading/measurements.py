@@ -9,7 +9,7 @@ import polars as pl
 
 from decursus.arrays import Flags, Floats, Ints
 from decursus.cohort.reading.clock import DAY, HOUR, Times, times_of
-from decursus.cohort.reading.codes import NO_VALUE, Codes
+from decursus.cohort.reading.codes import BLANK, Codes
 from decursus.cohort.reading.records import Records, Spool, joined, translated
 from decursus.cohort.reading.shape import refuse_long_table
 from decursus.cohort.reading.subject_columns import SubjectColumn, SubjectColumns
@@ -261,7 +261,7 @@ class MeasurementTable:
         codes.kept.update(
             key for key, name in zip(keys, names, strict=True) if key and is_named(name, settings.keep)
         )
-        text = NO_VALUE if settings.value is None else None
+        text = BLANK if settings.value is None else None
         numbers = translated(places, (-1 if key is None else codes.number(key, text) for key in keys))
         offered, values = numbers >= 0, np.ones(rows.height, np.float32)
         unnamed = int((dated & (places < 0)).sum())
@@ -302,7 +302,7 @@ class MeasurementTable:
         if categorical:
             texts = texts.fill_null(rows.filter(pl.Series(is_worded)).categories(column))
         text_places, words = encoded(texts)
-        words.append(NO_VALUE)  # which a blank's place of -1 wraps round to
+        words.append(BLANK)  # which a blank's place of -1 wraps round to
         pairs = places[worded] * np.int64(len(words)) + text_places % len(words)
         pairs, pair_of_row = np.unique(pairs, return_inverse=True)
         of_pairs = zip(*np.divmod(pairs, len(words)), strict=True)

@@ -23,7 +23,7 @@ def groups_by_value(column: pl.Series) -> Ints:
     return column.rank("dense").fill_null(0).to_numpy().astype(np.uint16)
 
 
-def as_numbers(column: pl.Series) -> Floats | None:
+def numbers_if_any(column: pl.Series) -> Floats | None:
     """Digits that were read as a category, such as `03`, count as numbers here."""
     numbers = column.cast(pl.Float64, strict=False)
     return numbers.to_numpy() if numbers.count() >= max(0.9 * column.count(), 1) else None

@@ -7,7 +7,7 @@ import polars as pl
 
 from decursus.arrays import Floats
 from decursus.columns.kinds import Kind, kind_of
-from decursus.columns.leaks.association import NEAR_COPY, as_numbers, rank_correlation
+from decursus.columns.leaks.association import NEAR_COPY, numbers_if_any, rank_correlation
 from decursus.columns.leaks.findings import Cause, Finding, Findings
 from decursus.columns.leaks.wording import is_named_early, why_named_late
 from decursus.errors import InputError
@@ -77,7 +77,7 @@ def _glance_at(rows: Rows, names: Sequence[str]) -> Iterator[pl.Series]:
         if not column.dtype.is_temporal() and counts.sum() - counts.max(initial=0) >= _FEWEST_UNUSUAL:
             yield (
                 column
-                if (numbers := as_numbers(column)) is None
+                if (numbers := numbers_if_any(column)) is None
                 else pl.Series(name, numbers, nan_to_null=True)
             )
 

@@ -8,10 +8,10 @@ from decursus.columns.leaks.association import (
     FEWEST_ROWS,
     NEAR_COPY,
     agreement,
-    as_numbers,
     beyond_chance,
     commonest,
     groups_by_value,
+    numbers_if_any,
     rank_correlation,
 )
 from decursus.columns.leaks.findings import Cause, Finding, Findings
@@ -30,7 +30,9 @@ def follows_time_left(values: Floats, remaining: Floats, events: Flags) -> bool:
 
 def times_of_death(of_the_dead: pl.DataFrame, days: Floats) -> Findings:
     """A survival time runs on past discharge, so only deaths show that it holds the length."""
-    numbers = {column.name: as_numbers(column) for column in of_the_dead if not column.dtype.is_temporal()}
+    numbers = {
+        column.name: numbers_if_any(column) for column in of_the_dead if not column.dtype.is_temporal()
+    }
     return {
         name: Finding(Cause.DURATION, "It equals the length of the stays that ended in death.")
         for name, values in numbers.items()

@@ -44,7 +44,7 @@ class Truth(NamedTuple):
     last_record: Floats
 
 
-class History(NamedTuple):
+class FirstRecords(NamedTuple):
     """One variable, in the sampled subjects that have it."""
 
     subjects: Ints  # places in the sample
@@ -80,7 +80,7 @@ def baseline_leak(column: pl.Series, values: Floats, truth: Truth) -> Finding | 
     return None
 
 
-def variable_leak(name: str, history: History, is_category: bool, truth: Truth) -> Finding | None:
+def variable_leak(name: str, history: FirstRecords, is_category: bool, truth: Truth) -> Finding | None:
     at, outcomes = history.subjects, (truth.events, truth.weights)
     values = np.full(len(truth.events), np.nan)
     values[at] = history.values

@@ -8,7 +8,7 @@ import polars as pl
 
 from decursus.arrays import Flags, Floats
 from decursus.columns.kinds import is_identifier, never_repeats
-from decursus.columns.leaks.association import as_numbers
+from decursus.columns.leaks.association import numbers_if_any
 from decursus.columns.leaks.copies import followers
 from decursus.columns.leaks.dates import (
     admission_dates,
@@ -63,7 +63,7 @@ def screen_columns(
     # Only a stay that ended in discharge shows its whole length.
     rows = np.flatnonzero(discharged)[:_SAMPLE]
     sample, lengths = [one.gather(rows) for one in columns if not one.dtype.is_temporal()], days[rows]
-    numbers = {column.name: values for column in sample if (values := as_numbers(column)) is not None}
+    numbers = {column.name: values for column in sample if (values := numbers_if_any(column)) is not None}
     if (admitted := start if admitted is None else admitted) is not None:
         found = follow_discharge(sample, numbers, lengths, admitted.gather(rows)) | found
     of_length = _each(sample, lambda column: gives_length(column, numbers.get(column.name), lengths))

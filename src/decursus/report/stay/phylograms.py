@@ -18,7 +18,7 @@ ROLES = {"Chosen": INK, "Length of stay": RED, "Not chosen": GREY}
 
 
 @dataclass(frozen=True)
-class Layout:
+class TreeLayout:
     depth: dict[int, float]  # from 0 at the root to 1 at the furthest leaf
     line: dict[int, float]
     parent: dict[int, int]
@@ -97,7 +97,7 @@ def _facing(short: DrawnPhylogram, long: DrawnPhylogram, chosen: list[str], move
     )
 
 
-def _layout(tree: DrawnPhylogram) -> Layout:
+def _layout(tree: DrawnPhylogram) -> TreeLayout:
     """Roots the tree on the branch between its two clades. Loops, not recursion: a tree may be one chain."""
     near: dict[int, dict[int, float]] = defaultdict(dict)
     for a, b, length in tree.edges:
@@ -120,7 +120,7 @@ def _layout(tree: DrawnPhylogram) -> Layout:
             below = [line[child] for child in near[node] if child != parent.get(node)]
             line[node] = (min(below) + max(below)) / 2
     deepest = max(depth.values())
-    return Layout({node: far / deepest for node, far in depth.items()}, line, parent, clade)
+    return TreeLayout({node: far / deepest for node, far in depth.items()}, line, parent, clade)
 
 
 def _cut(near: dict[int, Any], clades: list[int]) -> tuple[int, int]:

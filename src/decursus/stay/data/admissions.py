@@ -103,7 +103,7 @@ def read_admissions(
     table = without_copies(whole, keys, settings)
     if settings.patient is None:
         look_for_patients(table, settings.id, settings)
-    ids, outcomes = read_ids(table, settings.id), read_outcomes(table, study)
+    ids, outcomes = stay_ids(table, settings.id), read_outcomes(table, study)
     links = link_admissions(table, study, is_fitted=columns is not None)
     if columns is None:
         require_conditions_at_admission(links, study, outcomes)
@@ -147,7 +147,7 @@ def read_admissions(
     )
 
 
-def read_ids(table: Rows, column: str | None) -> pl.Series:
+def stay_ids(table: Rows, column: str | None) -> pl.Series:
     """Row numbers from 1 where the study names no id."""
     ids = table.ids(column, unique=True) if column else pl.int_range(1, table.height + 1, eager=True)
     return ids.alias("id")

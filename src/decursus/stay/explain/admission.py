@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from decursus.arrays import Floats
-from decursus.encoding.cells import MISSING, as_text
+from decursus.encoding.cells import MISSING, as_levels
 from decursus.errors import InputError
 from decursus.notices import silenced
 from decursus.results.explaining import unknown_id
@@ -168,5 +168,5 @@ def _curves(model: StayModel, predictors: Floats, usual: Floats) -> pl.DataFrame
 def _shown(cell: pl.Series) -> str | None:
     if cell.dtype.is_temporal():
         cell = cell.cast(pl.Datetime).dt.to_string("%Y-%m-%d %H:%M").str.strip_suffix(" 00:00")
-    text = as_text(cell.round_sig_figs(10) if cell.dtype.is_float() else cell)[0]
+    text = as_levels(cell.round_sig_figs(10) if cell.dtype.is_float() else cell)[0]
     return None if text == MISSING else text

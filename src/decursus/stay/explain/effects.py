@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 
-from decursus.encoding.cells import as_numbers, as_text
+from decursus.encoding.cells import as_levels, as_numbers
 from decursus.evaluation.privacy import MIN_PATIENTS, shared_range
 from decursus.stay.data.spelling import AS_COMPARED, Spelling
 from decursus.stay.data.stays import Stays
@@ -31,7 +31,7 @@ def effects_in_days(what_if: WhatIf, stays: Stays, spelling: Spelling = AS_COMPA
         else:
             usual = int(np.searchsorted(np.cumsum(counts), sum(counts) / 2))
             twins = [inseparable.from_amount(name)] * len(values)
-        labels = values.dt.to_string("%Y-%m-%d") if kind == "date" else as_text(spelling.of_column(values))
+        labels = values.dt.to_string("%Y-%m-%d") if kind == "date" else as_levels(spelling.of_column(values))
         points = [
             EffectPoint(
                 label=labels[at],
