@@ -10,7 +10,7 @@ from pydantic import BaseModel, ConfigDict, model_validator
 class Record(BaseModel):
     """Takes numpy values too, and NaN as None. A field left at its default stays out of the JSON."""
 
-    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True, use_attribute_docstrings=True)
+    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
 
     @model_validator(mode="before")
     @classmethod

@@ -88,6 +88,5 @@ def validate(options: Options) -> str:
 
 
 def compare(options: Options) -> str:
-    models = options["models"] and [name.strip() for name in options["models"].split(",")]
-    table = dc.compare(options["study"], models=models, **_only(options, "out", "force", "jobs", "cluster"))
+    table = dc.compare(options["study"], **_only(options, "models", "out", "force", "jobs", "cluster"))
     return _reported(table, options["out"])

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any, TypeVar
 
 from decursus.errors import InputError
+from decursus.study.lists import as_list
 from decursus.study.new_data import moved
 from decursus.study.omop import is_view
 from decursus.study.schema import CodeTable, Join, LinkedStays, Predictors, Study, Subjects
@@ -18,7 +19,7 @@ def with_linked_tables(saved: Study, new: Study, joins: Any, codes: Any, own: bo
     trained: LinkedStays = getattr(saved, section) or Subjects()
     stays: LinkedStays = getattr(new, section) or Subjects()
     measurements: list[Predictors] = list(getattr(new, "measurements", []))
-    joins, codes, own_joins = _listed(joins), _listed(codes), own
+    joins, codes, own_joins = as_list(joins), as_list(codes), own
     if own:  # who is predicted, and from what, is the run's to say
         settled = {"history": trained.history, "include": trained.include | stays.include}
         stays = stays.model_copy(update=settled)
@@ -74,7 +75,3 @@ def _placed(tables: Sequence[Linked], sources: list[Any], option: str, own: bool
             f"{', then '.join(what) or 'it has none'}. It was given {len(sources)}."
         )
     return [moved(table, sources[at] if sources else None, option, own) for at, table in enumerate(tables)]
-
-
-def _listed(sources: Any) -> list[Any]:
-    return [] if sources is None else list(sources) if isinstance(sources, list | tuple) else [sources]

@@ -12,6 +12,7 @@ from pydantic import ValidationError
 
 from decursus.errors import InputError, did_you_mean
 from decursus.limits import MAX_STUDY_BYTES
+from decursus.study.lists import as_list
 from decursus.study.messages import explained
 from decursus.study.omop import OnlyData, is_omop, with_omop_defaults
 from decursus.study.schema import CourseStudy, OmopView, RiskStudy, Section, StayStudy, Study, Table
@@ -57,7 +58,7 @@ def _number_joins(keys: dict[str, Any]) -> None:
 
 
 def _dicts(value: Any) -> list[dict[str, Any]]:
-    return [one for one in (value if isinstance(value, list) else [value]) if isinstance(one, dict)]
+    return [one for one in as_list(value) if isinstance(one, dict)]
 
 
 def keys_of(study: Study) -> dict[str, Any]:
@@ -79,8 +80,7 @@ def keys_of(study: Study) -> dict[str, Any]:
 
 def data_tables(keys: dict[str, Any]) -> Iterator[dict[str, Any]]:
     for section in DATA_SECTIONS:
-        found = keys.get(section, [])
-        for table in found if isinstance(found, list) else [found]:
+        for table in as_list(keys.get(section)):
             yield from (table, *table.get("join", ()))
 
 

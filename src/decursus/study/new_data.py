@@ -7,11 +7,10 @@ from typing import Any, TypeVar
 
 from decursus.errors import InputError
 from decursus.study.load import DATA_SECTIONS, StudySource, absolute, name_of, read_keys
-from decursus.study.schema import Study, Table
+from decursus.study.schema import Keys, Study, Table
 from decursus.study.second_study import tell_of_settled
 
 AnyTable = TypeVar("AnyTable", bound=Table)
-Keys = dict[str, Any]
 # A path or a frame, by the section whose data it replaces.
 Given = Mapping[str, Any]
 
@@ -44,13 +43,17 @@ def overlaid(saved: Keys, other: Keys) -> Keys:
     )
 
 
+def saved_query(read: str) -> InputError:
+    return InputError(
+        f"The run read its {read} through a `query`, and a query is never run from a saved model. "
+        "Give a study that names the new data with --study."
+    )
+
+
 def moved(table: AnyTable, source: Any, section: str, own: bool) -> AnyTable:
     """`own` says that the table is from a study that the user has just named, and not from the run."""
     if not own and (table.query is not None or table.url is not None):
-        raise InputError(
-            f"The run read its {section} through a `query`, and a query is never run from a saved model. "
-            "Give a study that names the new data with --study."
-        )
+        raise saved_query(section)
     if source is None:
         if not own:
             raise InputError(f"Give the new data with --{section}, or a study that names it with --study.")

@@ -5,10 +5,9 @@ from fnmatch import fnmatchcase
 from typing import Any
 
 from decursus.errors import InputError
+from decursus.study.lists import as_list
 from decursus.study.schedule import AT_THE_START
-from decursus.study.schema import CourseStudy, Omop, OmopView, RiskStudy, Section, Table
-
-Keys = dict[str, Any]
+from decursus.study.schema import CourseStudy, Keys, Omop, OmopView, RiskStudy, Section, Table
 
 DIED, LEFT_ALIVE, STILL_IN, ALIVE = "died", "discharged alive", "still in", "alive"
 CONCEPT_CODE, ICD_CODE = "condition_concept_id", "icd_code"
@@ -101,8 +100,7 @@ def _section(keys: Keys, heading: str) -> Keys:
 
 
 def _sections(keys: Keys, heading: str) -> list[Keys]:
-    own = keys.get(heading, {})
-    tables = own if isinstance(own, list | tuple) else [own]
+    tables = as_list(keys.get(heading, {}))
     if not all(isinstance(table, Mapping) for table in tables):
         raise InputError(f"Write [[{heading}]] as a section with keys.")
     return [dict(table) for table in tables]
@@ -115,7 +113,7 @@ def _refuse_source(table: Mapping[str, Any], heading: str) -> None:
 
 def _without(columns: list[str], exclude: Any) -> list[str]:
     """The other columns of a visit are known only later, so `exclude` starts from these."""
-    patterns = [str(one).lower() for one in (exclude if isinstance(exclude, list | tuple) else [exclude])]
+    patterns = [str(one).lower() for one in as_list(exclude)]
     for pattern in patterns:
         if not any(fnmatchcase(column, pattern) for column in columns):
             raise InputError(f"`{pattern}` under `exclude` is none of the inputs: {', '.join(columns)}.")

@@ -5,9 +5,9 @@ from pathlib import Path
 
 from decursus.errors import InputError
 from decursus.study.load import StudySource, absolute, checked_as, data_tables, keys_of, name_of, read_keys
-from decursus.study.new_data import Given, Keys, keys_of_other, overlaid
+from decursus.study.new_data import Given, keys_of_other, overlaid, saved_query
 from decursus.study.omop import is_omop
-from decursus.study.schema import Study
+from decursus.study.schema import Keys, Study
 
 _PLACE = ("path", "url", "cdm_schema", "vocabulary_schema")
 
@@ -29,10 +29,7 @@ def with_new_cdm(saved: Study, other: StudySource | None, given: Given) -> Study
     if other is not None:
         keys = _with_sections_of(keys, keys_of_other(saved, other))
     elif any("query" in table for table in data_tables(keys)):
-        raise InputError(
-            "The run read its data through a `query`, and a query is never run from a saved model. "
-            "Give a study that names the new data with --study."
-        )
+        raise saved_query("data")
     if path is not None:
         keys["data"] = _unplaced(keys["data"]) | {"path": absolute(path, Path.cwd())}
     return checked_as(type(saved), keys, "The run's study" if other is None else name_of(other))

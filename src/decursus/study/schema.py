@@ -8,11 +8,8 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Fie
 
 from decursus.limits import MAX_VARIABLES
 from decursus.study.durations import EVERY_VISIT, hours_in
+from decursus.study.lists import as_list
 from decursus.study.schedule import AT_THE_START, Schedule, schedule_of
-
-
-def _listed(value: Any) -> Any:
-    return value if isinstance(value, list | tuple) else [value]
 
 
 def _as_text(value: Any) -> Any:
@@ -27,7 +24,7 @@ def _duration(text: str) -> str:
 
 
 def _horizons(within: str | list[str]) -> str | list[str]:
-    hours = [hours_in(one) for one in _listed(within)]
+    hours = [hours_in(one) for one in as_list(within)]
     if not hours or len({0, *hours}) <= len(hours):
         raise ValueError("give one or more horizons, all different and above zero")
     return within
@@ -47,9 +44,10 @@ def _visit_kinds(kinds: list[str]) -> list[str]:
     return kinds
 
 
+Keys = dict[str, Any]  # a study or a section, before it is checked
 SqlName = Annotated[str, Field(pattern=r"^\w+(\.\w+)?$")]
-Names = Annotated[list[str], BeforeValidator(_listed)]
-Values = Annotated[list[Annotated[str, BeforeValidator(_as_text)]], BeforeValidator(_listed)]
+Names = Annotated[list[str], BeforeValidator(as_list)]
+Values = Annotated[list[Annotated[str, BeforeValidator(_as_text)]], BeforeValidator(as_list)]
 Duration = Annotated[str, AfterValidator(_duration)]
 TimeUnit = Literal["minutes", "hours", "days", "weeks", "years", "visits"]
 Recipe = Literal["tuned", "paper"]
@@ -57,7 +55,7 @@ ExportKind = Literal["admitted", "discharged", "admitted and discharged", "in ho
 
 
 class Section(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, hide_input_in_errors=True)
+    model_config = ConfigDict(extra="forbid", frozen=True, hide_input_in_errors=True, defer_build=True)
 
 
 class Table(Section):
@@ -123,11 +121,11 @@ def _named_apart(tables: list[CodeTable]) -> list[CodeTable]:
     return list(named.values())
 
 
-CodeTables = Annotated[list[CodeTable], BeforeValidator(_listed), AfterValidator(_named_apart)]
+CodeTables = Annotated[list[CodeTable], BeforeValidator(as_list), AfterValidator(_named_apart)]
 
 
 class Predictors(Table):
-    join: Annotated[list[Join], BeforeValidator(_listed)] = []
+    join: Annotated[list[Join], BeforeValidator(as_list)] = []
     columns: Names | None = None
     exclude: Names | None = None
     categorical: Names = []
@@ -236,7 +234,7 @@ class RiskOutcome(Section):
 
     @property
     def horizons(self) -> list[str]:
-        return _listed(self.within or [])
+        return as_list(self.within)
 
     @model_validator(mode="after")
     def _horizon(self) -> Self:
@@ -340,7 +338,7 @@ class RiskStudy(Section):
     accept_shift: Names = []
     time_unit: TimeUnit | None = None
     data: Layout | None = None
-    measurements: Annotated[list[Measurements], BeforeValidator(_listed)] = []
+    measurements: Annotated[list[Measurements], BeforeValidator(as_list)] = []
     subjects: Subjects | None = None
     codes: CodeTables = []
     outcome: RiskOutcome | None = None
@@ -428,7 +426,7 @@ class StayOutcome(Section):
     @property
     def horizons(self) -> list[str]:
         """Those of the `left_` columns."""
-        return _listed(self.within or "1 day")
+        return as_list(self.within or "1 day")
 
     @model_validator(mode="after")
     def _complete(self) -> Self:
@@ -467,7 +465,7 @@ class StayStudy(Section):
 class CourseStudy(StayStudy):
     """A stay study with measurements, which is predicted again as the stay goes on."""
 
-    measurements: Annotated[list[Measurements], BeforeValidator(_listed)] = []
+    measurements: Annotated[list[Measurements], BeforeValidator(as_list)] = []
     prediction: Prediction = Prediction(at="every 24 hours")
     model: ModelSettings = ModelSettings()
 

@@ -5,6 +5,7 @@ from typing import Any
 
 from decursus.errors import InputError
 from decursus.study.durations import hours_in
+from decursus.study.lists import as_list
 from decursus.study.load import StudySource, keys_of, name_of, read_keys
 from decursus.study.schema import Study
 from decursus.study.unused import tell_unused
@@ -29,7 +30,7 @@ def tell_of_settled(saved: Study, source: StudySource) -> None:
         tell_unused(key, heading, f"the run was fitted with {_quoted(own)}")
     for heading in ("model", "selection"):
         for key, value in _section(other, heading).items():
-            if not _is_same(value, _section(keys, heading).get(key)):
+            if as_list(value) != as_list(_section(keys, heading).get(key)):
                 tell_unused(key, heading, "the run's model is used as it is")
 
 
@@ -54,14 +55,6 @@ def _section(keys: Mapping[str, Any], heading: str) -> Mapping[str, Any]:
     return section if isinstance(section := keys.get(heading), Mapping) else {}
 
 
-def _listed(value: Any) -> list[Any]:
-    return list(value) if isinstance(value, list | tuple) else [value]
-
-
-def _is_same(first: Any, second: Any) -> bool:
-    return _listed(first) == _listed(second)
-
-
 def _spans(written: Any) -> set[object]:
     """In a form in which "2 days" is "48 hours"."""
 
@@ -71,8 +64,8 @@ def _spans(written: Any) -> set[object]:
         except ValueError:
             return " ".join(text.split())
 
-    return {span(str(one).lower()) for one in _listed(written)}
+    return {span(str(one).lower()) for one in as_list(written)}
 
 
 def _quoted(written: Any) -> str:
-    return "none" if written is None else ", ".join(f'"{one}"' for one in _listed(written))
+    return "none" if written is None else ", ".join(f'"{one}"' for one in as_list(written))

@@ -3,7 +3,6 @@
 from pkgutil import resolve_name
 from typing import Any
 
-from decursus.errors import InputError
 from decursus.study.schema import CourseStudy, Study
 from decursus.tasks.protocol import Prepared, Task
 
@@ -17,6 +16,4 @@ def task_of(study: Study) -> AnyTask:
 
 
 def task_named(name: str) -> AnyTask:
-    if name not in _TASKS:
-        raise InputError(f"The task is `risk` or `stay`, not `{name}`.")
     return resolve_name(_TASKS[name])()

@@ -29,7 +29,6 @@ from decursus.tasks.protocol import Now, Task
 
 if TYPE_CHECKING:
     from decursus.course.predictor import CoursePredictor
-    from decursus.drafting.draft import Draft
     from decursus.report.comparison import Comparison
     from decursus.report.course.explanation import CourseExplanation
     from decursus.report.view import Report
@@ -41,12 +40,6 @@ if TYPE_CHECKING:
 
 
 class CourseTask(Task[CourseStudy, CourseData, "CoursePredictor"]):
-    def draft(self, draft: Draft, paths: Sequence[Path]) -> None:
-        from decursus.drafting.course import draft_course
-        from decursus.drafting.profiling import profile
-
-        draft_course(draft, [profile(path) for path in paths])
-
     def prepare(self, study: CourseStudy, models: Sequence[str] = ()) -> CourseData:
         if study.model.name == "score":
             raise InputError(
@@ -108,9 +101,6 @@ class CourseTask(Task[CourseStudy, CourseData, "CoursePredictor"]):
         from decursus.course.present import CoursesUnderWay
 
         return CoursesUnderWay(predictor, study, now).present(by)
-
-    def write_held_out(self, study: CourseStudy, predictions: pl.DataFrame, folder: Path) -> None:
-        write_table(predictions, folder / "predictions.csv")
 
     def explain(
         self, predictor: CoursePredictor, results: Results, study: CourseStudy, id: str, now: Now

@@ -13,9 +13,9 @@ from decursus.study.load import StudySource
 from decursus.study.new_data import Given
 from decursus.study.now import Now
 from decursus.study.schema import Study
+from decursus.tables.write import write_table
 
 if TYPE_CHECKING:  # `check` and `predict` need none of these, and start sooner without them
-    from decursus.drafting.draft import Draft
     from decursus.report.comparison import Comparison
     from decursus.report.course.explanation import CourseExplanation
     from decursus.report.risk.explanation import RiskExplanation
@@ -48,9 +48,6 @@ Predictor = TypeVar("Predictor")
 
 
 class Task(Protocol[OwnStudy, Data, Predictor]):
-    def draft(self, draft: "Draft", paths: Sequence[Path]) -> None:
-        """Proposes a study of these files."""
-
     def prepare(self, study: OwnStudy, models: Sequence[str] = ()) -> Data:
         """Raises every error that the input deserves. `models` are any to be fitted in place of its own."""
 
@@ -75,7 +72,8 @@ class Task(Protocol[OwnStudy, Data, Predictor]):
     def present(self, predictor: Predictor, study: OwnStudy, now: Now, by: str | None) -> "Present":
         """The patients who are in at `now`, by default the latest time in the data."""
 
-    def write_held_out(self, study: OwnStudy, predictions: pl.DataFrame, folder: Path) -> None: ...
+    def write_held_out(self, study: OwnStudy, predictions: pl.DataFrame, folder: Path) -> None:
+        write_table(predictions, folder / "predictions.csv")
 
     def explain(
         self, predictor: Predictor, results: "Results", study: OwnStudy, id: str, now: Now

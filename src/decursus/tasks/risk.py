@@ -27,7 +27,6 @@ from decursus.tables.write import write_meds, write_table
 from decursus.tasks.protocol import Task
 
 if TYPE_CHECKING:
-    from decursus.drafting.draft import Draft
     from decursus.report.comparison import Comparison
     from decursus.report.risk.explanation import RiskExplanation
     from decursus.report.view import Report
@@ -39,16 +38,6 @@ if TYPE_CHECKING:
 
 
 class RiskTask(Task[RiskStudy, RiskData, "RiskPredictor"]):
-    def draft(self, draft: Draft, paths: Sequence[Path]) -> None:
-        from decursus.drafting.layout import draft_layout
-        from decursus.drafting.profiling import profile
-        from decursus.drafting.risk import draft_risk
-
-        if len(paths) == 1 and paths[0].is_dir():
-            draft_layout(draft, paths[0])
-        else:
-            draft_risk(draft, [profile(path) for path in paths])
-
     def prepare(self, study: RiskStudy, models: Sequence[str] = ()) -> RiskData:
         from decursus.risk.explain.attention_groups import named_groups
 
@@ -106,7 +95,7 @@ class RiskTask(Task[RiskStudy, RiskData, "RiskPredictor"]):
         return present_risks(predictor, study, now, by)
 
     def write_held_out(self, study: RiskStudy, predictions: pl.DataFrame, folder: Path) -> None:
-        write_table(predictions, folder / "predictions.csv")
+        super().write_held_out(study, predictions, folder)
         if _is_meds(study) and predictions.height:
             write_meds(predictions.rename({"outcome": "label"}), folder / "predictions.parquet")
 

@@ -26,7 +26,6 @@ from decursus.tables.write import write_table
 from decursus.tasks.protocol import Task
 
 if TYPE_CHECKING:
-    from decursus.drafting.draft import Draft
     from decursus.report.comparison import Comparison
     from decursus.report.stay.explanation import StayExplanation
     from decursus.report.view import Report
@@ -39,16 +38,6 @@ if TYPE_CHECKING:
 
 
 class StayTask(Task[StayStudy, StayData, "StayPredictor"]):
-    def draft(self, draft: Draft, paths: Sequence[Path]) -> None:
-        from decursus.drafting.course import draft_course
-        from decursus.drafting.profiling import profile
-        from decursus.drafting.stay import draft_stay
-
-        if len(paths) > 1:
-            draft_course(draft, [profile(path) for path in paths])
-        else:
-            draft_stay(draft, profile(paths[0]))
-
     def prepare(self, study: StayStudy, models: Sequence[str] = ()) -> StayData:
         study = without_absent_conditions(study)
         changes = {
@@ -104,9 +93,6 @@ class StayTask(Task[StayStudy, StayData, "StayPredictor"]):
         stays = UnderWay(predictor, study, now)
         reasons = main_reasons(stays, stays.ward.remaining.remaining_days)
         return stays.ward.present(study.outcome.horizons, by, stays.due, reasons)
-
-    def write_held_out(self, study: StayStudy, predictions: pl.DataFrame, folder: Path) -> None:
-        write_table(predictions, folder / "predictions.csv")
 
     def explain(
         self, predictor: StayPredictor, results: Results, study: StayStudy, id: str, now: Now

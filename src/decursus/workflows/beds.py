@@ -12,7 +12,7 @@ from decursus.tasks.catalogue import task_of
 from decursus.tasks.protocol import ForecastsBeds
 from decursus.workflows.output import output
 from decursus.workflows.present import accept_as_now
-from decursus.workflows.run import Run, load
+from decursus.workflows.run import Run, opened
 
 
 def beds(
@@ -38,7 +38,7 @@ def beds(
     >>> dc.beds(run, stays, now="2021-03-01 08:00", days=7).columns
     ['date', 'expected', 'low', 'high', 'of_current']
     """
-    run = run if isinstance(run, Run) else load(run)
+    run = opened(run)
     task = task_of(run.study)
     if not isinstance(task, ForecastsBeds):
         raise InputError("`beds` needs to know how long patients stay. Give a stay run, not a risk run.")

@@ -9,13 +9,13 @@ from decursus.drafting.draft import Draft
 from decursus.drafting.folder import tables_in
 from decursus.drafting.omop import draft_omop, holds_cdm
 from decursus.errors import InputError
-from decursus.store.folder import whole_file
-from decursus.tasks.catalogue import task_named
-
-File = str | os.PathLike[str]
+from decursus.store.folder import Destination, whole_file
+from decursus.tasks.drafts import DRAFTS
 
 
-def init(files: File | Sequence[File], task: str, out: File, force: bool = False) -> Path:
+def init(
+    files: Destination | Sequence[Destination], task: str, out: Destination, force: bool = False
+) -> Path:
     """Drafts a study from tables, a folder of them or a standard layout, and returns its path.
 
     >>> import decursus as dc
@@ -25,7 +25,8 @@ def init(files: File | Sequence[File], task: str, out: File, force: bool = False
     True
     """
     paths = [Path(file) for file in ([files] if isinstance(files, str | os.PathLike) else files)]
-    chosen = task_named(task)
+    if task not in DRAFTS:
+        raise InputError(f"The task is `risk` or `stay`, not `{task}`.")
     if not paths:
         raise InputError("Name the files to draft a study from.")
     is_omop = len(paths) == 1 and holds_cdm(paths[0])
@@ -38,6 +39,6 @@ def init(files: File | Sequence[File], task: str, out: File, force: bool = False
         if is_omop:
             draft_omop(draft, paths[0], task)
         else:
-            chosen.draft(draft, paths)
+            DRAFTS[task](draft, paths)
         file.write_text(draft.text(), encoding="utf-8")
     return Path(out)

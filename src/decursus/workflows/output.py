@@ -12,7 +12,7 @@ from decursus.study.load import data_tables, keys_of
 from decursus.study.schema import Study
 from decursus.tables.write import check_output
 
-STDOUT = "-"
+STDOUT, PAGES = "-", (".html", ".htm")
 
 
 @contextmanager

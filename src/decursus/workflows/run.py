@@ -9,7 +9,6 @@ import polars as pl
 
 from decursus.arrays import State
 from decursus.errors import InputError
-from decursus.results.common import Results
 from decursus.store.folder import Destination, whole_folder
 from decursus.store.model_files import MISSING_PART, damaged, load_model, save_model
 from decursus.store.results_file import load_results, save_results
@@ -20,7 +19,7 @@ from decursus.study.now import Now
 from decursus.study.omop_new_data import reads_another_cdm, with_new_cdm
 from decursus.study.schema import Study
 from decursus.tasks.catalogue import task_of
-from decursus.workflows.predict import predict
+from decursus.workflows.output import PAGES, output
 
 if TYPE_CHECKING:
     from decursus.report.charts.chart import Chart
@@ -28,6 +27,7 @@ if TYPE_CHECKING:
     from decursus.report.risk.explanation import RiskExplanation
     from decursus.report.stay.explanation import StayExplanation
     from decursus.report.view import Report
+    from decursus.results.common import Results
 
 
 class Run:
@@ -37,7 +37,7 @@ class Run:
         self,
         study: Study,
         state: State,
-        record: Results | None = None,
+        record: "Results | None" = None,
         predictions: pl.DataFrame | None = None,
         folder: Path | None = None,
     ) -> None:
@@ -45,7 +45,7 @@ class Run:
         self._task, self._record, self._predictions = task_of(study), record, predictions
 
     @property
-    def record(self) -> Results:
+    def record(self) -> "Results":
         """`results`, as typed attributes."""
         if self._record is None:
             assert self.folder is not None
@@ -74,12 +74,13 @@ class Run:
                 raise InputError(
                     f"{path} is not there. It holds patients' rows, so it may have been removed."
                 )
+            # An id that a spreadsheet would take for a formula was written with a quote before it.
             self._predictions = pl.read_csv(
                 path.read_bytes(),
                 schema_overrides={"id": pl.String},
                 try_parse_dates=True,
                 infer_schema_length=None,
-            ).with_columns(pl.col("id").str.replace(r"^'([\s=+\-@])", "$1"))  # as written for spreadsheets
+            ).with_columns(pl.col("id").str.replace(r"^'([\s=+\-@])", "$1"))
         return self._predictions
 
     @cached_property
@@ -114,7 +115,7 @@ class Run:
         place = with_new_cdm if reads_another_cdm(self.study, study) else self._task.with_new_data
         new = place(self.study, study, given)
         new = with_linked_tables(self.study, new, join, codes, own=study is not None)
-        names = [accept_shift] if isinstance(accept_shift, str) else accept_shift
+        names = [accept_shift] if isinstance(accept_shift, str) else list(accept_shift)
         return new.model_copy(update={"accept_shift": [*new.accept_shift, *names]}) if names else new
 
     def predict(
@@ -134,15 +135,23 @@ class Run:
     ) -> pl.DataFrame:
         """Scores new data, given as paths or frames. With `out`, also writes it as CSV or Parquet."""
         new = self.study_for(measurements, subjects, admissions, data, study, accept_shift, join, codes)
-        return predict(self.predictor, new, now, out, force)
+        with output(out, force, [new]) as draft:
+            return self._task.predict(self.predictor, new, now, draft)
 
     def explain(
         self, id: object, out: Destination | None = None, force: bool = False, now: Now = None, **data: Any
     ) -> "RiskExplanation | StayExplanation | CourseExplanation":
         """What drove one prediction, as frames and a page. `data` is as for `predict`."""
-        from decursus.workflows.explain import explain
-
-        return explain(self.predictor, self.record, self.study_for(**data), str(id).strip(), now, out, force)
+        if out is not None and Path(out).suffix.lower() not in PAGES:
+            raise InputError(
+                f"{out}: the explanation is a web page, so give --out a name that ends in .html."
+            )
+        new = self.study_for(**data)
+        with output(out, force, [new], is_table=False) as draft:
+            explanation = self._task.explain(self.predictor, self.record, new, str(id).strip(), now)
+            if draft is not None:
+                draft.write_text(explanation.html, encoding="utf-8")
+        return explanation
 
     def save(self, out: Destination, force: bool = False) -> "Run":
         with whole_folder(out, force) as folder:
@@ -178,3 +187,7 @@ def load(path: Destination) -> Run:
     """
     folder = Path(path).absolute()
     return Run(*load_model(folder), folder=folder)
+
+
+def opened(run: Run | Destination) -> Run:
+    return run if isinstance(run, Run) else load(run)

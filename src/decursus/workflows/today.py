@@ -1,6 +1,5 @@
 """`decursus today`: the patients who are in, for the ward round."""
 
-import os
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -11,17 +10,18 @@ from decursus.report.today.page import Today
 from decursus.report.today.table import joined_table
 from decursus.results.present import Present
 from decursus.store.folder import Destination
+from decursus.study.lists import as_list
 from decursus.study.load import StudySource, read_keys
 from decursus.study.now import Now
 from decursus.study.schema import RiskStudy, Study
 from decursus.tables.text import shown
 from decursus.tables.write import write_table
 from decursus.tasks.catalogue import task_of
-from decursus.workflows.output import STDOUT, output
+from decursus.workflows.output import PAGES, STDOUT, output
 from decursus.workflows.present import accept_as_now
-from decursus.workflows.run import Run, load
+from decursus.workflows.run import Run, opened
 
-_PAGES, _TABLES = (".html", ".htm"), (".csv", ".parquet")
+_TABLES = (".csv", ".parquet")
 
 
 def today(
@@ -53,7 +53,7 @@ def today(
     Today: ... patients in at 08:00 on Monday 1 March 2021.
     """
     by_task, suffix = _by_task(runs), Path(out or "").suffix.lower()
-    if out not in (None, STDOUT) and suffix not in (*_PAGES, *_TABLES):
+    if out not in (None, STDOUT) and suffix not in (*PAGES, *_TABLES):
         raise InputError(f"Cannot tell how to write {out}. End its name with .html, .csv or .parquet.")
     given = {"measurements": measurements, "subjects": subjects, "admissions": admissions, "data": data}
     studies = _new_studies(by_task, given, {"join": join, "codes": codes}, study, accept_shift)
@@ -64,7 +64,7 @@ def today(
         page = Today(
             {task: run.study for task, run in by_task.items()}, found, joined_table(found), by, warnings
         )
-        if draft is not None and suffix in _PAGES:
+        if draft is not None and suffix in PAGES:
             draft.write_text(page.html, encoding="utf-8")
         elif draft is not None:
             write_table(page.table, draft)
@@ -72,17 +72,11 @@ def today(
 
 
 def _by_task(given: Sequence[Any]) -> dict[str, Run]:
-    flat = [one for part in given for one in _listed(part)]
-    runs = [one if isinstance(one, Run) else load(one) for one in flat]
+    runs = [opened(one) for part in given for one in as_list(part)]
     by_task: dict[str, Run] = {run.study.task: run for run in sorted(runs, key=lambda run: run.study.task)}
     if not runs or len(by_task) < len(runs):
         raise InputError("`today` takes a risk run, a stay run, or one of each.")
     return by_task
-
-
-def _listed(given: Any) -> list[Any]:
-    is_one = isinstance(given, str | os.PathLike) or not isinstance(given, Sequence)
-    return [] if given is None else [given] if is_one else list(given)
 
 
 def _new_studies(
@@ -94,7 +88,7 @@ def _new_studies(
 ) -> dict[str, Study]:
     """Each run gets the tables that it reads, and the other study that has its task."""
     named: dict[str, StudySource] = {}
-    for other in _listed(others):
+    for other in as_list(others):
         task = next(iter(runs)) if len(runs) == 1 else read_keys(other).get("task")
         if task not in runs or task in named:
             raise InputError("Give --study at most once for each run. With two runs, each names its `task`.")
@@ -123,7 +117,7 @@ def _shared_out(runs: dict[str, Run], linked: dict[str, Any]) -> dict[str, dict[
         return dict.fromkeys(runs, linked)
     shares: dict[str, dict[str, Any]] = {task: {} for task in runs}
     for option, given in linked.items():
-        files, counts = _listed(given), [_linked_tables(run.study)[option] for run in runs.values()]
+        files, counts = as_list(given), [_linked_tables(run.study)[option] for run in runs.values()]
         parts = [files[: counts[0]], files[counts[0] :]]
         if counts[0] == counts[1] == len(files):
             parts = [files, files]

@@ -17,7 +17,7 @@ from decursus.study.load import StudySource
 from decursus.study.second_study import require_same_question, tell_of_splits
 from decursus.tasks.catalogue import task_of
 from decursus.workflows.origin import origin
-from decursus.workflows.run import Run, load
+from decursus.workflows.run import Run, opened
 
 
 def validate(
@@ -44,7 +44,7 @@ def validate(
     >>> report.metrics["auroc"]["value"] > 0.5
     True
     """
-    run = run if isinstance(run, Run) else load(run)
+    run = opened(run)
     _check_apart(run.folder, out, recalibrate)
     require_same_question(run.study, study)
     task, developed, runner = task_of(run.study), run.record, Runner.of(jobs)
