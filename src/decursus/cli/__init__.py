@@ -5,6 +5,7 @@ import gc
 import os
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 
 from decursus.cli.arguments import parser
 
@@ -20,17 +21,20 @@ def main(arguments: Sequence[str] | None = None) -> None:
     options = vars(parser().parse_args(arguments))
     if options.get("jobs"):
         os.environ.update(dict.fromkeys(_THREAD_LIMITS, str(min(options["jobs"], os.cpu_count() or 1))))
-    _collect_less_garbage()
+    codes: list[int] = []
+    if arguments is None:  # the process is this command's own
+        _collect_less_garbage()
+        atexit.register(_leave_at_once, codes)  # before the libraries register theirs, so it runs after
     try:
         from decursus.cli.terminal import run
     except KeyboardInterrupt:
         sys.exit(130)
-    sys.exit(run(options))
+    codes.append(run(options))
+    sys.exit(codes[0])
 
 
 def _collect_less_garbage() -> None:
-    """Importing makes a mass of lasting objects. The collector would search them again and again, and last
-    at exit, which would be a third of a short command's time."""
+    """Importing makes a mass of lasting objects, which the collector would search again and again."""
 
     def after_the_imports(*_: object) -> None:
         gc.set_threshold(50_000)
@@ -38,4 +42,12 @@ def _collect_less_garbage() -> None:
 
     gc.set_threshold(500_000)
     gc.callbacks.append(after_the_imports)
-    atexit.register(gc.freeze)
+
+
+def _leave_at_once(codes: list[int]) -> None:
+    """Python would now take every module apart, which is a quarter of a short command's time."""
+    if codes:
+        for stream in filter(None, (sys.stdout, sys.stderr)):
+            with suppress(OSError):
+                stream.flush()
+        os._exit(codes[0])

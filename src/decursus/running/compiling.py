@@ -24,9 +24,11 @@ def njit(
     A kernel's choice holds for its helpers too.
     """
 
+    options["no_cfunc_wrapper"] = True
+
     def decorate(function: Any) -> Any:
         function.loops = vectorise, unroll
-        kernel: Any = numba.njit(**options | {"no_cfunc_wrapper": True})(function)
+        kernel: Any = numba.njit(**options)(function)
         if cache and not options.get("no_cpython_wrapper"):
             kernel._cache = KernelCache(function)
         return kernel
