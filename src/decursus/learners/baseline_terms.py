@@ -59,8 +59,8 @@ class BaselineTerms(NamedTuple):
             at += block.width
         return terms
 
-    def beside(self, numbers: Floats, table: Floats) -> "MixedDesign":
-        """These other terms, then the baseline's numbers, then its dummies."""
+    def after(self, others: int, table: Floats, kind: type) -> "MixedDesign":
+        """Room for so many other terms, then the baseline's numbers, then its dummies."""
         from scipy.sparse import csr_array
 
         blocks = list(self.blocks(table))
@@ -70,7 +70,9 @@ class BaselineTerms(NamedTuple):
         firsts = np.cumsum([0, *(block.levels for block in coded)], dtype=np.int32)
         places, ends = (codes + firsts[:-1] - 1)[codes > 0], np.append(0, (codes > 0).sum(1).cumsum())
         dummies = csr_array((np.ones(len(places), np.float32), places, ends), (len(table), firsts[-1]))
-        return MixedDesign(np.concatenate([numbers, *values], 1, dtype=numbers.dtype), dummies)
+        numbers: Floats = np.empty((len(table), others + sum(own.shape[1] for own in values)), kind)
+        np.concatenate([numbers[:, :0], *values], 1, out=numbers[:, others:])
+        return MixedDesign(numbers, dummies)
 
     def saved(self) -> list[dict[str, Any]]:
         return list(map(part_state, self.parts))
@@ -113,7 +115,7 @@ class MixedDesign:
     def __len__(self) -> int:
         return len(self.numbers)
 
-    def __getitem__(self, rows: Flags) -> "MixedDesign":
+    def __getitem__(self, rows: Flags | slice) -> "MixedDesign":
         return MixedDesign(self.numbers[rows], self.dummies[rows])
 
     def __matmul__(self, slopes: Floats) -> Floats:
@@ -121,4 +123,4 @@ class MixedDesign:
         return self.numbers @ slopes[:width] + self.dummies @ slopes[width:]
 
     def __rmatmul__(self, weights: Floats) -> Floats:
-        return np.concatenate([weights @ self.numbers, weights @ self.dummies])
+        return np.concatenate([weights @ self.numbers, weights @ self.dummies], -1)

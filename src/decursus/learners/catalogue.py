@@ -1,6 +1,6 @@
 """Every risk model, by its name in a study, and the learners that it is made of.
 
-A learner is imported when it is first used, as torch and LightGBM are slow to load.
+A learner is imported when it is first used, as torch is slow to load.
 """
 
 from pkgutil import resolve_name
@@ -45,10 +45,10 @@ MODELS = {
     **{name: Model(kind.title, f"the {name} network", ("network",), kind) for name, kind in NETWORKS.items()},
     "blend": Model(
         "Trees and regression, blended",
-        "a calibrated blend of gradient-boosted trees (LightGBM) and penalised logistic regression",
+        "a calibrated blend of gradient-boosted trees and penalised logistic regression",
         ("trees by period", "logistic by period"),
     ),
-    "trees": Model("Boosted trees", "gradient-boosted trees (LightGBM)", ("trees",)),
+    "trees": Model("Boosted trees", "gradient-boosted trees", ("trees",)),
     "logistic": Model("Logistic regression", "penalised logistic regression", ("logistic",)),
     "score": Model(
         "Points score",

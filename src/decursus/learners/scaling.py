@@ -13,17 +13,23 @@ KNOTS = 32
 _FEWEST_AT_AN_END = 3
 
 
-def common_range(values: Floats, patients: Ints) -> tuple[float, float]:
-    """The range that a few patients reach. A saved scale must not hold one patient's extreme."""
-    known = ~np.isnan(values)
-    if not known.any():
-        return 0.0, 0.0
-    highest, lowest = np.full((2, int(patients.max()) + 1), np.nan)
-    np.fmax.at(highest, patients[known], values[known])
-    np.fmin.at(lowest, patients[known], values[known])
-    highest, lowest = (np.sort(ends[~np.isnan(ends)]) for ends in (highest, lowest))
-    inside = min(_FEWEST_AT_AN_END, (len(lowest) + 1) // 2) - 1
-    return float(lowest[inside]), float(highest[-1 - inside])
+def common_range(values: Floats, patients: Ints) -> Floats:
+    """[low | high, ...] of `values[..., row]` that a few patients reach, or 0 where none has a value.
+
+    A saved scale must not hold one patient's extreme.
+    """
+    if not len(patients):
+        return np.zeros((2, *values.shape[:-1]))
+    order = np.argsort(patients, kind="stable")
+    starts, grouped = np.unique(patients[order], return_index=True)[1], values.take(order, -1)
+    lowest, highest = (np.sort(end.reduceat(grouped, starts, -1)) for end in (np.fmin, np.fmax))
+    known = (~np.isnan(lowest)).sum(-1)
+    inside = np.minimum(_FEWEST_AT_AN_END, (known + 1) // 2) - 1
+    return np.array([_at(lowest, inside), _at(highest, known - 1 - inside)], np.float64)
+
+
+def _at(ordered: Floats, places: Ints) -> Floats:
+    return np.nan_to_num(np.take_along_axis(ordered, places[..., None], -1)[..., 0])
 
 
 def knots_for(values: Floats, patients: Ints, ranked: bool) -> Floats:
@@ -88,15 +94,17 @@ def summary_scales(table: Floats, patients: Ints) -> Floats:
 
     A patient has many rows, so the ends are also held to what a few patients reach.
     """
-    ordered, known = np.sort(table, 0), (~np.isnan(table)).sum(0)
+    ordered = table.T.copy()
+    common, known = common_range(ordered, patients), (~np.isnan(ordered)).sum(1)
+    ordered.sort()
     edge = np.ceil(0.01 * known).astype(int) * (known > 2)
-    common = np.transpose([common_range(values, patients) for values in table.T]).reshape(2, -1)
-    low, high = (
-        np.nan_to_num(ordered[at, np.arange(len(known))]).clip(*common) for at in (edge, known - 1 - edge)
-    )
-    clipped = table.clip(low, high)
-    mean = np.nansum(clipped, 0) / known.clip(1)
-    spread = np.sqrt(np.nansum((clipped - mean) ** 2, 0) / known.clip(1))
+    low, high = (_at(ordered, at).clip(*common) for at in (edge, known - 1 - edge))
+    mean, spread = np.zeros(len(known)), np.ones(len(known))
+    for column in np.flatnonzero(known):
+        clipped = ordered[column, : known[column]].clip(low[column], high[column])
+        mean[column] = clipped.sum() / len(clipped)
+        clipped -= mean[column]
+        spread[column] = np.sqrt(clipped @ clipped / len(clipped))
     return np.array([low, high, mean, np.where(high > low, spread, 1)], np.float32)
 
 

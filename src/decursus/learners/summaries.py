@@ -4,7 +4,7 @@ import numpy as np
 
 from decursus.arrays import Floats, Ints
 from decursus.cohort.cohort import Cohort
-from decursus.learners.sampling import read_only
+from decursus.learners.sampling import read_only, records_of
 from decursus.running.compiling import njit
 
 # Times are hours before the point. "Late" is the last sixth of the history, which runs from the subject's
@@ -16,51 +16,37 @@ STATISTICS = (
     "lower_quartile", "upper_quartile", "faded_mean", "roughness", "recent_count", "trend",
     "latest_change", "since_changed",
 )  # fmt: skip
+EVERY_STATISTIC = np.arange(len(STATISTICS))
+UNMEASURED = len(STATISTICS)  # may be asked for like a statistic: 1 where there is no record yet, or else 0
+# These are updated with each record. The others take a pass over the history at each point.
+_RUNNING = (
+    "count", "since_last", "since_first", "last", "first", "min", "max", "mean", "sd", "sum", "change",
+    "slope", "roughness", "latest_change", "since_changed",
+)  # fmt: skip
+_NEEDS_A_PASS = np.array([*(name not in _RUNNING for name in STATISTICS), False])
+_WITH_NO_RECORD = np.array([0, *[np.nan] * (len(STATISTICS) - 1), 1], np.float32)
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
-def _describe(values: Floats, times: Floats, ordered: Floats, now: float, out: Floats) -> None:
-    count, history = len(values), max(now - min(times[0], 0.0), 1e-9)
-    mean = mean_age = 0.0
-    for step in range(count):
-        mean += values[step]
-        mean_age += now - times[step]
-    mean, mean_age = mean / count, mean_age / count
-    squares = cross = age_squares = early = recent = late = faded = fading = jumps = 0.0
-    recent_count = late_count = 0
-    lowest, highest = np.inf, -np.inf
-    for step in range(count):
+@njit(no_cpython_wrapper=True, error_model="numpy")
+def _by_age(values: Floats, times: Floats, now: float) -> tuple[float, ...]:
+    """The faded, early, recent and late means; the recent lowest and highest; and the recent count."""
+    history = max(now - min(times[0], 0.0), 1e-9)
+    early = recent = late = faded = fading = recent_count = late_count = 0.0
+    lowest, highest, pace = np.inf, -np.inf, 4 / history
+    for step in range(len(values)):
         value, age = np.float64(values[step]), now - times[step]
-        squares += (value - mean) ** 2
-        cross += (value - mean) * (mean_age - age)
-        age_squares += (age - mean_age) ** 2
-        weight = 1 / (1 + 4 * age / history) ** 3
+        weight = 1 / ((1 + pace * age) * (1 + pace * age) * (1 + pace * age))
         faded, fading = faded + weight * value, fading + weight
-        jumps += abs(value - values[max(step - 1, 0)])
         if 2 * age <= history:
             recent, recent_count = recent + value, recent_count + 1
             lowest, highest = min(lowest, value), max(highest, value)
-            if 6 * age <= history:
-                late, late_count = late + value, late_count + 1
+            late, late_count = late + value * (6 * age <= history), late_count + (6 * age <= history)
         else:
             early += value
-    early, recent = early / (count - recent_count), recent / recent_count
-    low, high = (count - 1) // 2, count // 2
-    changed = count - 1
-    while changed and values[changed - 1] == values[changed]:
-        changed -= 1
-    statistics = (
-        float(count), now - times[-1], now - times[0], float(values[-1]) + 0.0, values[0] + 0.0,
-        ordered[0] + 0.0, ordered[count - 1] + 0.0, mean, (ordered[low] + ordered[high]) / 2,
-        np.sqrt(squares / (count - 1)), mean * count, values[-1] + 0.0 - values[0],
-        cross / age_squares if age_squares > 1e-12 else np.nan, early, recent, late / late_count,
-        lowest if recent_count else np.nan, highest if recent_count else np.nan,
-        ordered[low // 2] + 0.0, ordered[count - 1 - low // 2] + 0.0, faded / fading, jumps / (count - 1),
-        float(recent_count), recent - early,
-        values[-1] + 0.0 - values[count - 2] if count > 1 else np.nan, now - times[changed],
-    )  # fmt: skip
-    for position in range(len(out)):
-        out[position] = statistics[position]
+    if not recent_count:
+        lowest = highest = np.nan
+    early, recent = early / (len(values) - recent_count), recent / recent_count
+    return faded / fading, early, recent, late / late_count, lowest, highest, recent_count
 
 
 @njit(no_cpython_wrapper=True)
@@ -79,43 +65,83 @@ def _sort(numbers: Floats, known: int) -> None:
         gap //= 3
 
 
-@njit(cache=True, nogil=True)
+@njit(no_cpython_wrapper=True, error_model="numpy")
+def _describe(
+    values: Floats, times: Floats, moments: Floats, wanted: Ints, passes: bool, ordered: Floats,
+    found: Floats, out: Floats,
+) -> None:  # fmt: skip
+    """One series at ascending moments. Sums start from its first record, which keeps them precise."""
+    seen = changed = 0
+    total = squares = elapsed = elapsed_squares = cross = jumps = first = last = before = 0.0
+    lowest, highest = np.inf, -np.inf
+    faded = early = recent = late = recent_low = recent_high = recent_count = 0.0
+    for row in range(len(moments)):
+        now, known = moments[row], seen
+        while seen < len(values) and times[seen] <= now:
+            first, before, last = np.float64(values[0]), last, np.float64(values[seen])
+            rise, wait = last - first, times[seen] - times[0]
+            total, squares, cross = total + rise, squares + rise * rise, cross + rise * wait
+            elapsed, elapsed_squares = elapsed + wait, elapsed_squares + wait * wait
+            lowest, highest = min(lowest, last), max(highest, last)
+            if seen and last != before:
+                changed, jumps = seen, jumps + abs(last - before)
+            ordered[seen] = last
+            seen += 1
+        if not seen:
+            for place in range(len(wanted)):
+                out[row, place] = _WITH_NO_RECORD[wanted[place]]
+            continue
+        if passes:
+            _sort(ordered[:seen], known)
+            faded, early, recent, late, recent_low, recent_high, recent_count = _by_age(
+                values[:seen], times, now
+            )
+        count, low = np.float64(seen), (seen - 1) // 2
+        spread = elapsed_squares - elapsed * elapsed / count
+        statistics = (
+            count, now - times[seen - 1], now - times[0], last, first, lowest, highest, first + total / count,
+            (ordered[low] + ordered[seen // 2]) / 2, np.sqrt((squares - total * total / count) / (count - 1)),
+            first * count + total, last - first,
+            (cross - total * elapsed / count) / spread if spread > 1e-12 else np.nan, early, recent, late,
+            recent_low, recent_high, np.float64(ordered[low // 2]), np.float64(ordered[seen - 1 - low // 2]),
+            faded, jumps / (count - 1), recent_count, recent - early, last - before if seen > 1 else np.nan,
+            now - times[changed], 0.0,
+        )  # fmt: skip
+        for place in range(UNMEASURED + 1):
+            found[place] = statistics[place]
+        for place in range(len(wanted)):
+            out[row, place] = found[np.uintp(wanted[place])]
+
+
+@njit(cache=True, nogil=True, vectorise=False)
 def _summarise(
-    values: Floats, times: Floats, offsets: Ints, subjects: Ints, moments: Floats, out: Floats
-) -> None:
-    variables, ordered = out.shape[1], np.empty(64, np.float32)
-    point = 0
-    while point < len(subjects):
-        end = point + 1
-        while end < len(subjects) and subjects[end] == subjects[point]:
-            end += 1
-        for variable in range(variables):
-            first, last = offsets[
-                subjects[point] * variables + variable : subjects[point] * variables + variable + 2
-            ]
-            if last - first > len(ordered):
-                ordered = np.empty(last - first, np.float32)
-            seen = 0
-            for row in range(point, end):
-                # Kept sorted as records arrive, so that each later visit costs one pass.
-                known = seen
-                while first + seen < last and times[first + seen] <= moments[row]:
-                    ordered[seen] = values[first + seen]
-                    seen += 1
-                _sort(ordered[:seen], known)
-                out[row, variable, 0] = 0
-                if seen:
-                    series = slice(first, first + seen)
-                    _describe(values[series], times[series], ordered, moments[row], out[row, variable])
-        point = end
+    values: Floats, times: Floats, offsets: Ints, series: Ints, starts: Ints, moments: Floats, wanted: Ints,
+    passes: bool, ordered: Floats, found: Floats, table: Floats,
+) -> None:  # fmt: skip
+    for subject in range(len(series)):
+        rows = slice(starts[subject], starts[subject + 1])
+        for variable in range(series.shape[1]):
+            records = slice(offsets[series[subject, variable]], offsets[series[subject, variable] + 1])
+            out = table[rows, variable * len(wanted) :]
+            _describe(values[records], times[records], moments[rows], wanted, passes, ordered, found, out)
 
 
-def summarise(cohort: Cohort, rows: Ints) -> Floats:
-    """[row, variable, statistic] for ascending rows. Where nothing was measured, all but the count is NaN."""
-    out = np.full((len(rows), len(cohort.variables), len(STATISTICS)), np.nan, np.float32)
-    values, times, offsets = map(read_only, (cohort.values, cohort.times, cohort.offsets))
-    _summarise(values, times, offsets, cohort.point_subjects[rows], cohort.point_times[rows], out)
-    return out
+def summarise(
+    cohort: Cohort, rows: Ints, wanted: Ints = EVERY_STATISTIC, table: Floats | None = None
+) -> Floats:
+    """[row, variable, wanted statistic] for ascending rows. With no record, all but the count is NaN.
+
+    Given a float32 `table`, they are a view of its first columns.
+    """
+    width, (subjects, starts) = len(cohort.variables), np.unique(cohort.point_subjects[rows], True)
+    table = np.empty((len(rows), width * len(wanted)), np.float32) if table is None else table
+    ordered = np.empty(records_of(cohort, subjects).max(initial=0), np.float32)
+    _summarise(
+        *map(read_only, (cohort.values, cohort.times, cohort.offsets)),
+        subjects[:, None] * width + np.arange(width), np.append(starts, len(rows)), cohort.point_times[rows],
+        np.array(wanted), _NEEDS_A_PASS[wanted].any(), ordered, np.empty(UNMEASURED + 1, np.float32), table,
+    )  # fmt: skip
+    return table[:, : width * len(wanted)].reshape(len(rows), width, len(wanted))
 
 
 def freshness(summaries: Floats) -> Floats:

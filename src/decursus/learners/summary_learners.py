@@ -3,7 +3,7 @@
 Each gives one score for the event and one for a competing end, to which every interval adds its intercept.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from copy import copy
 from typing import Any, ClassVar, Self
 
@@ -11,25 +11,29 @@ import numpy as np
 
 from decursus.arrays import Flags, Floats, Ints, State, under
 from decursus.cohort.cohort import Cohort
-from decursus.evaluation.logistic import Regression, Trials, fit_logistic
+from decursus.evaluation.logistic import Regression, Trials
+from decursus.evaluation.ridge import Axes, ridge_path
 from decursus.learners.baseline_terms import BaselineTerms, MixedDesign
 from decursus.learners.intervals import Intervals
 from decursus.learners.learner import Lesson, Teacher
 from decursus.learners.recent import RECENT_WIDTH, summarise_recent
 from decursus.learners.sampling import pieces
 from decursus.learners.scaling import summary_scales
-from decursus.learners.summaries import STATISTICS, freshness, summarise
+from decursus.learners.summaries import STATISTICS, UNMEASURED, freshness, summarise
+from decursus.running.compiling import njit
 from decursus.running.jobs import seed_for
 from decursus.study.schema import ModelSettings
+from decursus.trees.bins import Bins
+from decursus.trees.boosting import Boosting, boost
 from decursus.trees.forest import Forest
-from decursus.trees.hazard_loss import HazardLoss
+from decursus.trees.losses import HazardLoss
 
 _MOST_CELLS = 50_000_000
-_PIECE = 200_000
+_PIECE = 100_000
 _FEW_LEVELS = 4
 _PLENTY_OF_ROWS = 500  # for each column
-_FOR_CATEGORIES: dict[str, Any] = {"cat_smooth": 100, "max_cat_threshold": 8}
-_PENALTIES = (3000, 1000, 300, 100, 30, 10, 3, 1)
+_TREES, _KEEN_TREES = Boosting(), Boosting(questions=2)
+_TEACHING_TREES = Boosting(rate=0.07, questions=0.06)  # which are as good at that in a third of the time
 
 
 def _affordable(lesson: Lesson, folds: Sequence[Flags], width: int) -> tuple[Ints, Ints, list[Flags]]:
@@ -50,75 +54,53 @@ def _many_levelled(cohort: Cohort) -> list[int]:
     return [at for at, levels in enumerate(cohort.baseline_levels) if len(levels or ()) > _FEW_LEVELS]
 
 
-def _usual_baseline(table: Floats, first: int, cohort: Cohort) -> Floats:
-    """For each column of the trees' table that is of the baseline and has no gap, its usual value."""
-    usual = np.full(table.shape[1], np.nan)
-    for at, levels in enumerate(cohort.baseline_levels, first):
-        if not np.isnan(values := table[:, at]).any():
-            usual[at] = np.bincount(values.astype(int)).argmax() if levels else np.median(values)
-    many = first + np.array(_many_levelled(cohort), int)
-    usual[len(usual) - len(many) :] = usual[many]
-    return usual
-
-
 class Trees(Teacher):
     share = 0.35
 
     @staticmethod
     def _tables(cohort: Cohort, rows: Ints, intervals: Intervals) -> list[Floats]:
         """One for the causes' scores and, if there is a score for what comes soon, one for that."""
-        summaries, baseline = summarise(cohort, rows), cohort.baseline[cohort.point_subjects[rows]]
-        others = (
-            baseline,
-            cohort.point_times[rows, None],
-            freshness(summaries),
-            baseline[:, _many_levelled(cohort)],  # as numbers too: neighbouring codes and bands are alike
+        baseline, width = (
+            cohort.baseline[cohort.point_subjects[rows]],
+            len(cohort.variables) * len(STATISTICS),
         )
-        by_variable = [summaries]
-        if intervals.soon:
-            by_variable.append(summarise_recent(cohort, rows, float(intervals.ends[intervals.soon - 1])))
-        return [
-            np.concatenate([own.reshape(len(rows), -1), *others], 1, dtype=np.float32) for own in by_variable
-        ]
+        as_numbers = baseline[:, _many_levelled(cohort)]  # too, as neighbouring codes and bands are alike
+        table = np.empty((len(rows), width + baseline.shape[1] + 4 + as_numbers.shape[1]), np.float32)
+        fresh = freshness(summarise(cohort, rows, table=table))
+        others = np.concatenate(
+            [baseline, cohort.point_times[rows, None], fresh, as_numbers], 1, out=table[:, width:]
+        )
+        if not intervals.soon:
+            return [table]
+        recent = summarise_recent(cohort, rows, float(intervals.ends[intervals.soon - 1]))
+        return [table, np.hstack([recent.reshape(len(rows), -1), others])]
 
     @classmethod
     def cross_fit(cls, cohort: Cohort, lesson: Lesson, folds: Sequence[Flags]) -> list[State]:
-        from decursus.trees.boosting import TrainingTable  # LightGBM is slow to load
-
         intervals, widths = (
             lesson.intervals,
             len(cohort.variables) * np.array([len(STATISTICS), RECENT_WIDTH]),
         )
         train, stop, folds = _affordable(lesson, folds, widths[0])
         levelled = [at for at, levels in enumerate(cohort.baseline_levels) if levels is not None]
-        # Random thresholds keep trees from learning noise, but only blunt them where rows are plentiful.
-        is_scarce = bool(len(train) < _PLENTY_OF_ROWS * (widths[0] + len(cohort.baseline_names)))
-        settings, targets = _FOR_CATEGORIES | {"extra_trees": is_scarce}, np.zeros(len(train))
-        tables, usual = [], []
-        for own, width in zip(cls._tables(cohort, train, intervals), widths.tolist(), strict=False):
-            tables.append(TrainingTable(own, targets, [width + at for at in levelled], **settings))
-            usual.append(_usual_baseline(own, width, cohort))
-        stopping = cls._tables(cohort, stop, intervals)
+        binned = []
+        tables = (cls._tables(cohort, rows, intervals) for rows in (train, stop))
+        for table, stopping, width in zip(*tables, widths.tolist(), strict=False):
+            bins = Bins.fitted(table, [width + at for at in levelled])
+            binned.append((bins, np.hstack([bins.cells(table), bins.cells(stopping)])))
+        # Few questions keep trees from learning noise, but only blunt them where rows are plentiful.
+        is_scarce = len(train) < _PLENTY_OF_ROWS * (widths[0] + len(cohort.baseline_names))
+        own, quick = (_TREES, _TEACHING_TREES) if is_scarce else (_KEEN_TREES, _KEEN_TREES)
 
-        def fits(score: int, trials: Trials, stop_trials: Trials) -> list[dict[str, Any]]:
-            read = score // intervals.causes
-            # Trees that only teach are as good when they are made in a third of the time.
-            quick = {
-                "learning_rate": 0.07,
-                "num_leaves": 16,
-                "feature_fraction": min(1, max(0.04, 16 / max(widths[read], 1))),
-            }
-            losses = [
-                HazardLoss(trials, stop_trials),
-                *(HazardLoss(trials.take(~f), trials.take(f)) for f in folds),
-            ]
-            forests = [tables[read].stopped_on(stopping[read], losses[0], lesson.seed)]
-            for number, (fold, loss) in enumerate(zip(folds, losses[1:], strict=True)):
-                forests.append(tables[read].without(fold, seed_for(lesson.seed, number), loss, **quick))
-            return [
-                one.with_usual(usual[read])._asdict() | {"intercepts": loss.intercepts}
-                for one, loss in zip(forests, losses, strict=True)
-            ]
+        def fits(score: int, trials: Trials, stop_trials: Trials) -> Iterator[dict[str, Any]]:
+            bins, cells = binned[score // intervals.causes]
+            loss = HazardLoss(trials, stop_trials)
+            forest = boost(bins, cells, np.arange(cells.shape[1]) >= len(train), loss, lesson.seed, own)
+            yield forest._asdict() | {"intercepts": loss.intercepts}
+            for number, fold in enumerate(folds):
+                loss = HazardLoss(trials.take(~fold), trials.take(fold))
+                forest = boost(bins, cells, fold, loss, seed_for(lesson.seed, number), quick)
+                yield forest._asdict() | {"intercepts": loss.intercepts}
 
         to_learn = (intervals.by_score(lesson.trials(cohort, rows)) for rows in (train, stop))
         return [
@@ -154,6 +136,17 @@ class Trees(Teacher):
         return np.concatenate([np.mean([one._logits(tables) for one in members], 0) for tables in read])
 
 
+@njit(cache=True, nogil=True, unroll=False, error_model="numpy")
+def _standardise(summaries: Floats, scales: Floats, out: Floats) -> None:
+    """Each clipped standard score and then its size, made smaller so that the ridge holds that back more."""
+    for row in range(len(summaries)):
+        own, scores, sizes = summaries[row], out[row], out[row, summaries.shape[1] :]
+        for at in range(len(own)):
+            score = (min(max(own[at], scales[0, at]), scales[1, at]) - scales[2, at]) / scales[3, at]
+            scores[at] = score if own[at] == own[at] else 0
+            sizes[at] = 0.7 * abs(scores[at])
+
+
 class Logistic(Teacher):
     """Ridge regression on clipped standard scores and their sizes, since high and low can both be bad.
 
@@ -166,17 +159,15 @@ class Logistic(Teacher):
 
     @staticmethod
     def _summaries(cohort: Cohort, rows: Ints, statistics: Ints) -> Floats:
-        parts = (summarise(cohort, piece)[..., statistics] for piece in pieces(cohort, rows, _PIECE))
-        table = np.concatenate(list(parts))
-        return np.concatenate([table, np.isnan(table[..., :1])], -1).reshape(len(rows), -1)
+        return summarise(cohort, rows, np.append(statistics, UNMEASURED)).reshape(len(rows), -1)
 
     @staticmethod
-    def _design(scales: Floats, terms: BaselineTerms, summaries: Floats, baseline: Floats) -> MixedDesign:
-        low, high, mean, spread = scales
-        scores = (np.minimum(np.maximum(summaries, low), high) - mean) / spread
-        scores[np.isnan(scores)] = 0
-        bends = 0.7 * np.abs(scores)  # smaller, so that the ridge holds them back more
-        return terms.beside(np.concatenate([scores, bends], 1), baseline)
+    def _design(
+        scales: Floats, terms: BaselineTerms, summaries: Floats, baseline: Floats, kind: type = np.float32
+    ) -> MixedDesign:
+        design = terms.after(2 * summaries.shape[1], baseline, kind)
+        _standardise(summaries, np.array(scales, kind, order="C"), design.numbers)
+        return design
 
     @classmethod
     def cross_fit(cls, cohort: Cohort, lesson: Lesson, folds: Sequence[Flags]) -> list[State]:
@@ -192,10 +183,12 @@ class Logistic(Teacher):
             for rows, own in ((train, summaries), (stop, cls._summaries(cohort, stop, statistics)))
         )
 
+        axes = Axes.of(design)
+
         def fit(design: MixedDesign, trials: Trials, stopping: MixedDesign, stop_trials: Trials) -> State:
             pairs = zip(*map(lesson.intervals.by_score, (trials, stop_trials)), strict=True)
             return {"baseline": terms.saved()}, arrays | _by_score(
-                [_ridge_path(design, own, stopping, other)._asdict() for own, other in pairs]
+                [ridge_path(design, own, stopping, other, axes)._asdict() for own, other in pairs]
             )
 
         return [
@@ -210,7 +203,7 @@ class Logistic(Teacher):
 
     def _logits(self, summaries: Floats, cohort: Cohort, rows: Ints) -> Floats:
         baseline = cohort.baseline[cohort.point_subjects[rows]]
-        design = self._design(self._arrays["scales"], self._terms, summaries.astype(np.float64), baseline)
+        design = self._design(self._arrays["scales"], self._terms, summaries, baseline, np.float64)
         return self._intervals.of_scores(np.stack([line.logits(design) for line in self._lines], -1))
 
     @classmethod
@@ -227,17 +220,3 @@ class Timing(Logistic):
 
     statistics: ClassVar = ("since_last", "since_first", "count", "recent_count")
     uses_baseline: ClassVar = False
-
-
-def _ridge_path(
-    design: MixedDesign, trials: Trials, stopping: MixedDesign, stop_trials: Trials
-) -> Regression:
-    """Fits with ever smaller penalties, for as long as the loss on the stopping rows falls."""
-    best, lowest = Regression(trials.usual_logits(), np.zeros(design.shape[1])), np.inf
-    for penalty in _PENALTIES:
-        line = fit_logistic(design, trials, penalty, guess=best)
-        loss = stop_trials.loss(line.logits(stopping))
-        if loss >= lowest:
-            break
-        best, lowest = line, loss
-    return best

@@ -9,19 +9,13 @@ from decursus.running.jobs import seed_for
 from decursus.stay.data.stays import Stays
 from decursus.stay.evaluate import usual_stay
 from decursus.stay.hazards.timeline import ranks_of
-from decursus.trees.boosting import TrainingTable
+from decursus.trees.bins import Bins
+from decursus.trees.boosting import Boosting, boost
+from decursus.trees.losses import SquaredLoss
 
 _MEMBERS, _MOST_LEVELS = 4, 250
 _MOST_GROUPS, _FEWEST_IN_GROUP = 20, 60
-_SETTINGS = {
-    "objective": "regression",
-    "feature_fraction": 0.4,
-    "bagging_fraction": 0.8,
-    "bagging_freq": 1,
-    "num_leaves": 40,
-    "lambda_l2": 30,
-    "learning_rate": 0.05,
-}
+_TREES = Boosting(rate=0.05, leaves=40, penalty=30.0, questions=1)
 
 
 def boosted_guesses(training: Stays, new: pl.DataFrame, seed: int) -> Floats:
@@ -35,11 +29,14 @@ def boosted_guesses(training: Stays, new: pl.DataFrame, seed: int) -> Floats:
     )
     categorical = [place for place, column in enumerate(training.columns) if column.dtype == pl.String]
     folds = patient_folds(training.patients, None, _MEMBERS, seed)
-    table = TrainingTable(known, ranks, categorical, **_SETTINGS)
+    bins, targets = Bins.fitted(known, categorical), ranks - ranks.mean()
+    cells = bins.cells(known)
     set_aside, scores = np.empty(len(training)), []
     for fold in np.unique(folds):
-        trees = table.without(folds == fold, seed_for(seed, fold))
-        set_aside[folds == fold] = trees.predict(known[folds == fold])
+        held = folds == fold
+        loss = SquaredLoss(targets[~held], targets[held])
+        trees = boost(bins, cells, held, loss, seed_for(seed, fold), _TREES)
+        set_aside[held] = trees.predict(known[held])
         scores.append(trees.predict(asked))
     score, bare = np.mean(scores, 0), training.select([])
     count = int(np.clip(len(training) // _FEWEST_IN_GROUP, 1, _MOST_GROUPS))
@@ -65,5 +62,5 @@ def _table(training: pl.DataFrame, frame: pl.DataFrame) -> Floats:
             levels, range(len(levels)), default=None, return_dtype=pl.Int64
         )
 
-    columns = [coded(known).cast(pl.Float64).to_numpy() for known in training]
-    return np.column_stack(columns or [np.zeros(frame.height)])
+    columns = [coded(known).cast(pl.Float32).to_numpy() for known in training]
+    return np.column_stack(columns or [np.zeros(frame.height, np.float32)])

@@ -8,7 +8,7 @@ from pathlib import Path
 from decursus import __version__
 from decursus.results.common import Provenance
 
-_LIBRARIES = ("numpy", "scipy", "polars", "numba", "torch", "lightgbm", "scikit-learn")
+_LIBRARIES = ("numpy", "scipy", "polars", "numba", "torch", "scikit-learn")
 
 
 def provenance(seed: int, fingerprint: str) -> Provenance:

@@ -1,1 +1,1 @@
-"""Boosted trees: fitted with LightGBM, kept and applied as plain arrays."""
+"""Boosted trees: grown by kernels, and kept and applied as plain arrays."""

@@ -11,12 +11,10 @@ from decursus.cohort.cohort import Cohort
 from decursus.encoding.diagnoses import prefixes
 from decursus.encoding.rounding import round_step, rounded_down
 from decursus.evaluation.privacy import MIN_PATIENTS, POOLED, count_patients, shared_range
-from decursus.learners.sampling import pieces
 from decursus.learners.summaries import STATISTICS, summarise
 
 SUMMARIES = {"latest": "last", "lowest": "min", "highest": "max"}
 _SHARES = (0.02, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.98)  # cut-offs lie between these
-_PIECE = 200_000
 
 
 class Condition(NamedTuple):
@@ -37,8 +35,8 @@ class Condition(NamedTuple):
 
 def readings(cohort: Cohort, rows: Ints) -> Floats:
     """[row, each variable's `SUMMARIES` and then the baseline columns]"""
-    wanted = [STATISTICS.index(name) for name in SUMMARIES.values()]
-    summaries = np.concatenate([summarise(cohort, own)[..., wanted] for own in pieces(cohort, rows, _PIECE)])
+    wanted = np.array([STATISTICS.index(name) for name in SUMMARIES.values()])
+    summaries = summarise(cohort, rows, wanted)
     baseline = cohort.baseline[cohort.point_subjects[rows]]
     return np.asfortranarray(
         np.concatenate([summaries.reshape(len(rows), -1), baseline], 1, dtype=np.float32)
