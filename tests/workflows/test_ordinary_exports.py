@@ -178,3 +178,11 @@ def test_a_draft_prefers_the_plainly_named_dates(tmp_path):
     ADMISSIONS.select(**later).hstack(ADMISSIONS).write_csv(tmp_path / "stays.csv")
     lines = dc.init(tmp_path / "stays.csv", "stay", tmp_path / "study.toml").read_text()
     assert 'admitted = "admitted"' in lines and 'discharged = "discharged"' in lines
+
+
+def test_a_status_in_letters_is_no_yes_or_no():
+    alive = pl.when(ROW % 2 == 0).then(pl.lit("N")).otherwise(pl.lit("H"))
+    stays = STAYS.with_columns(status=pl.when(status="died").then(pl.lit("F")).otherwise(alive))
+    np.testing.assert_array_equal(
+        built(stays=stays, outcome={"event": ["F"]}).cohort.labels, built().cohort.labels
+    )

@@ -12,7 +12,7 @@ from decursus.follow_up import CENSORED, COMPETING, EVENT, UNKNOWN
 from decursus.notices import notice, warn
 from decursus.study.schema import RiskOutcome, StayOutcome
 from decursus.tables.sources.codebook import LabelledValue
-from decursus.tables.text import code_spellings, fold, listed
+from decursus.tables.text import fold, listed, spellings_among
 
 _RISK_MEANINGS = {EVENT: "event", COMPETING: "no event", CENSORED: "censored", UNKNOWN: "no label"}
 _STAY_MEANINGS = {
@@ -179,7 +179,8 @@ def _all_live(values: Sequence[str]) -> bool:
 
 
 def among(values: Sequence[str], wanted: Sequence[str]) -> Flags:
-    spellings = {spelling for one in map(fold, wanted) for spelling in (one, *code_spellings(one))}
+    levels = {*map(fold, values), *(fold(one.alias) for one in values if isinstance(one, LabelledValue))}
+    spellings = {spelling for one in wanted for spelling in spellings_among(fold(one), levels)}
     return np.array(
         [
             fold(value) in spellings or (isinstance(value, LabelledValue) and fold(value.alias) in spellings)

@@ -21,7 +21,7 @@ from decursus.notices import notice
 from decursus.records import Record
 from decursus.study.now import in_zone
 from decursus.study.schema import Validation
-from decursus.tables.text import code_spellings, fold
+from decursus.tables.text import fold, spellings_among
 
 ENOUGH_TEST_EVENTS = 100
 DEFAULT_FOLDS = 5
@@ -126,7 +126,7 @@ def _among(values: pl.Series, wanted: list[str]) -> Flags:
     """A study's 1 matches a file's `01`, since TOML cannot write a number with a leading zero."""
     levels, matched = set(values.unique()), set()
     for value in wanted:
-        if not (alike := levels & {fold(value), *code_spellings(fold(value))}):
+        if not (alike := spellings_among(fold(value), levels)):
             raise InputError(
                 f"`held_out` names `{value}`, which no row has. The column holds {_some(values)}."
             )

@@ -13,7 +13,7 @@ from decursus.encoding.levels import Levels, Seen, count_values
 from decursus.encoding.pairs import Pair
 from decursus.encoding.parts import Part, fit_parts, part_state, restore_part, why_unusable
 from decursus.errors import InputError, did_you_mean
-from decursus.tables.text import code_spellings
+from decursus.tables.text import spellings_among
 
 
 @dataclass(frozen=True)
@@ -104,7 +104,7 @@ class Encoding:
             common, column = set(seen.common), self._column(frame, name)
             if column.dtype == pl.String:
                 found = {
-                    value: code_spellings(value) & common
+                    value: spellings_among(value, common)
                     for value in {*column.drop_nulls().unique()} - common
                 }
                 if changes := {value: others.pop() for value, others in found.items() if len(others) == 1}:

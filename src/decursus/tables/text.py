@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from functools import lru_cache
 
 import polars as pl
@@ -38,6 +38,20 @@ def code_spellings(value: str) -> set[str]:
     digits = value.lstrip("0") or "0"
     padded = {digits.zfill(width) for width in range(_WIDEST_CODE + 1)} if digits.isdigit() else set()
     return padded | same_flags(value)
+
+
+def spellings_among(value: str, levels: Collection[str]) -> set[str]:
+    """Those of a column's folded `levels` that are this value. A letter is a yes or no only among its like.
+
+    >>> spellings_among("f", {"y", "n"}), spellings_among("f", {"f", "h", "n"})
+    ({'n'}, {'f'})
+    """
+    found = {value, *code_spellings(value)}.intersection(levels)
+    if not any(len(one) == 1 and one.isalpha() and one != value for one in found):
+        return found
+    letters = {one for one in levels if len(one) == 1 and one.isalpha()}
+    are_flags = letters <= {"y", "n"} or letters <= {"t", "f"} or letters == {"y", "n", "t", "f"}
+    return found if are_flags else found - (letters - {value})
 
 
 def same_flags(value: str) -> set[str]:

@@ -19,7 +19,7 @@ from decursus.evaluation.privacy import POOLED
 from decursus.notices import notice
 from decursus.study.durations import HOURS_PER
 from decursus.tables.factorizing import encoded
-from decursus.tables.text import code_spellings, fold_name, shown
+from decursus.tables.text import fold_name, shown, spellings_among
 
 _YEAR = HOURS_PER["years"] * HOUR
 
@@ -165,7 +165,7 @@ def _numbers(sources: Sources, column: BaselineColumn, values: pl.Series) -> Flo
     index = {level: at for at, level in enumerate(column.levels)}
 
     def place(text: str) -> float:
-        alike = [text] if text in index else list(code_spellings(text) & index.keys())
+        alike = [text] if text in index else list(spellings_among(text, index))
         if len(alike) == 1:
             return index[alike[0]]
         return next((index[wider] for wider in (*prefixes(text), POOLED) if wider in index), np.nan)
