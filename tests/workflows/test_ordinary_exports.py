@@ -186,3 +186,19 @@ def test_a_status_in_letters_is_no_yes_or_no():
     np.testing.assert_array_equal(
         built(stays=stays, outcome={"event": ["F"]}).cohort.labels, built().cohort.labels
     )
+
+
+@pytest.mark.parametrize(("minutes", "where"), [(1439, True), (0, ROW % 2 == 0)])
+def test_a_discharge_at_a_time_that_stands_for_none_is_counted_from_date_to_date(minutes, where):
+    came, left = pl.col("admitted"), pl.col("discharged")
+    ended = ADMISSIONS.drop_nulls("discharged")
+    expected = (
+        pl.when(where).then(left.dt.date() - came.dt.date()).otherwise(left - came).dt.total_minutes() / 1440
+    )
+    spoilt = ended.with_columns(
+        discharged=pl.when(where).then(left.dt.truncate("1d") + timedelta(minutes=minutes)).otherwise(left)
+    )
+    read = read_admissions(
+        load_study(stay_study(spoilt, {"admitted": "admitted", "discharged": "discharged"}))
+    )
+    assert read.stays.days == pytest.approx(ended.select(expected).to_series().to_numpy()[read.places])

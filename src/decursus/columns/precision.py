@@ -5,14 +5,17 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from decursus.arrays import Ints
+from decursus.arrays import Flags, Ints
 from decursus.errors import InputError
 from decursus.special import bdtrc
 from decursus.tables.factorizing import on_all_cores
-from decursus.tables.parsing.dates import formats_of
+from decursus.tables.parsing.dates import DAY_MICROSECONDS, formats_of
 from decursus.tables.rows import Rows
 from decursus.tables.text import first_true
 
+MINUTES = 24 * 60
+FEWEST_MIDNIGHTS, LEAST_MIDNIGHT_SHARE = 20, 0.02
+_TIMES_AS_COMMON = 3  # as any other minute
 _CHANCE = 1e-5
 
 
@@ -33,6 +36,22 @@ def as_trained(times: pl.Series, trained: Precision | None) -> pl.Series:
     """Where training had days alone, new times of day are dropped."""
     by_day = trained and trained.by_day and isinstance(times.dtype, pl.Datetime)
     return times.dt.truncate("1d") if by_day else times
+
+
+def is_midnight_no_time(by_minute: Ints) -> bool:
+    """From the count of times in each minute of the day. On an hourly chart, midnight is like the rest."""
+    fewest = max(FEWEST_MIDNIGHTS, LEAST_MIDNIGHT_SHARE * by_minute.sum())
+    return bool(by_minute[0] >= fewest and by_minute[0] > _TIMES_AS_COMMON * by_minute[1:].max())
+
+
+def lack_time(dates: pl.Series) -> Flags:
+    """Which of these are only a day: at a midnight that stands for no time, or all at one time, as 23:59."""
+    clock = dates.dt.replace_time_zone(None).dt.epoch("us").drop_nulls().to_numpy() % int(DAY_MICROSECONDS)
+    by_minute, lacking = np.bincount(clock // 60_000_000, minlength=MINUTES), np.zeros(len(dates), bool)
+    is_fixed = len(clock) >= FEWEST_MIDNIGHTS and not np.ptp(clock)
+    if is_fixed or not clock.any() or is_midnight_no_time(by_minute):
+        lacking[dates.is_not_null().to_numpy()] = is_fixed | (clock == 0)
+    return lacking
 
 
 class TimesOfDay:

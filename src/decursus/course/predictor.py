@@ -102,11 +102,7 @@ class CoursePredictor:
             days, open_ended = table.lengths(outcome.length, days_per_unit(study))
             days, by_date = np.where(open_ended, np.nan, days), self.model.whole_days
         elif outcome.discharged and table.has(outcome.discharged) and admitted is not None:
-            discharged = table.times(outcome.discharged)
-            days, by_date = (
-                days_between(table, admitted, discharged, study),
-                not np.any(time_of_day(discharged)),
-            )
+            days, by_date = days_between(table, admitted, table.times(outcome.discharged), study), False
         else:
             return None
         says = Statuses.of_admissions(table, outcome)

@@ -14,15 +14,18 @@ from decursus.cohort.reading.clock import DAY
 from decursus.cohort.reading.codes import Codes
 from decursus.cohort.reading.measurements import MeasurementTable
 from decursus.cohort.reading.records import Records, Spool
-from decursus.columns.precision import TIMED
+from decursus.columns.precision import (
+    FEWEST_MIDNIGHTS,
+    LEAST_MIDNIGHT_SHARE,
+    MINUTES,
+    TIMED,
+    is_midnight_no_time,
+)
 from decursus.notices import notice
 from decursus.tables.factorizing import on_all_cores
 from decursus.tables.formats import ColumnFormat
 
-_FEWEST, _LEAST_SHARE = 20, 0.02  # of a variable's records, at midnight
-_TIMES_AS_COMMON = 3  # as any other minute. On an hourly chart, midnight is a time like the rest.
-_MINUTE = 60_000
-_MINUTES = DAY // _MINUTE
+_MINUTE = DAY // MINUTES
 
 
 def learn_days(table: MeasurementTable, codes: Codes, unit: str | None, during_day: bool) -> None:
@@ -74,13 +77,13 @@ def _find_lone_dates(records: Spool, codes: Codes, zone: str | None) -> dict[str
         np.add.at(by_code[0], piece.codes, 1)
         np.add.at(by_code[1], piece.codes[_at_midnight(piece.times, zone)], 1)
     totals, midnights = (np.bincount(variable_of, counts) for counts in by_code)
-    suspects = np.flatnonzero(midnights >= np.maximum(_FEWEST, _LEAST_SHARE * totals))
-    by_minute = np.zeros((len(suspects), _MINUTES), np.int64)
+    suspects = np.flatnonzero(midnights >= np.maximum(FEWEST_MIDNIGHTS, LEAST_MIDNIGHT_SHARE * totals))
+    by_minute = np.zeros((len(suspects), MINUTES), np.int64)
     for piece in records.pieces if len(suspects) else ():
         own = piece.where(np.isin(variable_of, suspects)[piece.codes])
         minutes = (_on_the_clock(own.times, zone) % DAY // _MINUTE).astype(np.int64)
         np.add.at(by_minute, (np.searchsorted(suspects, variable_of[own.codes]), minutes), 1)
-    found = suspects[midnights[suspects] > _TIMES_AS_COMMON * by_minute[:, 1:].max(1)]
+    found = [at for at, counts in zip(suspects, by_minute, strict=True) if is_midnight_no_time(counts)]
     return {str(keys[at]): bool(midnights[at] < totals[at]) for at in found}
 
 

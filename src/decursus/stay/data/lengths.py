@@ -7,13 +7,14 @@ import polars as pl
 
 from decursus.arrays import Floats
 from decursus.columns.names import time_unit_in
+from decursus.columns.precision import lack_time
 from decursus.encoding.cells import as_numbers
 from decursus.errors import InputError
 from decursus.notices import notice
 from decursus.study.durations import HOURS_PER
 from decursus.study.schema import StayStudy
 from decursus.tables.lengths import Lengths, learn_unknown_lengths
-from decursus.tables.parsing.dates import DAY_MICROSECONDS, INSTANTS, kind_of_times
+from decursus.tables.parsing.dates import DAY_MICROSECONDS, INSTANTS, has_times_of_day, kind_of_times
 from decursus.tables.rows import Rows
 from decursus.tables.text import shown
 
@@ -38,6 +39,22 @@ def outcome_lengths(rows: Rows, name: str, study: StayStudy) -> Lengths:
     return rows.lengths(name, days_per_unit(study))
 
 
+def stay_days(rows: Rows, admitted: pl.Series, discharged: pl.Series, study: StayStudy) -> Floats:
+    """From date to date where either lacks its time of day, which would put the stay half a day out."""
+    days = days_between(rows, admitted, discharged, study)
+    if not (admitted.dtype.is_temporal() and discharged.dtype.is_temporal()):
+        if not _has_own_unit(rows, name := str(study.outcome.discharged)):
+            _require_unit(rows, name, days / days_per_unit(study), study)
+        return days
+    by_date = (lack_time(admitted) | lack_time(discharged)) & ~np.isnan(days)
+    if (days[by_date] % 1).any() and (has_times_of_day(admitted) or has_times_of_day(discharged)):
+        notice(
+            f"{by_date.sum():,} stays have no time of day in `{study.outcome.admitted}` or "
+            f"`{study.outcome.discharged}`, so are counted in whole days, from date to date."
+        )
+    return np.where(by_date, np.floor(as_numbers(discharged)) - np.floor(as_numbers(admitted)), days)
+
+
 def days_between(rows: Rows, admitted: pl.Series, discharged: pl.Series, study: StayStudy) -> Floats:
     name = str(study.outcome.discharged)
     if discharged.is_null().all() or admitted.is_null().all():
@@ -48,30 +65,18 @@ def days_between(rows: Rows, admitted: pl.Series, discharged: pl.Series, study: 
             name, int(discharged.is_not_null().arg_max() or 0), problem + "time zones on both or neither."
         )
     if not admitted.dtype.is_temporal():
-        elapsed = (discharged - admitted).to_numpy()
-        if not _has_own_unit(rows, name):
-            _require_unit(rows, name, elapsed, study)
-        return elapsed * days_per_unit(study)
+        return (discharged - admitted).to_numpy() * days_per_unit(study)
 
     came, left = as_numbers(admitted), as_numbers(discharged)  # on the hospital's own clock
-    if not np.nansum(left % 1):
-        if np.nanmean(np.ceil(came % 1)) > 0.5:
-            tell_of_whole_days(name)
-        # From a time of day to midnight, every stay would be half a day too short.
-        return left - np.floor(came)
     days = (discharged.dt.epoch("us") - admitted.dt.epoch("us")).to_numpy() / DAY_MICROSECONDS
     # Clocks go back by an hour between 23:00 and 04:00, depending on the country.
-    clocks_went_back = (days < 0) & (days > -_HOUR) & ((came + _HOUR) % 1 < 5 * _HOUR)
+    clocks_went_back = (days < 0) & (days > -_HOUR) & ((came + _HOUR) % 1 < 5 * _HOUR) & (left % 1 > 0)
     if clocks_went_back.any():
         notice(
             f"{clocks_went_back.sum():,} stays seem to end just before they begin, at night. The clocks are "
             "taken to have gone back, so each is given an hour more."
         )
     return days + _HOUR * clocks_went_back
-
-
-def tell_of_whole_days(column: str) -> None:
-    notice(f"`{column}` has no time of day, so stays are counted in whole days, from date to date.")
 
 
 def days_until(moment: date | datetime | float, starts: pl.Series, unit: float = 1.0) -> Floats:

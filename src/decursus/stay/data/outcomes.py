@@ -14,15 +14,13 @@ from decursus.follow_up import CENSORED, COMPETING, EVENT, UNKNOWN
 from decursus.notices import notice
 from decursus.stay.data.export_dates import start_days
 from decursus.stay.data.lengths import (
-    days_between,
     days_per_unit,
     days_until,
     outcome_lengths,
-    tell_of_whole_days,
+    stay_days,
 )
 from decursus.study.schema import StayOutcome, StayStudy
 from decursus.tables.factorizing import encoded
-from decursus.tables.parsing.dates import has_times_of_day
 from decursus.tables.rows import Rows
 from decursus.tables.text import shown
 
@@ -51,10 +49,7 @@ def read_outcomes(rows: Rows, study: StayStudy) -> StayEndings:
     else:
         assert admitted is not None and outcome.discharged is not None
         source, discharged, open_ended = outcome.discharged, rows.times(outcome.discharged), nobody
-        if _only_discharges_have_times(admitted, discharged):
-            tell_of_whole_days(str(outcome.admitted))
-            discharged = discharged.dt.truncate("1d")
-        days, no_end = days_between(rows, admitted, discharged, study), discharged.is_null().to_numpy()
+        days, no_end = stay_days(rows, admitted, discharged, study), discharged.is_null().to_numpy()
         unusable = {"No admission date": admitted.is_null().to_numpy()}
     if (negative := days < 0).any():
         problem = (
@@ -101,12 +96,6 @@ def read_outcomes(rows: Rows, study: StayStudy) -> StayEndings:
     censored |= running | open_ended
     # Rounding makes a stay the same whether it came as hours, days or two dates.
     return StayEndings(days.round(9), (causes == COMPETING) & ~censored, censored, admitted, unusable, values)
-
-
-def _only_discharges_have_times(admitted: pl.Series, discharged: pl.Series) -> bool:
-    """Counted from midnight, every stay would then be half a day too long."""
-    is_dated = admitted.count() > 0 and admitted.dtype.is_temporal()
-    return is_dated and not has_times_of_day(admitted) and has_times_of_day(discharged)
 
 
 def _statuses(rows: Rows, outcome: StayOutcome, no_end: Flags) -> tuple[Ints, Flags, list[OutcomeValue]]:
