@@ -202,3 +202,18 @@ def test_a_discharge_at_a_time_that_stands_for_none_is_counted_from_date_to_date
         load_study(stay_study(spoilt, {"admitted": "admitted", "discharged": "discharged"}))
     )
     assert read.stays.days == pytest.approx(ended.select(expected).to_series().to_numpy()[read.places])
+
+
+@pytest.mark.parametrize(("start", "counts"), [("admitted", True), ("discharged", False)])
+def test_a_death_on_the_first_day_counts_unless_that_is_the_day_of_discharge(start, counts):
+    early = (pl.col("status") == "died") & (ROW % 2 == 0)
+    stays = STAYS.with_columns(left=pl.when(early).then("admitted").otherwise("left").dt.date())
+    labs = LABS.with_columns(pl.col("charted") - timedelta(2))
+    changes = {"subjects": {"start": start}, "prediction": {"at": "at the start"}}
+    cohort = built(labs, stays.rename({"admitted": start}), **changes).cohort
+    assert np.nansum(cohort.labels) == len(stays.filter(pl.col("status") == "died", counts | ~early))
+
+
+def test_many_blank_outcomes_give_a_warning():
+    with pytest.warns(dc.DataWarning, match="50 of 200 predictions have no label: no outcome recorded"):
+        built(stays=STAYS.with_columns(pl.when(ROW % 4 > 0).then("status")))

@@ -6,6 +6,7 @@ import numpy as np
 
 from decursus.arrays import Flags, Floats, Ints
 from decursus.cohort.defined.follow_up import defined_follow_up, defined_values
+from decursus.cohort.discharges import discharge_column, starts_at_discharge
 from decursus.cohort.points import Points
 from decursus.cohort.reading.clock import HOUR, span
 from decursus.cohort.reading.sources import Sources, SubjectValues
@@ -15,10 +16,11 @@ from decursus.columns.flow import Flow
 from decursus.columns.outcomes import OutcomeValue, risk_causes
 from decursus.errors import InputError
 from decursus.follow_up import CENSORED, COMPETING, EVENT, UNKNOWN, FollowUp
-from decursus.notices import notice
+from decursus.notices import notice, notice_or_warn
 from decursus.study.schema import RiskOutcome
 from decursus.tables.factorizing import encoded
 
+_NO_OUTCOME, _NO_TIME = "No outcome recorded", "No outcome time"
 _MOST_DROPPED = 0.05  # leaving out more than this share, of one outcome only, would bias every risk
 
 
@@ -73,13 +75,17 @@ def label_points(sources: Sources, points: Points, flow: Flow) -> Labelled:
     never_at_risk = sources.defined_ends.never_at_risk if sources.defined_ends else {}
     for reason, applies in {
         **{reason: subjects[points.subjects] for reason, subjects in never_at_risk.items()},
-        "No outcome recorded": cause == UNKNOWN,
+        _NO_OUTCOME: cause == UNKNOWN,
         "Outcome at or before the prediction time": exits <= recorded.entry,
-        "No outcome time": untimed_events | untimed_censored,
+        _NO_TIME: untimed_events | untimed_censored,
     }.items():
         flow.remove(reason, own := applies & ~left_out)
         if own.any():
-            notice(f"{own.sum():,} of {len(own):,} predictions have no label: {reason.lower()}.")
+            text = f"{own.sum():,} of {len(own):,} predictions have no label: {reason.lower()}."
+            if reason in (_NO_OUTCOME, _NO_TIME):
+                notice_or_warn(text, own.sum(), len(own))
+            else:  # no fault of the data
+                notice(text)
         left_out |= applies
     return Labelled(recorded, FollowUp(recorded.entry, exits, cause).without(left_out), horizons, values)
 
@@ -116,7 +122,11 @@ def _from_columns(sources: Sources, outcome: RiskOutcome) -> tuple[FollowUp, lis
             )
     else:
         exits = sources.clock.elapsed(time.as_times(), np.arange(len(causes))) / HOUR
-        if sources.schedule and sources.schedule.is_at_start and not sources.tables:
+        if (
+            sources.schedule
+            and sources.schedule.is_at_start
+            and not starts_at_discharge(sources.study, discharge_column(sources))
+        ):
             exits = _after_the_start(exits, time)
         undated = int((np.isnan(exits) & (causes == EVENT)).sum())
         if undated and not (outcome.within or outcome.is_defined):

@@ -46,7 +46,7 @@ def spellings_among(value: str, levels: Collection[str]) -> set[str]:
     >>> spellings_among("f", {"y", "n"}), spellings_among("f", {"f", "h", "n"})
     ({'n'}, {'f'})
     """
-    found = {value, *code_spellings(value)}.intersection(levels)
+    found = {one for one in (value, *code_spellings(value)) if one in levels}
     if not any(len(one) == 1 and one.isalpha() and one != value for one in found):
         return found
     letters = {one for one in levels if len(one) == 1 and one.isalpha()}
