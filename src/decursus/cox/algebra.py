@@ -24,7 +24,7 @@ class ChiSquare(NamedTuple):
 
 def chi_square(values: Floats, variance: Floats, floors: Floats) -> ChiSquare:
     """Tests whether `values` are all zero. One that those before it fix, by `floors`, is left out."""
-    statistics, kept = score_tests(np.ascontiguousarray(variance), values, floors, np.array([len(floors)]))
+    statistics, kept = score_tests(variance, values, floors, np.array([len(floors)]))
     return ChiSquare.of(statistics[0], kept.sum())
 
 
@@ -43,7 +43,9 @@ def invert(information: Floats, among: Flags | None = None) -> Floats:
         axes /= scale[:, None]
         return axes / np.maximum(sizes, 1e-12) @ axes.T
     lower = lapack.dpotri(factor, lower=True)[0]
-    return lower + np.tril(lower, -1).T
+    inverse = lower + lower.T
+    inverse.flat[:: len(lower) + 1] /= 2
+    return inverse
 
 
 def bordered(inverse: Floats, shared: Floats, corner: Floats, among: Flags) -> Floats:
@@ -69,23 +71,36 @@ def rounding_floors(information: Floats, sizes: Floats) -> Floats:
 def independent(information: Floats, floors: Floats) -> Flags:
     """Which terms add something to those before them."""
     ends = np.array([len(floors)])
-    return score_tests(np.ascontiguousarray(information), np.zeros(len(floors)), floors, ends)[1]
+    return score_tests(information, np.zeros(len(floors)), floors, ends)[1]
 
 
-@njit(cache=True, nogil=True, fastmath=True)
 def score_tests(information: Floats, score: Floats, floors: Floats, ends: Ints) -> tuple[Floats, Flags]:
     """The score test U' I⁻¹ U of each group of neighbouring terms, and which terms are not redundant.
 
-    Group g stops before term `ends[g]`. This is Cholesky's method, skipping a term whose pivot is not above
-    its floor.
+    Group g stops before term `ends[g]`.
     """
-    statistics, kept = np.zeros(len(ends)), np.zeros(len(score), dtype=np.bool_)
+    statistics, kept = np.zeros(len(ends)), np.zeros(len(score), dtype=bool)
+    factor = np.empty((np.diff(ends, prepend=0).max(initial=0) + 1,) * 2)
+    _cholesky(np.ascontiguousarray(information), score, floors, ends, factor, statistics, kept)
+    return statistics, kept
+
+
+@njit(cache=True, nogil=True, _nrt=False, fastmath=True, unroll=False, error_model="numpy")
+def _cholesky(
+    information: Floats,
+    score: Floats,
+    floors: Floats,
+    ends: Ints,
+    factor: Floats,
+    statistics: Floats,
+    kept: Flags,
+) -> None:
+    """It skips a term whose pivot is not above its floor. The score is a last line of each group's matrix."""
     first = 0
     for run in range(len(ends)):
         width = ends[run] - first
-        factor = np.zeros((width + 1, width))
         for i in range(width + 1):
-            for j in range(min(i + 1, width)):
+            for j in range(i + (i < width)):
                 rest = information[first + i, first + j] if i < width else score[first + j]
                 for k in range(j):
                     rest -= factor[i, k] * factor[j, k]
@@ -93,7 +108,8 @@ def score_tests(information: Floats, score: Floats, floors: Floats, ends: Ints) 
                     factor[i, j] = rest / factor[j, j]
                 elif j == i and rest > floors[first + i]:
                     factor[i, i], kept[first + i] = np.sqrt(rest), True
-        for j in range(width):
-            statistics[run] += factor[width, j] ** 2
+                else:
+                    factor[i, j] = 0.0
+                if i == width:
+                    statistics[run] += factor[i, j] * factor[i, j]
         first = ends[run]
-    return statistics, kept

@@ -26,7 +26,8 @@ class Concordance:
     def __call__(self, weights: Floats | Ints | None = None) -> float:
         """A pair weighs the product of its rows' weights, so counts give a bootstrap sample's figure."""
         ordered = np.ones(len(self._time)) if weights is None else np.asarray(weights, float)[self._order]
-        right, pairs = _count_pairs(self._time, self._event, self._ranks, ordered, self._distinct)
+        tree, at_rank = np.zeros((2, self._distinct + 1))
+        right, pairs = _count_pairs(self._time, self._event, self._ranks, ordered, tree, at_rank)
         return right / pairs if pairs else float("nan")
 
 
@@ -50,16 +51,15 @@ def concordance(
     return twinned(np.append(weights, -weights))
 
 
-@njit(cache=True, nogil=True)
+@njit(cache=True, nogil=True, _nrt=False, vectorise=False, unroll=False)
 def _count_pairs(
-    time: Floats, event: Flags, ranks: Ints, weights: Floats, distinct: int
+    time: Floats, event: Flags, ranks: Ints, weights: Floats, tree: Floats, at_rank: Floats
 ) -> tuple[float, float]:
     """The weight of the pairs in the right order, and of all pairs whose order is known.
 
     Rows come longest first. A Fenwick tree holds the weight, by predicted rank, of the rows that outlast the
     current one.
     """
-    tree, at_rank = np.zeros(distinct + 1), np.zeros(distinct + 1)
     longer = right = pairs = 0.0
     entered = 0
     for row in range(len(time)):
@@ -69,7 +69,7 @@ def _count_pairs(
             node, weight = ranks[entered], weights[entered]
             at_rank[node] += weight
             longer += weight
-            while weight != 0 and node <= distinct:
+            while weight != 0 and node < len(tree):
                 tree[node] += weight
                 node += node & -node
             entered += 1

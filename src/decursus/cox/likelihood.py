@@ -83,13 +83,15 @@ class Likelihood:
 def batches(groups: Ints, count: int) -> Iterator[tuple[int, Ints]]:
     """Each batch's first group and its rows, for the groups below `count`."""
     rows = np.flatnonzero(groups < count)
+    if 0 < count <= BATCH:
+        return iter([(0, rows)])
     numbers = (groups[rows] // BATCH).astype(np.uint16)
     firsts = range(0, count, BATCH)
     ends = np.bincount(numbers, minlength=len(firsts)).cumsum()
     return zip(firsts, np.split(rows[np.argsort(numbers, kind="stable")], ends), strict=False)
 
 
-@njit(cache=True, nogil=True)
+@njit(cache=True, nogil=True, _nrt=False, unroll=False)
 def accumulate(lines: Floats, carry: Floats) -> None:
     """Running totals, in place, in which the total so far is multiplied by `carry` at each line."""
     for k in range(1, lines.shape[0]):

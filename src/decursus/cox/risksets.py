@@ -118,19 +118,23 @@ class RiskSets:
         return all(np.array_equal(getattr(self, part), getattr(other, part)) for part in parts)
 
     def at(self, predictor: Floats) -> Risks:
-        shift, carry, risk, linear = _rescale(predictor, self.joins, self._fresh, self.observed)
+        size = self.count + 1
+        shift, carry, risk = np.full(size, -np.inf), np.zeros(size), np.empty(len(predictor))
+        linear = _rescale(predictor, self.joins, self._fresh, self.observed, shift, carry, risk)
         np.exp(risk, out=risk)
         risk *= self.weights
-        leaving = np.exp(predictor[self.leavers] - shift[self.leaves]) * self.weights[self.leavers]
-        logs, efron = _efron(
-            risk, self.joins, self.event, leaving, self.leaves, carry, self.tied, self.event_weight
-        )
+        change, efron, leaving = np.zeros((size, 2)), np.zeros((size, 5)), np.zeros(0)
+        if len(self.leavers):
+            leaving = np.exp(predictor[self.leavers] - shift[self.leaves]) * self.weights[self.leavers]
+            change[:, 0] = -np.bincount(self.leaves, leaving, size)
+        logs = _efron(risk, self.joins, self.event, carry, self.tied, self.event_weight, change, efron)
         return Risks(linear - logs, risk, leaving, shift, carry, efron)
 
     def expected(self, risks: Risks, by_time: Floats | None = None) -> Floats:
         """Each row's expected number of events, with each set's share multiplied by `by_time`."""
         by_time = np.ones(self.count + 1) if by_time is None else by_time
-        expected, hazard = _expected(risks.risk, self.joins, self.event, risks.carry, risks.efron, by_time)
+        expected, hazard = np.empty(len(risks.risk)), np.zeros(self.count + 1)
+        _expected(risks.risk, self.joins, self.event, risks.carry, risks.efron, by_time, hazard, expected)
         if len(self.leavers):
             left = risks.leaving_risk * hazard[self.leaves]
             expected[self.leavers] = np.maximum(expected[self.leavers] - left, 0)
@@ -166,11 +170,17 @@ def ranked(time: Floats, cause: Ints | Flags, start: Floats | None = None) -> tu
     return times, FollowUp(entries, ranks[: len(time)] + 1.0, cause.astype(np.int64))
 
 
-@njit(cache=True, nogil=True)
+@njit(cache=True, nogil=True, _nrt=False, vectorise=False, unroll=False)
 def _rescale(
-    predictor: Floats, joins: Ints, fresh: Flags, observed: Floats
-) -> tuple[Floats, Floats, Floats, float]:
-    shift, carry = np.full(len(fresh), -np.inf), np.zeros(len(fresh))
+    predictor: Floats,
+    joins: Ints,
+    fresh: Flags,
+    observed: Floats,
+    shift: Floats,
+    carry: Floats,
+    relative: Floats,
+) -> float:
+    """Fills the last three, and gives the events' sum of `relative`: each predictor less its set's shift."""
     for row in range(len(joins)):
         if predictor[row] > shift[joins[row]]:
             shift[joins[row]] = predictor[row]
@@ -181,30 +191,28 @@ def _rescale(
             carry[k] = np.exp(shift[k - 1] - shift[k])
         else:
             shift[k], carry[k] = shift[k - 1], 1.0
-    relative, linear = np.empty(len(joins)), 0.0
+    linear = 0.0
     for row in range(len(joins)):
         relative[row] = predictor[row] - shift[joins[row]]
         linear += observed[row] * relative[row]
-    return shift, carry, relative, linear
+    return linear
 
 
-@njit(cache=True, nogil=True, fastmath={"reassoc", "contract", "arcp"}, error_model="numpy")
+@njit(cache=True, nogil=True, _nrt=False, fastmath={"reassoc", "contract", "arcp"}, error_model="numpy")
 def _efron(
     risk: Floats,
     joins: Ints,
     event: Flags,
-    leaving: Floats,
-    leaves: Ints,
     carry: Floats,
     tied: Ints,
     event_weight: Floats,
-) -> tuple[float, Floats]:
-    change, efron = np.zeros((len(carry), 2)), np.zeros((len(carry), 5))
+    change: Floats,
+    efron: Floats,
+) -> float:
+    """Fills `efron`, and gives the sum of its logs. `change` starts as minus the risk that leaves."""
     for row in range(len(risk)):
         change[joins[row], 0] += risk[row]
         change[joins[row], 1] += risk[row] * event[row]
-    for row in range(len(leaves)):
-        change[leaves[row], 0] -= leaving[row]
     at_risk = logs = 0.0
     for k in range(len(carry) - 1):
         at_risk = at_risk * carry[k] + change[k, 0]
@@ -214,7 +222,7 @@ def _efron(
         s0, s1, s2, s3, s4 = 1.0, 0.0, 1.0, 0.0, 0.0
         for batch in range(1, count, 32):
             product = 1.0  # logarithms are slow, and a product of 32 such factors cannot underflow
-            for tie in range(batch, min(batch + 32, count)):
+            for tie in range(batch, batch + 32 if batch + 32 < count else count):
                 fraction = tie / count
                 left = 1 - fraction * share
                 product *= left
@@ -228,17 +236,22 @@ def _efron(
         once, twice = mean / at_risk, mean / at_risk**2
         efron[k, 0], efron[k, 1] = once * s0, once * s1
         efron[k, 2], efron[k, 3], efron[k, 4] = twice * s2, twice * s3, twice * s4
-    return logs, efron
+    return logs
 
 
-@njit(cache=True, nogil=True)
+@njit(cache=True, nogil=True, _nrt=False, vectorise=False, unroll=False)
 def _expected(
-    risk: Floats, joins: Ints, event: Flags, carry: Floats, efron: Floats, by_time: Floats
-) -> tuple[Floats, Floats]:
-    hazard, expected = np.zeros(len(carry)), np.empty(len(risk))
+    risk: Floats,
+    joins: Ints,
+    event: Flags,
+    carry: Floats,
+    efron: Floats,
+    by_time: Floats,
+    hazard: Floats,
+    expected: Floats,
+) -> None:
     for k in range(len(carry) - 2, -1, -1):
         hazard[k] = by_time[k] * efron[k, 0] + carry[k + 1] * hazard[k + 1]
     for row in range(len(risk)):
         k = joins[row]
         expected[row] = risk[row] * (hazard[k] - event[row] * by_time[k] * efron[k, 1])
-    return expected, hazard

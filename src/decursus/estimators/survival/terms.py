@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import reduce
+from functools import cached_property, reduce
 from itertools import product
 from math import prod
 from typing import Any
@@ -49,8 +49,9 @@ class Factor:
 
     def numbers(self, value: Any) -> Floats:
         """By term and row."""
-        lines = [value] if np.ndim(value) == 1 else value.T
-        return np.array([numbers_of(self.name, line) for line in lines])
+        if len(value.shape) == 1:
+            return numbers_of(self.name, value)[None]
+        return np.array([numbers_of(self.name, line) for line in value.T])
 
     def dummies(self, with_reference: bool) -> Floats:
         """By term and level, with a last level for those not seen in training: the average of the others."""
@@ -97,11 +98,11 @@ class Effect:
             self.factors[0].name if len(self.factors) == 1 else ":".join(each.name for each in self.factors)
         )
 
-    @property
+    @cached_property
     def parts(self) -> list[list[str]]:
         return [each.labels(whole) for each, whole in zip(self.factors, self.with_reference, strict=True)]
 
-    @property
+    @cached_property
     def width(self) -> int:
         return prod(map(len, self.parts))
 
@@ -142,7 +143,10 @@ class Terms:
             terms.effects.append(Effect([factors[source] for source in sources], whole))
         terms._check_width(list(factors.values()))
         blocks = [_block(effect, read) for effect in terms.effects]
-        return terms, Design.of(list(_packed(blocks)) if pack else blocks, table.rows)
+        design = Design.of(list(_packed(blocks)) if pack else blocks, table.rows)
+        centres = [each.centres for each, block in zip(terms.effects, blocks, strict=True) if block.numbers]
+        np.subtract(design.values, np.hstack([[], *centres])[:, None], out=design.values)
+        return terms, design
 
     @property
     def names(self) -> list[str]:
@@ -188,8 +192,7 @@ def _block(effect: Effect, read: dict[Factor, Array]) -> Block:
     values = effect.values(read)
     # Centred on a sample's median, which one huge outlier cannot move.
     sample = np.sort(values[:, :: max(1, values.shape[1] // 100)])
-    effect.centres = centres = sample[:, sample.shape[1] // 2]
-    values -= centres[:, None]
+    effect.centres = sample[:, sample.shape[1] // 2]
     return Block(values=values)
 
 
@@ -197,7 +200,7 @@ def _packed(blocks: list[Block]) -> Iterator[Block]:
     codes, levels = None, 0
     for block in blocks:
         flags = block.codes if block.codes is not None and block.codes.dtype == np.uint8 else None
-        if codes is not None and flags is not None and levels < 255 and not (codes * flags).any():
+        if codes is not None and flags is not None and levels < 255 and not (codes * flags).max():
             codes, levels = codes + flags * (levels + 1), levels + 1
             continue
         if codes is not None:
