@@ -32,7 +32,7 @@ print(courses.FIRST_DAY + datetime.timedelta(110), admissions.EXPORTED, sep="\\n
 """
 TORCH = [sys.executable, "-c", "import torch"]
 DECURSUS = [sys.executable, "-m", "decursus"]
-COMPARED = {"risk": "trees,logistic", "stay": "fsopa,cox", "course": "trees,logistic"}
+COMPARED = {"risk": "trees,logistic", "stay": "tuned,cox", "course": "trees,logistic"}
 
 
 def commands(task, folder, now):

@@ -14,10 +14,13 @@ SOURCES = {
     "__init__": "",
     "sizes": "OFFSET = 1",
     "helpers": """
+import numpy as np
 from decursus.running.compiling import njit
 @njit(no_cpython_wrapper=True)
 def scaled(x):
-    return 2 * x
+    if x < 0:
+        raise ValueError("negative", x)
+    return 2 * x + np.iscomplexobj(x)
 """,
     "kernels": """
 from decursus.running.compiling import njit
@@ -32,6 +35,10 @@ CALL = """
 import logging, sys
 logging.basicConfig(stream=sys.stdout, level="INFO")
 from toy.kernels import kernel
+try:
+    kernel(-2)
+except ValueError as error:
+    assert error.args == ("negative", -2)
 print(kernel(10), "numba.np.linalg" in sys.modules)
 """
 

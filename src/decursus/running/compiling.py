@@ -70,15 +70,15 @@ class _Library(JITCodeLibrary):
         passes.run(self._final_module, builder)
 
     def _keep_for_callers(self) -> None:
-        """Callers link the whole helper. What is emitted is only the variable that numba sets afterwards."""
+        """Callers link the whole helper, and drop what they do not use. All that is emitted now is its
+        environment, a variable that numba goes on to set."""
         self._shared_module = whole = self._final_module
-        for function in whole.functions:
-            if not function.is_declaration and function.linkage == llvm.Linkage.external:
-                function.linkage = "linkonce_odr"
-        names = [variable.name for variable in whole.global_variables if "NumbaEnv" in variable.name]
-        self._final_module = llvm.parse_assembly(
-            "".join(f'@"{name}" = common global i8* null\n' for name in names)
-        )
+        environments = [variable for variable in whole.global_variables if "NumbaEnv" in variable.name]
+        for part in (*whole.functions, *environments):
+            if not part.is_declaration and part.linkage in (llvm.Linkage.external, llvm.Linkage.common):
+                part.linkage = "linkonce_odr"
+        lines = [f'@"{variable.name}" = common global i8* null' for variable in environments]
+        self._final_module = llvm.parse_assembly("\n".join(lines))
 
 
 class _Compiling(event.Listener):
