@@ -9,6 +9,7 @@ import pytest
 
 import decursus as dc
 from decursus.report.stay.effects import contrasts
+from decursus.stay.explain.inseparable import Inseparable
 
 MEAN_DAYS = {"north": 4.0, "south": 6.0, "east": 4.0}
 
@@ -61,6 +62,21 @@ def test_columns_that_go_together_are_said_to(run):
         ["east", "ect"],
     )
     assert "cannot be told apart" in " ".join(run.report.summary.parts["What drives it"])
+
+
+def test_a_patients_page_says_so_too(run):
+    def top(site, procedure):
+        one = pl.DataFrame({"site": [site], "procedure": [procedure], "age": [60.0]})
+        return run.explain(1, admissions=one).html.partition("</header>")[0]
+
+    assert "cannot be told apart" in top("east", "ect")
+    assert "cannot be told apart" not in top("south", "drugs")
+
+
+def test_a_flag_for_a_filled_column_of_many_rare_values_cannot_be_told_from_it():
+    codes = pl.Series("code", [None] * 100 + [f"C{number // 2}" for number in range(100)])
+    columns = pl.DataFrame([codes, codes.is_null().cast(str).alias("flag"), pl.Series("id", map(str, range(200)))])
+    assert Inseparable(columns, ["flag"]).from_levels("flag", "true", "false") == ["code"]
 
 
 def test_the_intervals_of_such_columns_allow_that_either_has_the_whole_effect(run):

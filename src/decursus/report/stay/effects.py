@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from decursus.encoding.cells import MISSING
 from decursus.evaluation.results import Estimate
 from decursus.report.charts.chart import BLUE, ORANGE, Chart, Spec
 from decursus.report.charts.marks import guide, keyed, number, tips, whiskers
@@ -15,8 +16,8 @@ from decursus.stay.results import StayFit
 
 MOST_ROWS, MOST_LEVELS = 30, 4
 LOW_AND_HIGH = (0.1, 0.9)  # the quantiles at which a number is shown
-WIDEST = 3  # times the largest effect; a longer interval is cut at the edge, or it would flatten the rest
-OWN, SHARED = "Its own", "Cannot be told from another column's"
+WIDEST = 1.3  # times the largest effect; a longer interval is cut at the edge, or it would flatten the rest
+OWN, SHARED = "Its own", "May be another column's"
 
 
 class Contrast(NamedTuple):
@@ -56,6 +57,13 @@ def contrasts(effect: Effect) -> list[Contrast]:
 
 def inseparable(effect: Effect) -> list[str]:
     return list(dict.fromkeys(name for point in effect.points for name in point.inseparable_from))
+
+
+def shared_with(results: StayFit, column: str, value: str | None) -> list[str]:
+    """The columns whose effect cannot be told from that of this value."""
+    points = [point for effect in results.effects if effect.column == column for point in effect.points]
+    own = [point for point in points if point.value is not None or point.label == (value or MISSING)]
+    return own[0].inseparable_from if own else []
 
 
 def in_brief(results: StayFit) -> Iterator[str]:
@@ -114,4 +122,6 @@ def chart(results: StayFit) -> Named:
         "A category shows its clearest levels, and a number a low and a high value. Days allow for deaths: "
         "slower discharge can mean a shorter stay where more patients die."
     )
+    if any(max(-row["low"], row["high"]) > reach for row in rows):
+        caption += " The widest intervals are cut at the edge."
     yield "days", Chart("Each column's effect in days", caption, drawing)

@@ -11,8 +11,9 @@ from decursus.report.charts.chart import Chart
 from decursus.report.explanation import Explanation
 from decursus.report.shell import render
 from decursus.report.stay import patient_charts
+from decursus.report.stay.effects import shared_with
 from decursus.report.words.numbers import listed, signed, tenths
-from decursus.stay.results import StayResults
+from decursus.stay.results import StayFit, StayResults
 
 _CURVE_ENDS = 0.02  # the chance of being still in; a long tail would squeeze the days that matter
 
@@ -24,6 +25,19 @@ class StayExplanation(Explanation):
     curve: pl.DataFrame  # days, still_in, discharged, died, typical_still_in
     effects: pl.DataFrame  # column, value, days, usual; largest effect first
     time: datetime | float | None = None  # of the prediction, for a stay under way
+
+    @property
+    def cautions(self) -> list[str]:
+        fit = self.run if isinstance(self.run, StayFit) else None
+        return self.warnings + [
+            f"The effect of {column} cannot be told apart from that of {listed(twins, 3)}."
+            for column, value in self._largest(self.effects)["column", "value"].rows()
+            if fit and (twins := shared_with(fit, column, value))
+        ]
+
+    @staticmethod
+    def _largest(effects: pl.DataFrame) -> pl.DataFrame:
+        return effects.filter(pl.col("days").abs() >= 0.05, pl.col("usual").is_not_null()).head(3)
 
     @cached_property
     def charts(self) -> dict[str, Chart]:
@@ -47,6 +61,6 @@ class StayExplanation(Explanation):
                 f"After {tenths(self.days['days_so_far'])} days, {tenths(self.days['remaining_days'])} more "
                 f"are expected. {text.removesuffix('.')} that has lasted as long."
             )
-        moving = self.shown.effects.filter(pl.col("days").abs() >= 0.05, pl.col("usual").is_not_null())
-        largest = [f"{line['column']} ({signed(line['days'], 1)})" for line in moving.head(3).to_dicts()]
+        moving = self._largest(self.shown.effects)
+        largest = [f"{line['column']} ({signed(line['days'], 1)})" for line in moving.to_dicts()]
         return f"{text} The largest effects, in days: {listed(largest)}." if largest else text

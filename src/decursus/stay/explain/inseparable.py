@@ -40,9 +40,10 @@ class Inseparable:
         centred, found = values[rows] - values[rows].mean(), []
         for other in self._names:
             groups = self._groups(other)[rows]
-            sizes, sums = np.bincount(groups), np.bincount(groups, centred)
-            large = sizes >= MIN_PATIENTS // 2  # a group of one would explain anything
-            if other != name and (sums[large] ** 2 / sizes[large]).sum() >= _EXPLAINED * (centred @ centred):
+            is_large = np.bincount(groups) >= MIN_PATIENTS // 2  # a group of one would explain anything
+            groups = np.where(is_large[groups], groups + 1, 0)
+            sizes, sums = np.bincount(groups).clip(min=1), np.bincount(groups, centred)
+            if other != name and (sums**2 / sizes).sum() >= _EXPLAINED * (centred @ centred):
                 found.append(other)
         return found
 
