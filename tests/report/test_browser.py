@@ -1,18 +1,17 @@
 import shutil
 from contextlib import contextmanager
+from itertools import combinations
 from xml.etree import ElementTree
 
 import pytest
 from awkward import LEVEL, NAME, QUOTED
+from in_browsers import ALL_DRAWN, PAGES, PHONE, SMALLEST_TEXT
 from playwright.sync_api import sync_playwright
 
-PAGES = [f"{task} {kind}" for task in ("risk", "stay") for kind in ("report", "validation", "patient")]
+import decursus as dc
+from decursus.simulate.measurements import hospital
+
 POINTED_AT = {"risk report": "importance", "stay patient": "effects"}
-ALL_DRAWN = "() => !document.querySelector('figure:not([data-drawn])')"
-PHONE = {"width": 390, "height": 800}
-SMALLEST_TEXT = """() => Math.min(...[...document.querySelectorAll('svg text')]
-    .filter(t => t.getScreenCTM()).map(
-    t => parseFloat(getComputedStyle(t).fontSize) * Math.hypot(t.getScreenCTM().a, t.getScreenCTM().b)))"""
 
 
 @pytest.fixture(scope="module")
@@ -92,6 +91,20 @@ def test_a_phone_shows_text_at_its_full_size(browser, pages, name, tmp_path):
             "all => all.filter(d => d.scrollWidth > d.clientWidth).map(d => d.parentNode.dataset.chart)",
         )
         assert all(chart.startswith(("phylograms", "attention")) for chart in scrolling), scrolling
+
+
+def test_alert_labels_keep_apart_on_a_phone(browser, tmp_path):
+    study = hospital(700).study(model={"name": "logistic"}, prediction={"at": "every 12 hours"})
+    run = dc.fit(study | {"validation": {"test": 0.5}, "alerts": {"threshold": 0.1}}, jobs=1)
+    with opened(browser, run.report.html, tmp_path, viewport=PHONE) as page:
+        page.wait_for_function(ALL_DRAWN)
+        labels = page.locator("[data-chart=alerts] .role-mark text")
+        assert "10%" in labels.all_text_contents() and labels.count() > 2
+        for one, other in combinations([label.bounding_box() for label in labels.all()], 2):
+            assert any(
+                one[at] + one[size] <= other[at] or other[at] + other[size] <= one[at]
+                for at, size in (("x", "width"), ("y", "height"))
+            )
 
 
 def test_a_contents_link_moves_the_focus_and_back_returns(browser, pages, tmp_path):

@@ -75,7 +75,9 @@ def test_a_patients_page_says_so_too(run):
 
 def test_a_flag_for_a_filled_column_of_many_rare_values_cannot_be_told_from_it():
     codes = pl.Series("code", [None] * 100 + [f"C{number // 2}" for number in range(100)])
-    columns = pl.DataFrame([codes, codes.is_null().cast(str).alias("flag"), pl.Series("id", map(str, range(200)))])
+    columns = pl.DataFrame(
+        [codes, codes.is_null().cast(str).alias("flag"), pl.Series("id", map(str, range(200)))]
+    )
     assert Inseparable(columns, ["flag"]).from_levels("flag", "true", "false") == ["code"]
 
 

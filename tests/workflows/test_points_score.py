@@ -3,6 +3,8 @@
 import json
 import operator
 import re
+import tomllib
+from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -192,3 +194,11 @@ def test_no_cut_off_singles_out_a_few_patients(tmp_path):
     for item in card_in(run.folder)["items"]:
         assert 10 <= sum(holds(item, [value]) for value in table[item["column"]]) <= len(table) - 10
         assert not isinstance(item.get("value"), float) or item["value"] == round(item["value"], 2)
+
+
+def test_earlier_visits_without_the_event_do_not_thin_the_card(public_data):
+    """Each patient has about six visits, but few of them fall in the year before a death."""
+    keys = tomllib.loads((Path(__file__).parents[2] / "examples/pbcseq.toml").read_text("utf-8"))
+    keys["measurements"]["path"] = public_data / "pbcseq.csv"
+    run = dc.fit(keys | {"model": {"name": "score"}, "validation": {"folds": 3}}, jobs=1)
+    assert len(run.record.card.items) > 3 and run.metrics["auprc"]["value"] > 0.5

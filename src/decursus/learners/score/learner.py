@@ -45,7 +45,7 @@ class PointsScore(Learner):
         chosen = choose_points(
             np.array([one.holds(table) for one in offered]),
             labels[searched],
-            weights[searched] / weights[searched].mean() / _repeats(patients[searched]),
+            weights[searched] / weights[searched].mean() / _repeats(patients[searched], labels[searched]),
             lesson.settings.max_items,
         )
         conditions = [offered[item] for item in chosen.items]
@@ -55,7 +55,7 @@ class PointsScore(Learner):
         # This shrinks the slope by about freedom / chi-squared, as van Houwelingen and le Cessie advise.
         ridge = _FREEDOM_OF_AN_ITEM * len(conditions) / max(chosen.log_odds, 1e-3) ** 2
         places, trials = totals.clip(lowest, highest) - lowest, lesson.trials(cohort, rows)
-        logits = [_hazards(places, own, ridge, _repeats(patients)) for own in trials.by_cause()]
+        logits = [_hazards(places, own, ridge, _repeats(patients, labels)) for own in trials.by_cause()]
         plain = {"conditions": [list(one) for one in conditions], "lowest": lowest}
         return plain, {"points": chosen.points, "logits": np.stack(logits, -1)}
 
@@ -77,9 +77,10 @@ def _totals(conditions: list[Condition], points: Ints, cohort: Cohort, rows: Int
     return np.concatenate([points @ np.array([one.holds(table) for one in conditions]) for table in tables])
 
 
-def _repeats(patients: Ints) -> float:
-    """A patient's rows say much the same, so together they count as one."""
-    return len(patients) / count_patients(patients)
+def _repeats(patients: Ints, labels: Flags) -> float:
+    """The rarer outcome holds most of the evidence, and a patient's rows with it count as one."""
+    rarer = min(patients[labels], patients[~labels], key=len)
+    return len(rarer) / count_patients(rarer) if len(rarer) else 1.0
 
 
 def _searched(cohort: Cohort, labels: Flags, is_known: Flags, seed: int) -> Ints:

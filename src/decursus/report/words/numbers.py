@@ -85,7 +85,7 @@ def unit_for(longest_hours: float, time_unit: str | None) -> tuple[str, float]:
 
 def span(hours: float, time_unit: str | None) -> str:
     unit, hours_in_unit = unit_for(abs(hours), time_unit)
-    return f"{fixed(hours / hours_in_unit, 1 if abs(hours) < 10 * hours_in_unit else 0)} {unit}"
+    return f"{fixed(hours / hours_in_unit, 1 if 0 < abs(hours) < 10 * hours_in_unit else 0)} {unit}"
 
 
 def duration(days: float) -> str:

@@ -141,6 +141,8 @@ class BesideUsual:
                 for one in self._extremes[1:, row, place]
                 if is_outside(one, *_far_ends(trained)) and (not is_unusual or np.sign(one - usual) == side)
             ]
+            if not earlier and text == written(usual):  # only earlier values can have had an effect
+                earlier = [one for one in self._extremes[1:, row, place] if written(one) != text]
             if earlier:
                 text = f"{' to '.join(map(written, earlier))}, then {text}"
         return Wording(VALUE, text, None if np.isnan(usual) else written(usual))
