@@ -30,7 +30,7 @@ def quick_effects(
     scores, effects = score(tables), np.zeros(differs.shape)
     for number in np.flatnonzero(differs.any(0)).tolist():
         touched = np.flatnonzero(differs[:, number])
-        swapped = [table[touched] for table in tables]
+        swapped = [table.T.take(touched, 1).T for table in tables]
         for table, theirs, owner in zip(swapped, others, owners, strict=True):
             columns = np.flatnonzero(np.isin(owner, inputs[number]))
             table[:, columns] = theirs[np.ix_(touched, columns)]

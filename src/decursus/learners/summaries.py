@@ -27,7 +27,7 @@ _NEEDS_A_PASS = np.array([*(name not in _RUNNING for name in STATISTICS), False]
 _WITH_NO_RECORD = np.array([0, *[np.nan] * (len(STATISTICS) - 1), 1], np.float32)
 
 
-@njit(no_cpython_wrapper=True, error_model="numpy")
+@njit(_nrt=False, no_cpython_wrapper=True, error_model="numpy")
 def _by_age(values: Floats, times: Floats, now: float) -> tuple[float, ...]:
     """The faded, early, recent and late means; the recent lowest and highest; and the recent count."""
     history = max(now - min(times[0], 0.0), 1e-9)
@@ -49,7 +49,7 @@ def _by_age(values: Floats, times: Floats, now: float) -> tuple[float, ...]:
     return faded / fading, early, recent, late / late_count, lowest, highest, recent_count
 
 
-@njit(no_cpython_wrapper=True)
+@njit(_nrt=False, no_cpython_wrapper=True)
 def _sort(numbers: Floats, known: int) -> None:
     """Shell's sort, where the first `known` are in order already. For a few more it is an insertion sort."""
     gap = 1
@@ -65,10 +65,10 @@ def _sort(numbers: Floats, known: int) -> None:
         gap //= 3
 
 
-@njit(no_cpython_wrapper=True, error_model="numpy")
+@njit(_nrt=False, no_cpython_wrapper=True, error_model="numpy")
 def _describe(
     values: Floats, times: Floats, moments: Floats, wanted: Ints, passes: bool, ordered: Floats,
-    found: Floats, out: Floats,
+    found: Floats, out: Floats, row_step: int, step: int,
 ) -> None:  # fmt: skip
     """One series at ascending moments. Sums start from its first record, which keeps them precise."""
     seen = changed = 0
@@ -89,7 +89,7 @@ def _describe(
             seen += 1
         if not seen:
             for place in range(len(wanted)):
-                out[row, place] = _WITH_NO_RECORD[wanted[place]]
+                out[np.uintp(row * row_step + place * step)] = _WITH_NO_RECORD[np.uintp(wanted[place])]
             continue
         if passes:
             _sort(ordered[:seen], known)
@@ -110,20 +110,24 @@ def _describe(
         for place in range(UNMEASURED + 1):
             found[place] = statistics[place]
         for place in range(len(wanted)):
-            out[row, place] = found[np.uintp(wanted[place])]
+            out[np.uintp(row * row_step + place * step)] = found[np.uintp(wanted[place])]
 
 
-@njit(cache=True, nogil=True, vectorise=False)
+@njit(_nrt=False, cache=True, nogil=True, vectorise=False)
 def _summarise(
     values: Floats, times: Floats, offsets: Ints, series: Ints, starts: Ints, moments: Floats, wanted: Ints,
-    passes: bool, ordered: Floats, found: Floats, table: Floats,
+    passes: bool, ordered: Floats, found: Floats, cells: Floats, row_step: int, step: int,
 ) -> None:  # fmt: skip
+    """The table comes flat, with its steps, so that one kernel serves both orders."""
     for subject in range(len(series)):
         rows = slice(starts[subject], starts[subject + 1])
         for variable in range(series.shape[1]):
             records = slice(offsets[series[subject, variable]], offsets[series[subject, variable] + 1])
-            out = table[rows, variable * len(wanted) :]
-            _describe(values[records], times[records], moments[rows], wanted, passes, ordered, found, out)
+            out = cells[starts[subject] * row_step + variable * len(wanted) * step :]
+            _describe(
+                values[records], times[records], moments[rows], wanted, passes, ordered, found, out,
+                row_step, step,
+            )  # fmt: skip
 
 
 def summarise(
@@ -131,7 +135,7 @@ def summarise(
 ) -> Floats:
     """[row, variable, wanted statistic] for ascending rows. With no record, all but the count is NaN.
 
-    Given a float32 `table`, they are a view of its first columns.
+    Given a float32 `table` in either order, they are a view of its first columns.
     """
     width, (subjects, starts) = len(cohort.variables), np.unique(cohort.point_subjects[rows], True)
     table = np.empty((len(rows), width * len(wanted)), np.float32) if table is None else table
@@ -139,7 +143,8 @@ def summarise(
     _summarise(
         *map(read_only, (cohort.values, cohort.times, cohort.offsets)),
         subjects[:, None] * width + np.arange(width), np.append(starts, len(rows)), cohort.point_times[rows],
-        np.array(wanted), _NEEDS_A_PASS[wanted].any(), ordered, np.empty(UNMEASURED + 1, np.float32), table,
+        np.array(wanted), _NEEDS_A_PASS[wanted].any(), ordered, np.empty(UNMEASURED + 1, np.float32),
+        table.ravel("K"), *(stride // table.itemsize for stride in table.strides),
     )  # fmt: skip
     return table[:, : width * len(wanted)].reshape(len(rows), width, len(wanted))
 

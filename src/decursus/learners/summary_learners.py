@@ -65,7 +65,7 @@ class Trees(Teacher):
             len(cohort.variables) * len(STATISTICS),
         )
         as_numbers = baseline[:, _many_levelled(cohort)]  # too, as neighbouring codes and bands are alike
-        table = np.empty((len(rows), width + baseline.shape[1] + 4 + as_numbers.shape[1]), np.float32)
+        table = np.empty((len(rows), width + baseline.shape[1] + 4 + as_numbers.shape[1]), np.float32, "F")
         fresh = freshness(summarise(cohort, rows, table=table))
         others = np.concatenate(
             [baseline, cohort.point_times[rows, None], fresh, as_numbers], 1, out=table[:, width:]
@@ -73,7 +73,7 @@ class Trees(Teacher):
         if not intervals.soon:
             return [table]
         recent = summarise_recent(cohort, rows, float(intervals.ends[intervals.soon - 1]))
-        return [table, np.hstack([recent.reshape(len(rows), -1), others])]
+        return [table, np.asfortranarray(np.hstack([recent.reshape(len(rows), -1), others]))]
 
     @classmethod
     def cross_fit(cls, cohort: Cohort, lesson: Lesson, folds: Sequence[Flags]) -> list[State]:

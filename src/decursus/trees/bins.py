@@ -24,7 +24,7 @@ class Bins(NamedTuple):
 
     @classmethod
     def fitted(cls, table: Floats, categorical: Sequence[int]) -> Self:
-        sample = table[np.random.default_rng(0).permutation(len(table))[:_SAMPLE]].T.copy()
+        sample = table.T.take(np.sort(np.random.default_rng(0).permutation(len(table))[:_SAMPLE]), 1)
         sample.sort()
         known, cuts = (~np.isnan(sample)).sum(1), np.full((len(sample), _BINS), np.inf, np.float32)
         counts, usual = np.ones((2, len(sample)), np.int64)
@@ -37,7 +37,7 @@ class Bins(NamedTuple):
     def cells(self, table: Floats) -> Array:
         """uint8 [column, row]"""
         cells = np.empty(table.shape[::-1], np.uint8)
-        _count_cuts(np.ascontiguousarray(table, np.float32), self.cuts, cells)
+        _count_cuts(np.ascontiguousarray(table.T, np.float32), self.cuts, cells)
         for column, own in self.levels.items():
             is_known = ~np.isnan(table[:, column])
             cells[column, is_known] = own.take(table[is_known, column].astype(int), mode="clip")
@@ -71,15 +71,13 @@ def _place_cuts(ordered: Floats, known: Ints, cuts: Floats, counts: Ints, usual:
         counts[column] = made + 1
 
 
-@njit(cache=True, nogil=True, vectorise=False)
-def _count_cuts(table: Floats, cuts: Floats, cells: Array) -> None:
-    # A few rows at a time, so that turning the table on its side stays within the cache.
-    for first in range(0, len(table), 64):
-        part = table[first : first + 64]
-        for column in range(len(cuts)):
-            own, found = cuts[column], cells[column, first:]
-            for row in range(len(part)):
-                value, below = part[row, column], np.uintp(0)
-                for half in (32, 16, 8, 4, 2, 1):
-                    below += np.uintp(half * (own[below + np.uintp(half - 1)] < value))
-                found[row] = below if value == value else np.uintp(MISSING)
+@njit(cache=True, nogil=True)
+def _count_cuts(columns: Floats, cuts: Floats, cells: Array) -> None:
+    for column in range(len(cuts)):
+        for row in range(cells.shape[1]):
+            value, below = columns[column, row], np.int32(MISSING)
+            if value == value:
+                below = np.int32(0)
+                for cut in range(_BINS):
+                    below = np.int32(below + (cuts[column, cut] < value))
+            cells[column, row] = below

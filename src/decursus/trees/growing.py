@@ -44,7 +44,7 @@ class Scratch(NamedTuple):
         )
 
 
-@njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+@njit(_nrt=False, cache=True, nogil=True, fastmath=True, error_model="numpy")
 def grow(
     cells: Array, questions: Ints, slopes: Floats, rate: float, penalty: float, fewest: int,
     scores: Floats, splits: Ints, values: Floats,
@@ -109,7 +109,7 @@ def grow(
                 scores[order[index(at)]] += values[node]
 
 
-@njit(no_cpython_wrapper=True)
+@njit(_nrt=False, no_cpython_wrapper=True)
 def _answer(cells: Array, questions: Ints, answers: Array) -> None:
     for question in range(questions.shape[1]):
         own, bits = cells[questions[0, question]], answers[question // 8]
@@ -118,7 +118,7 @@ def _answer(cells: Array, questions: Ints, answers: Array) -> None:
             bits[row] = 2 * bits[row] + (np.uint8(own[row] + shift) <= highest)
 
 
-@njit(no_cpython_wrapper=True)
+@njit(_nrt=False, no_cpython_wrapper=True)
 def _add_up(answers: Array, packed: Ints, rows: Ints, tallies: Ints, sums: Ints) -> None:
     """Rows are tallied by their byte of answers. Folding a tally in half then gives one question's sum."""
     for first in range(0, len(answers), 4):
@@ -140,7 +140,7 @@ def _add_up(answers: Array, packed: Ints, rows: Ints, tallies: Ints, sums: Ints)
             tallies[byte, 0] = 0
 
 
-@njit(no_cpython_wrapper=True, fastmath=True, error_model="numpy")
+@njit(_nrt=False, no_cpython_wrapper=True, fastmath=True, error_model="numpy")
 def _best(sums: Ints, node: Ints, penalty: float, fewest: int, gains: Floats) -> int:
     """A side's rows are guessed from its share of the second derivative. `grow` then counts them."""
     total, ridge = node[_TOTAL], np.float32(penalty)
@@ -159,7 +159,7 @@ def _best(sums: Ints, node: Ints, penalty: float, fewest: int, gains: Floats) ->
     return best
 
 
-@njit(no_cpython_wrapper=True)
+@njit(_nrt=False, no_cpython_wrapper=True)
 def _part(answers: Array, bit: int, rows: Ints, training: int, spare: Ints) -> tuple[int, int]:
     """Moves the rows that say yes to the front, in order. Returns how many do, and how many training rows."""
     yeses = trained = 0
