@@ -4,6 +4,7 @@
     python benchmarks/cox.py [--step]
 
 Each Python fit starts from the same pandas frame. R is timed inside R, once it has read the table.
+A second table times formulas, residuals, tests and curves beside lifelines.
 `--step` adds forward selection against R's step(), which takes about a minute.
 """
 
@@ -21,7 +22,7 @@ use_peers()
 
 import numpy as np  # noqa: E402
 import pandas as pd  # noqa: E402
-from lifelines import CoxPHFitter  # noqa: E402
+from lifelines import AalenJohansenFitter, CoxPHFitter, KaplanMeierFitter, statistics  # noqa: E402
 
 import decursus as dc  # noqa: E402
 
@@ -87,6 +88,62 @@ def fits():
         yield name, ours, *(seconds or "not installed" for seconds in peers), *ratios
 
 
+def features():
+    """Times have no ties here, because lifelines' Aalen-Johansen breaks ties at random."""
+    raw = table(3_000, 10, [3] * 3, False)
+    frame = pd.get_dummies(raw, drop_first=True, dtype=float)
+    formula = "bs(x0, df=5) + x1 * c0 + x2 + x3 + c1 + c2"
+    model, peer = dc.CoxPH().fit(frame, "days", "left"), CoxPHFitter().fit(frame, "days", "left")
+    days, left, ends = frame["days"], frame["left"], frame["left"] * (1 + (frame["x9"] > 0))
+    pairs = {
+        "Fit of a formula with a spline and an interaction": (
+            lambda: dc.CoxPH().fit(raw, "days", "left", formula=formula).log_likelihood_,
+            lambda: CoxPHFitter().fit(raw, "days", "left", formula=formula).log_likelihood_,
+        ),
+        "Deviance residuals": (
+            lambda: np.abs(model.residuals("deviance")).sum(),
+            lambda: peer.compute_residuals(frame, "deviance")["deviance"].abs().sum(),
+        ),
+        "Schoenfeld residuals": (
+            lambda: model.residuals("schoenfeld")["x2"].abs().sum(),
+            lambda: peer.compute_residuals(frame, "schoenfeld")["x2"].abs().sum(),
+        ),
+        "dfbeta residuals": (
+            lambda: model.residuals("dfbeta")["x2"].abs().sum(),
+            lambda: peer.compute_residuals(frame, "delta_beta")["x2"].abs().sum(),
+        ),
+        "Proportional-hazards test (lifelines' is an approximation)": (
+            lambda: len(model.proportional_hazards()) > 0,
+            lambda: len(statistics.proportional_hazard_test(peer, frame, time_transform="km").summary) > 0,
+        ),
+        "Curves of 100 rows": (
+            lambda: model.predict_survival(frame[:100])[0, 1000],
+            lambda: peer.predict_survival_function(frame[:100], model.times_).iloc[1000, 0],
+        ),
+        "The same with intervals (lifelines has none)": (
+            lambda: model.survival_curves(frame[:100])["survival"][1000],
+            lambda: peer.predict_survival_function(frame[:100], model.times_).iloc[1000, 0],
+        ),
+        "Kaplan-Meier with intervals": (
+            lambda: dc.KaplanMeier(interval="log-log").fit(days, left).summary()["low"][1000],
+            lambda: KaplanMeierFitter().fit(days, left).confidence_interval_.iloc[1001, 0],
+        ),
+        "Log-rank test of three groups": (
+            lambda: dc.KaplanMeier().fit(raw, "days", "left", by="c0").log_rank_test().p,
+            lambda: statistics.multivariate_logrank_test(days, raw["c0"], left).p_value,
+        ),
+        "Aalen-Johansen with intervals (lifelines' for one cause)": (
+            lambda: dc.AalenJohansen().fit(days, ends).summary()["incidence"][1000],
+            lambda: AalenJohansenFitter().fit(days, ends, 1).cumulative_density_.iloc[1001, 0],
+        ),
+    }
+    for name, (ours, theirs) in pairs.items():
+        # Only a check that both do the same job. The tests hold ours to R.
+        np.testing.assert_allclose(float(ours()), float(theirs()), rtol=0.01, err_msg=name)
+        seconds = best_of(ours, 10, CLOCK), best_of(theirs, 2, CLOCK)
+        yield name, *seconds, seconds[1] / seconds[0]
+
+
 def selection():
     frame, model = table(*SHAPES["8,755 x 60, whole days"]), dc.CoxPH(select="aic")
     ours = best_of(lambda: model.fit(frame, "days", "left"), 5, CLOCK)
@@ -112,6 +169,8 @@ if __name__ == "__main__":
         "best / ours",
     ]
     print_table(header, fits())
+    print()
+    print_table(["3,000 rows (CPU s)", "decursus", "lifelines", "lifelines / ours"], features())
     if with_step:
         print()
         print_table(

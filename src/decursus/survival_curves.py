@@ -60,7 +60,8 @@ def at_risk_and_ending(
     slots = len(times) + 1
     # Summed from the end, so that the few who stay longest are not lost in the rounding of a large total.
     change = np.bincount(after_last, weights, slots) - np.bincount(first, weights, slots)
-    return change[:0:-1].cumsum()[::-1], np.bincount(after_last, weights * counted, slots)[1:]
+    ending = np.bincount(after_last, weights * counted, slots)[1:]
+    return change[:0:-1].cumsum(dtype=float)[::-1], ending.astype(float)
 
 
 def greenwood_errors(follow_up: FollowUp, weights: Floats | None = None) -> StepCurve:

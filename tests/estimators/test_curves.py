@@ -9,8 +9,9 @@ from numpy.testing import assert_allclose
 from polars.testing import assert_frame_equal
 from r_answers import WITH_MORE, agrees
 
-from decursus import AalenJohansen, InputError, KaplanMeier
+from decursus import AalenJohansen, DataWarning, InputError, KaplanMeier
 
+pytestmark = pytest.mark.filterwarnings("error")
 CASES = {
     "curve": {},
     "curve_late": {"start": "entry"},
@@ -81,12 +82,24 @@ def test_with_one_cause_the_jackknife_is_greenwoods_formula():
     assert_frame_equal(risen.set_params(interval="plain").median().drop("cause"), fallen.median())
 
 
+def test_the_jackknife_keeps_its_digits_in_the_tail_of_a_large_cohort():
+    random = np.random.default_rng(0)
+    courses = random.exponential(size=200_000), random.random(200_000) < 0.7
+    plain = KaplanMeier().fit(*courses).summary([0.001, 1, 10])
+    assert_frame_equal(
+        KaplanMeier().fit(*courses, weights=np.full(200_000, 0.3)).summary([0.001, 1, 10])[:, 3:],
+        plain[:, 3:],
+        abs_tol=0,
+    )
+
+
 def test_arrays_pandas_durations_and_rows_of_no_weight():
     expected = KaplanMeier().fit(WITH_MORE, "days", "event", by="ward").summary([7, 30])
     days, event, ward = (WITH_MORE.to_pandas()[name] for name in ("days", "event", "ward"))
     for given in ((days, event), (days.tolist(), event.to_numpy()), (WITH_MORE["days"], WITH_MORE["event"])):
         found = KaplanMeier().fit(*given, by=ward).summary([7, 30])
         assert_frame_equal(found.rename({"group": "ward"}), expected)
+    assert_frame_equal(KaplanMeier().fit(days, event=event).median(), KaplanMeier().fit(days, event).median())
     ghosts = WITH_MORE[:9].with_columns(pl.col("days") * 50, ward=pl.lit("z"), w=0)
     frame = pl.concat([WITH_MORE.with_columns(w=1), ghosts]).with_columns(days=pl.duration(days="days"))
     curves = KaplanMeier().fit(frame.to_pandas(), "days", "event", by="ward", weights="w")
@@ -98,6 +111,11 @@ def test_a_curve_is_unknown_past_its_last_row_unless_it_has_ended():
     assert KaplanMeier().fit([1, 2]).summary([3]).row(0) == (3, 0, 2, 0, None, None, None)
     assert KaplanMeier().fit([1, 2], [0, 0]).median().row(0) == (None, None, None)
     assert KaplanMeier().fit([1, 2], [0, 0], weights=[0.5, 1]).summary()["se"].to_list() == [0, 0]
+
+
+def test_a_curve_that_ends_before_others_enter_warns():
+    with pytest.warns(DataWarning, match="before others had entered"):
+        assert KaplanMeier().fit([1, 5, 6], start=[0, 2, 2]).median()["median"][0] == 1
 
 
 def test_time_zero_and_times_that_differ_by_rounding():

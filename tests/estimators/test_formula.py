@@ -25,6 +25,9 @@ def test_the_formula_can_say_all_that_the_arguments_do():
     model = CoxPH().fit(frame, formula=formula)
     assert model.summary().equals(expected.summary())
     assert model.score(frame) == expected.score(WITH_MORE)
+    assert model.score(frame.drop(columns=["days", "cause"]), WITH_MORE["days", "event"]) == model.score(
+        frame
+    )
 
 
 def test_terms_are_named_as_they_were_written():
@@ -39,6 +42,20 @@ def test_terms_are_named_as_they_were_written():
     assert model.terms_[-1] == "exp(`marker.1`):C(ward, Treatment('c'))[b]"
     assert fitted(". - ward - side", frame).columns_ == ["age (years)", "marker.1"]
     assert fitted("1").terms_ == []
+
+
+@pytest.mark.parametrize(
+    "right",
+    [
+        "C(ward, Treatment(reference='c'))",
+        "C(ward, contr.treatment(base='c'))",
+        "factor(ward, levels = c('c', 'a', 'b'))",
+        "relevel(as.factor(ward), 'c')",
+        "I(!(ward != 'a')) + I(ward == 'b' | age %% 1 > 0)",
+    ],
+)
+def test_the_spellings_of_r_and_of_lifelines(right):
+    assert_allclose(fitted(right).coef_, fitted("C(ward, ref='c')").coef_)
 
 
 def test_what_was_learnt_at_fit_survives_other_rows_and_pickling():
@@ -117,3 +134,5 @@ def test_a_columns_name_is_never_read_as_a_formula():
     expected = CoxPH().fit(FRAME, "days", columns=["age", "marker"]).coef_
     for formula in (None, "."):
         assert np.allclose(CoxPH().fit(frame, "days", formula=formula).coef_, expected)
+    with pytest.raises(InputError, match="Rename it"):
+        CoxPH().fit(FRAME.rename({"side": "age` + log(age) + `age"}), "days", formula=".")

@@ -5,6 +5,7 @@ import pickle
 import numpy as np
 import polars as pl
 import pytest
+import sklearn
 from numpy.testing import assert_allclose
 from sklearn.compose import make_column_transformer
 from sklearn.exceptions import NotFittedError
@@ -19,6 +20,7 @@ from sklearn.model_selection import (
 )
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
+from sklearn.utils.fixes import parse_version
 
 from decursus import FSOPA, Cohort, ConCare, CoxPH, InputError
 from decursus.learners.ensemble import RiskModel
@@ -85,6 +87,19 @@ def test_a_search_finds_the_planted_formula_in_two_processes():
     assert search.predict(FRAME).shape == (600,)
 
 
+@pytest.mark.skipif(parse_version(sklearn.__version__) < parse_version("1.9"), reason="only for classifiers")
+def test_a_search_by_roc_auc_takes_y_as_the_scorers_labels():
+    early = ((FRAME["days"] < 2) & FRAME["left"]).to_numpy()
+    model, formulas = CoxPH(duration="days", event="left"), {"formula": ["x", "z + I(x^2)"]}
+    search = GridSearchCV(model, formulas, scoring="roc_auc", cv=3).fit(FRAME, early)
+    assert search.best_index_ == 1 and search.best_score_ > 0.65
+
+
+def test_a_pipeline_is_scored_with_metadata_routing(by_hand):
+    with sklearn.config_context(enable_metadata_routing=True):
+        assert_allclose(cross_val_score(make_pipeline(StandardScaler(), CoxPH()), X, Y, cv=3), by_hand)
+
+
 def test_a_search_finds_that_many_small_effects_need_a_ridge():
     random = np.random.default_rng(0)
     x = random.normal(size=(180, 80))
@@ -122,6 +137,7 @@ def test_cox_follows_a_selector():
         (lambda: CoxPH().fit(X, STRUCTURED[1:]), "each of the 600 rows"),
         (lambda: CoxPH().fit(X), "Name the `duration`"),
         (lambda: CoxPH(duration="days").fit(FRAME, FRAME["z"]), "not the outcome that is named"),
+        (lambda: CoxPH(duration="days").fit(FRAME, FRAME["left"]), "not the outcome that is named"),
         (lambda: CoxPH().fit(X.to_numpy(), Y).predict(np.ones((2, 3))), "has 3 columns"),
         (lambda: CoxPH().fit(X, Y).score(X), "give `y`"),
     ],
@@ -183,6 +199,8 @@ def test_a_patient_cut_by_an_index_is_not_learnt_from(cohort):
 def test_folds_that_scatter_patients_are_refused(cohort):
     with pytest.raises(InputError, match=r"on both sides.*cohort\.folds"):
         cross_val_score(ConCare(**SMALL), cohort, cv=KFold(3, shuffle=True, random_state=0))
+    with pytest.raises(InputError, match="not an array"):
+        np.asarray(cohort)
 
 
 def test_shuffled_rows_keep_their_own_predictions(cohort):

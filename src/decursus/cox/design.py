@@ -249,10 +249,10 @@ def _add_by_group(
                 # Addresses first and additions after, with no branch: the processor then overlaps the rows.
                 line = layout[block, 2]
                 for k in range(count):
-                    i = np.uintp(first + k)
-                    code = np.int64(codes[line, np.uintp(rows[i])])
+                    at = np.uintp(first + k)
+                    code = np.int64(codes[line, np.uintp(rows[at])])
                     has = np.int64(code > 0)
-                    places[k], amounts[k] = slots[i] + np.uintp(term + code - has), weights[i] * has
+                    places[k], amounts[k] = slots[at] + np.uintp(term + code - has), weights[at] * has
                 for k in range(count):
                     totals[places[k]] += amounts[k]
                 term += layout[block, 3]

@@ -4,7 +4,6 @@ from dataclasses import dataclass, fields, replace
 from typing import Any, Self
 
 import numpy as np
-from sklearn.model_selection import StratifiedGroupKFold
 
 from decursus.arrays import Ints
 from decursus.cohort import cohort as arrays
@@ -44,6 +43,8 @@ class Cohort(arrays.Cohort):
 
     def folds(self, count: int = 5, seed: int = 0) -> list[tuple[Ints, Ints]]:
         """Training and test rows for scikit-learn's `cv`. Patients stay whole; events are spread evenly."""
+        from sklearn.model_selection import StratifiedGroupKFold
+
         splitter = StratifiedGroupKFold(count, shuffle=True, random_state=seed)
         return list(splitter.split(self.groups, self.labels == 1, self.groups))
 
@@ -53,7 +54,10 @@ class Cohort(arrays.Cohort):
         A patient with rows left behind may be on the other side too, so `ConCare` will not learn from them.
         If that would cost more than a few patients, the split is refused.
         """
-        rows = np.atleast_1d(np.arange(len(self))[key])
+        if (
+            rows := np.arange(len(self))[key]
+        ).ndim != 1:  # or numpy would take a cohort for a list of cohorts
+            raise InputError("A cohort is not an array. Index it with a list of rows, or with a slice.")
         inside = np.isin(np.arange(len(self)), rows)
         cut, patients = np.intersect1d(self.groups[inside], self.groups[~inside]), len(np.unique(self.groups))
         if len(cut) > max(_EDGES, _CUT_SHARE * patients):

@@ -3,7 +3,6 @@
 from typing import Any, NamedTuple, Self
 
 import numpy as np
-from pydantic import ValidationError
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
@@ -12,6 +11,7 @@ from decursus.cohort.cohort import Cohort
 from decursus.cohort.observed import observed
 from decursus.errors import InputError
 from decursus.estimators.alignment import align
+from decursus.estimators.settings import as_section
 from decursus.evaluation.binary import statistic
 from decursus.learners.catalogue import WITHOUT_MEASUREMENTS
 from decursus.learners.correction import corrected_curves
@@ -66,21 +66,15 @@ class ConCare(ClassifierMixin, BaseEstimator):
         cohort = _in_order(_relabelled(cohort, y))[0]
         if cut := getattr(cohort, "cut", ()):
             notice(f"The split cut through {len(set(cut))} patients, so the model does not learn from them.")
-            cohort = cohort.take(np.flatnonzero(~np.isin(cohort.patients[cohort.point_subjects], cut)))
+            cohort = cohort.take(np.flatnonzero(~np.isin(cohort.patients_of(np.arange(len(cohort))), cut)))
         chosen = {key: value for key, value in self.get_params().items() if key not in ("seed", "jobs")}
         if not cohort.variables:  # so a network would have no series to read
             chosen["name"] = WITHOUT_MEASUREMENTS[0]
-        try:
-            settings = ModelSettings(**chosen)
-        except ValidationError as error:
-            raise InputError("; ".join(f"`{e['loc'][0]}`: {e['msg']}" for e in error.errors())) from None
+        settings = as_section(ModelSettings, chosen)
         self.model_ = make_model(settings).fit(cohort, cohort.followed, self.seed, Runner.of(self.jobs))
         self.networks_ = [member.network for member in self.model_.members.get("network", [])]
-        self.network_, self.training_, self.classes_ = (
-            next(iter(self.networks_), None),
-            self.model_.training.to_json(),
-            np.array([0, 1]),
-        )
+        self.network_, self.training_ = next(iter(self.networks_), None), self.model_.training.to_json()
+        self.classes_ = np.array([0, 1])
         self._inputs = cohort.variables, cohort.baseline_names, cohort.baseline_levels
         return self
 

@@ -28,6 +28,7 @@ def outcome_columns(y: Any) -> dict[str, Any]:
 
     A first column of 0 and 1 is the event, as in scikit-survival, unless the last is one too.
     """
+    columns: list[Any]
     if isinstance(y, pl.DataFrame):
         columns = y.get_columns()
     elif hasattr(y, "iloc"):
@@ -40,13 +41,13 @@ def outcome_columns(y: Any) -> dict[str, Any]:
         columns = list(array.T) if array.ndim == 2 else [array]
     if not 1 <= len(columns) <= 3:
         raise InputError(f"`y` has {len(columns)} columns. Give one, or two: duration, then event.")
-    if _holds_flags(columns[0]) and not _holds_flags(columns[-1]):
+    if holds_flags(columns[0]) and not holds_flags(columns[-1]):
         columns = [*columns[1:], columns[0]]
     roles = ("start", "duration", "event") if len(columns) == 3 else ("duration", "event")
     return dict(zip(roles, columns, strict=False))
 
 
-def _holds_flags(column: Any) -> bool:
+def holds_flags(column: Any) -> bool:
     values = np.asarray(column)
     return values.dtype.kind in "biufO" and set(values.ravel().tolist()) <= {0, 1}
 

@@ -5,7 +5,6 @@ from typing import Any, Self
 
 import numpy as np
 import polars as pl
-from pydantic import ValidationError
 from sklearn.base import BaseEstimator
 from sklearn.feature_selection import SelectorMixin
 from sklearn.utils import Tags, check_array, check_consistent_length
@@ -15,6 +14,7 @@ from decursus.arrays import Flags, Floats
 from decursus.columns.kinds import holds_codes
 from decursus.errors import InputError, did_you_mean
 from decursus.estimators.frames import as_frame, outcome_columns
+from decursus.estimators.settings import as_section
 from decursus.phylogram.coding import is_text
 from decursus.running.jobs import Runner
 from decursus.stay.data.row_order import row_hashes, stay_order
@@ -88,13 +88,8 @@ class FSOPA(SelectorMixin, BaseEstimator):
         return self
 
     def _settings(self) -> Selection:
-        try:
-            return Selection.model_validate(
-                {key: getattr(self, key) for key in ("recipe", "criterion", "max_columns", "force")}
-            )
-        except ValidationError as error:
-            fault = error.errors()[0]
-            raise InputError(f"`{fault['loc'][0]}`: {fault['msg']}.") from None
+        keys = "recipe", "criterion", "max_columns", "force"
+        return as_section(Selection, {key: getattr(self, key) for key in keys})
 
     def _get_support_mask(self) -> Flags:
         check_is_fitted(self)

@@ -20,13 +20,14 @@ from decursus.cox.forward import Criterion, Subsets
 from decursus.cox.risksets import RiskSets, Ties
 from decursus.cox.wald import wald_table
 from decursus.errors import InputError
-from decursus.estimators.survival.intervals import Interval, check_choice, check_level, with_interval
+from decursus.estimators.settings import check_choice, check_share
+from decursus.estimators.survival.intervals import Interval, with_interval
 from decursus.estimators.survival.question import Question
 from decursus.estimators.survival.roles import asked_times
-from decursus.estimators.survival.table import Names, Table, listed
+from decursus.estimators.survival.table import Names, Table, names_in
 from decursus.estimators.survival.terms import Terms
 from decursus.notices import notice, warn
-from decursus.tables import text
+from decursus.tables.text import listed
 
 ByRow = Literal["martingale", "deviance"]
 ByTerm = Literal["score", "dfbeta", "dfbetas", "schoenfeld", "scaled_schoenfeld"]
@@ -100,9 +101,9 @@ class CoxPH(BaseEstimator):
             raise InputError(
                 f"There are no events in `{roles.event or roles.duration}`, so there is nothing to fit."
             )
-        for name in listed(categorical):
+        for name in names_in(categorical):
             table.column(name)
-        terms, design = Terms.fit(table, asked.products, listed(categorical), pack=self.select is None)
+        terms, design = Terms.fit(table, asked.products, names_in(categorical), pack=self.select is None)
         if self.select is not None:
             terms, design = self._selected(terms, design, sets, self.select)
         fit = fit_cox(design, sets, self._penalty(design))
@@ -123,7 +124,7 @@ class CoxPH(BaseEstimator):
     def summary(self, level: float = 0.95) -> pl.DataFrame:
         """A row for each term, with the interval of its hazard ratio. Redundant terms are empty."""
         check_is_fitted(self)
-        check_level(level)
+        check_share("level", level, 0.95)
         return wald_table(self.terms_, self.coef_, self.standard_errors_, level)
 
     def likelihood_ratio_test(self, other: "CoxPH | None" = None) -> ChiSquare:
@@ -221,6 +222,10 @@ class CoxPH(BaseEstimator):
         """Each row's log hazard ratio against one fixed row, with middling numbers and reference levels."""
         return self._times(self._table(frame), self._fit.coefficients)
 
+    def decision_function(self, frame: Any) -> Floats:
+        """`predict`, under the name that scikit-learn's "roc_auc" scorer calls."""
+        return self.predict(frame)
+
     def predict_survival(self, frame: Any, times: Any = None) -> Floats:
         """The chance of no event by each of `times` (by default `times_`): a row for each row of `frame`."""
         table, times = self._table(frame), self._asked_times(times)
@@ -261,13 +266,15 @@ class CoxPH(BaseEstimator):
             notice(f"The survival curve of {never:,} rows never falls to one half, so their median is empty.")
         return medians
 
-    def score(self, frame: Any, y: Any = None, event: Any = None, *, duration: Any = None) -> float:
+    def score(
+        self, frame: Any, y: Any = None, event: Any = None, *, duration: Any = None, sample_weight: Any = None
+    ) -> float:
         """Harrell's concordance. The outcome is given as to `fit`, or else is in the same columns.
 
         As in R, an event is compared with the rows of its stratum that were at risk then.
         """
         table = self._table(frame)
-        roles = self._asked.roles_in(table, y, duration, event)
+        roles = self._asked.roles_in(table, y, duration, event, sample_weight)
         (time, start), strata = roles.times(table), table.groups(self._asked.strata)[1]
         # A refusal here would turn one rare level in one fold into a NaN for every setting of a search.
         predictor = self._terms.times(table, self._fit.coefficients, refuse_unseen=False)
@@ -341,7 +348,7 @@ class CoxPH(BaseEstimator):
     def _check_settings(self) -> None:
         check_choice("ties", self.ties, get_args(Ties))
         check_choice("select", self.select, (None, *get_args(Criterion)))
-        if not 0 <= self.ridge < np.inf:
+        if self.ridge is None or not 0 <= self.ridge < np.inf:
             raise InputError(f"`ridge` must be zero or more, not {self.ridge}.")
 
     def _check_likelihood(self) -> None:
@@ -358,11 +365,11 @@ class CoxPH(BaseEstimator):
 
     def _warn(self) -> None:
         if self.redundant_:
-            names = text.listed(self.redundant_, 10)
+            names = listed(self.redundant_, 10)
             warn(f"Left out as redundant (constant, or fixed by earlier terms): {names}.")
         if self.infinite_:
             warn(
-                f"The coefficient of {text.listed(self.infinite_, 10)} may be infinite: the term separates "
+                f"The coefficient of {listed(self.infinite_, 10)} may be infinite: the term separates "
                 "earlier events from later ones, so its interval and p-value mean nothing. "
                 "Merge rare levels or set `ridge`."
             )

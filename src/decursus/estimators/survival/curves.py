@@ -13,10 +13,12 @@ from decursus.arrays import Floats, Ints
 from decursus.cox.algebra import ChiSquare, chi_square
 from decursus.cox.risksets import distinct_times, ranked
 from decursus.errors import InputError
-from decursus.estimators.survival.intervals import Interval, check_choice, with_interval
-from decursus.estimators.survival.roles import Roles, asked_times, named
-from decursus.estimators.survival.table import Table, category_of, level_name, listed, refuse
+from decursus.estimators.settings import check_choice, check_share
+from decursus.estimators.survival.intervals import Interval, with_interval
+from decursus.estimators.survival.roles import Roles, asked_times, given_apart, named
+from decursus.estimators.survival.table import Table, category_of, level_name, names_in, refuse
 from decursus.follow_up import EVENT, FollowUp
+from decursus.notices import warn
 from decursus.survival_curves import (
     StepCurve,
     aalen_johansen,
@@ -54,7 +56,7 @@ class _Curves(BaseEstimator):
         everyone had ended.
         """
         check_is_fitted(self)
-        asked = None if times is None else np.unique(asked_times(times, self._in_days))
+        asked = None if times is None else self._placed(np.unique(asked_times(times, self._in_days)))
         return pl.concat(self._table(curve, asked) for curve in self._curves).fill_nan(None)
 
     def quantile(self, share: float) -> pl.DataFrame:
@@ -63,8 +65,7 @@ class _Curves(BaseEstimator):
         As in R, where a curve rests exactly on the share, this is the middle of that stretch.
         """
         check_is_fitted(self)
-        if not 0 < share < 1:
-            raise InputError(f"`share` must be between 0 and 1, such as 0.25, not {share}.")
+        check_share("share", share, 0.25)
         rows = []
         for curve in self._curves:
             table = self._table(curve, None)
@@ -79,13 +80,15 @@ class _Curves(BaseEstimator):
         return self.quantile(0.5).rename({"time": "median"})
 
     def _read(self, frame: Any, duration: Any, event: Any, **given: Any) -> tuple[Table, Roles]:
-        if not hasattr(frame, "columns") and np.ndim(frame) == 1 and event is None:  # fit(durations, events)
-            frame, duration, event = pl.DataFrame({"row": np.arange(len(frame))}), frame, duration
+        is_column = len(frame.shape) == 1 if hasattr(frame, "shape") else isinstance(frame, list | tuple)
+        if is_column and (duration is None or event is None):  # fit(durations, events)
+            rows = pl.DataFrame({"row": np.arange(len(frame))})
+            frame, duration, event = rows, frame, event if duration is None else duration
         table = Table(frame)
         if duration is None or not table.rows:
             raise InputError("Give a table with at least one row, and its `duration`.")
         given |= {"duration": duration, "event": event}
-        return table, Roles(**{role: named(table, role, value) for role, value in given.items()})
+        return table, Roles(**named(table, given))
 
     def _fit(self, table: Table, roles: Roles, causes: Ints, by: Any, strata: Any) -> Self:
         time, start = roles.times(table)
@@ -114,6 +117,11 @@ class _Curves(BaseEstimator):
                 clusters[rows],
             )
         ]
+        if start is not None and any(_ends_early(each.courses, each.weights) for each in self._curves):
+            warn(
+                "Everyone at risk ended before others had entered, so a curve stops there and ignores the "
+                "later rows. Raise `start` to a time when more are at risk, and drop those who ended by then."
+            )
         return self
 
     def _fitted(
@@ -121,17 +129,17 @@ class _Curves(BaseEstimator):
     ) -> Iterator[_Curve]:
         raise NotImplementedError
 
-    def _table(self, curve: _Curve, times: Floats | None) -> pl.DataFrame:
+    def _table(self, curve: _Curve, asked: Floats | None) -> pl.DataFrame:
         courses, weights = curve.courses, curve.weights
-        if times is None:
-            reached = upcoming = np.unique(courses.exit)
-            times = self.times_[reached.astype(np.int64) - 1]
-        else:
-            reached, upcoming = self._ranks(times)
-        every = np.arange(len(self.times_) + 2.0)
-        at_risk, ending = at_risk_and_ending(courses, weights, every, courses.cause == curve.cause)
-        last = courses.exit.max()
-        unknown = (upcoming > last) & (kaplan_meier(courses, weights).values[-1] > _EXACTLY)
+        if asked is None:
+            exits = np.unique(courses.exit)
+            asked = np.array([self.times_[exits.astype(np.int64) - 1], exits, exits])
+        times, reached, upcoming = asked
+        grid = np.union1d(courses.exit, upcoming)
+        at_risk, ending = at_risk_and_ending(courses, weights, grid, courses.cause == curve.cause)
+        so_far = StepCurve(grid, np.append(0, ending.cumsum())).at(reached)
+        if (unknown := upcoming > courses.exit.max()).any():
+            unknown &= kaplan_meier(courses, weights).values[-1] > _EXACTLY
         share, errors = (
             np.where(unknown, np.nan, each.at(reached)) for each in (curve.estimate, curve.errors)
         )
@@ -139,21 +147,25 @@ class _Curves(BaseEstimator):
             errors[share <= 0] = np.nan  # Greenwood's formula divides by those left
         return pl.DataFrame(
             {
-                **{name: pl.repeat(level, len(times), eager=True) for name, level in curve.keys.items()},
+                **{
+                    name: pl.repeat(level, len(times), dtype=pl.String, eager=True)
+                    for name, level in curve.keys.items()
+                },
                 "time": times,
-                "at_risk": at_risk[upcoming.astype(np.int64)].round(9) + 0.0,
-                "events": np.diff(ending.cumsum()[reached.astype(np.int64)], prepend=0).round(9),
+                "at_risk": at_risk[np.searchsorted(grid, upcoming)].round(9) + 0.0,
+                "events": np.diff(so_far, prepend=0).round(9),
                 self._estimate: share,
                 **with_interval(share, errors, self.level, self.interval),
             }
         )
 
-    def _ranks(self, times: Floats) -> tuple[Floats, Floats]:
-        """The rank of the last of `times_` up to each time, and of the first from it on."""
-        own, asked = np.split(
-            distinct_times(np.append(self.times_, times.clip(-1e300, 1e300)))[1], [len(self.times_)]
+    def _placed(self, times: Floats) -> Floats:
+        """The times, the rank of the last of `times_` up to each, and that of the first from it on."""
+        places = distinct_times(np.append(self.times_, times.clip(-1e300, 1e300)))[1]
+        own, asked = np.split(places, [len(self.times_)])
+        return np.array(
+            [times, np.searchsorted(own, asked, "right"), np.searchsorted(own, asked, "left") + 1]
         )
-        return np.searchsorted(own, asked, "right") + 0.0, np.searchsorted(own, asked, "left") + 1.0
 
     def _log_rank(self, cause: int) -> ChiSquare:
         if self._dependent:
@@ -311,18 +323,22 @@ class AalenJohansen(_Curves):
 def _names(table: Table, role: str, given: Any) -> list[str]:
     """Columns' names, from one, from a list of them, or from values for each row."""
     if isinstance(given, list | tuple) and (len(given) != table.rows or set(given) <= set(table.names)):
-        return listed(given)
-    return [] if given is None else [named(table, role, given)]
+        return names_in(given)
+    return [*named(table, {role: given}).values()]
 
 
 def _heading(name: str) -> str:
     taken = ("cause", "time", "at_risk", "events", "survival", "incidence", "se", "low", "high", "median")
-    return "group" if name == "by=" else f"by_{name}" if name in taken else str(name)
+    return "group" if name == given_apart("by") else f"by_{name}" if name in taken else str(name)
 
 
 def _rows_by(groups: Ints) -> list[Ints]:
     order = np.argsort(groups, kind="stable")
     return np.split(order, np.flatnonzero(np.diff(groups[order])) + 1)
+
+
+def _ends_early(courses: FollowUp, weights: Floats) -> bool:
+    return bool(kaplan_meier(courses, weights).at(courses.entry.max()) < _EXACTLY)
 
 
 def _reached(times: Floats, risen: Floats, share: float) -> float:

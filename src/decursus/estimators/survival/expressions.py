@@ -26,6 +26,7 @@ _ARITHMETIC: dict[type, Callable[..., Any]] = {
     ast.Mult: np.multiply,
     ast.Div: np.divide,
     ast.FloorDiv: np.floor_divide,
+    ast.Mod: np.mod,
     ast.Pow: np.power,
     ast.USub: np.negative,
     ast.UAdd: np.positive,
@@ -51,7 +52,7 @@ _FUNCTIONS: dict[str, Any] = {
         "maximum": np.maximum,
     },
 }
-_CATEGORIES = ("C", "factor", "relevel")
+_CATEGORIES, _REFERENCES = ("C", "factor", "relevel"), ("Treatment", "contr.treatment")
 
 
 def parsed(text: str) -> ast.expr:
@@ -137,19 +138,22 @@ class Expression:
                 else:
                     sides = [numbers(left), numbers(right)]
                 return np.asarray(_COMPARISONS[type(sign)](*sides))
+            case ast.Call(function, args, keywords) if (
+                ast.unparse(function) in _REFERENCES and len([*args, *keywords]) == 1
+            ):
+                return self._value(args[0] if args else keywords[0].value, table)
             case ast.Call(function, [first, *others], keywords):
                 name = ast.unparse(function).removeprefix("np.")
                 if name in _FUNCTIONS and not keywords and len(node.args) == _FUNCTIONS[name].nin:
                     return _FUNCTIONS[name](*map(numbers, node.args))
-                if name in (*BASES, *_CATEGORIES, "Treatment"):
+                if name in (*BASES, *_CATEGORIES):
                     if any(map(columns_in, [*others, *keywords])):
                         raise TypeError(f"only the first argument of `{name}` may use a column")
                     rest = [self._value(other, table) for other in others]
                     named = {str(each.arg): self._value(each.value, table) for each in keywords}
                     if name in BASES:
                         return self._expanded(node, name, numbers(first), rest, named)
-                    value = self._value(first, table)
-                    return value if name == "Treatment" else self._category(value, *rest, **named)
+                    return self._category(self._value(first, table), *rest, **named)
         raise InputError(
             f"A formula cannot hold `{ast.unparse(node)}`. Besides arithmetic and comparisons it knows "
             f"{', '.join([*BASES, *_CATEGORIES, *_FUNCTIONS])}. Compute anything else as a column first."
@@ -165,11 +169,16 @@ class Expression:
                 warn(f"{beyond:,} rows are outside the range of `{self.name}`, where it may swing. Use `ns`.")
         return basis(x)
 
-    def _category(self, value: Any, ref: object = None) -> Category:
-        levels, codes = value if isinstance(value, Category) else category_of(self.name, value)
-        if ref is None or self._is_fitted:  # after `fit`, levels are matched by name
-            return Category(levels, codes)
-        if level_name(ref) not in levels:
-            raise ValueError(f"no row has the level `{ref}`")
-        order = np.argsort([level != level_name(ref) for level in levels], kind="stable")
-        return Category([levels[place] for place in order], np.argsort(order)[codes])
+    def _category(self, value: Any, ref: Any = None, levels: Any = ()) -> Category:
+        found, codes = value if isinstance(value, Category) else category_of(self.name, value)
+        if self._is_fitted:  # levels are then matched by name
+            return Category(found, codes)
+        first = [
+            level_name(each)
+            for each in [*(ref if isinstance(ref, list) else [ref]), *levels]
+            if each is not None
+        ]
+        if absent := [level for level in first if level not in found]:
+            raise ValueError(f"no row has the level `{absent[0]}`")
+        places = {level: place for place, level in enumerate(dict.fromkeys([*first, *found]))}
+        return Category(list(places), np.array([places[level] for level in found])[codes])

@@ -9,9 +9,17 @@ from decursus.errors import InputError
 from decursus.estimators.survival.expressions import QUOTED, Expression, column_named, parsed
 
 # R's spellings, and those that Python's grammar reads the same way.
-_SPELLINGS = {"^": "**", "&": " and ", "|": " or ", "Boundary.knots": "boundary", "as.factor": "factor"}
+_SPELLINGS = {
+    "^": "**",
+    "&": " and ",
+    "|": " or ",
+    "!": " not ",
+    "%%": "%",
+    "Boundary.knots": "boundary",
+    "as.factor": "factor",
+}
 _DOTTED = r"(?<![\w.])[^\W\d]\w*+(?:\.\w*+)++(?!\s*\()"  # a name such as R gives: `num.co`
-_WORDS = re.compile(rf"{QUOTED}|[\^&|]|as\.factor|(?P<dotted>{_DOTTED})|(?<![\w.])\.(?![\w.])")
+_WORDS = re.compile(rf"{QUOTED}|[\^&|]|!(?!=)|%%|as\.factor|(?P<dotted>{_DOTTED})|(?<![\w.])\.(?![\w.])")
 _OUTCOMES = {1: ["duration"], 2: ["duration", "event"], 3: ["start", "duration", "event"]}
 
 
@@ -65,6 +73,10 @@ def _sides(text: str, others: Sequence[str]) -> list[list[list[ast.expr]]]:
 
     if not isinstance(text, str):
         raise InputError('`formula` must be text, such as "age + ward".')
+    if any(word[0] == "." for word in _WORDS.finditer(text)):
+        for name in others:  # a table's heading must stay a name, and never become part of the formula
+            if not isinstance(name, str) or "`" in name or "\\" in name:
+                raise InputError(f"A formula's dot cannot stand for the column {name!r}. Rename it.")
     spellings = _SPELLINGS | {".": f"({' + '.join(f'`{name}`' for name in others) or 1})"}
     plain = _WORDS.sub(
         lambda word: spellings.get(word[0], f"`{word[0]}`" if word["dotted"] else word[0]), text

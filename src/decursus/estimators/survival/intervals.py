@@ -5,25 +5,15 @@ from typing import Literal
 import numpy as np
 
 from decursus.arrays import Floats
-from decursus.errors import InputError
+from decursus.estimators.settings import check_choice, check_share
 from decursus.special import ndtri
 
 Interval = Literal["log", "log-log", "plain"]
 
 
-def check_level(level: float) -> None:
-    if not 0 < level < 1:
-        raise InputError(f"`level` must be between 0 and 1, such as 0.95, not {level}.")
-
-
-def check_choice(name: str, value: object, choices: tuple[object, ...]) -> None:
-    if value not in choices:
-        raise InputError(f"`{name}` must be one of {', '.join(map(repr, choices))}, not {value!r}.")
-
-
 def with_interval(share: Floats, errors: Floats, level: float, interval: Interval) -> dict[str, Floats]:
     """The columns `se`, `low` and `high`. `interval` names the scale on which they are symmetric."""
-    check_level(level)
+    check_share("level", level, 0.95)
     check_choice("interval", interval, ("log", "log-log", "plain"))
     reach = ndtri(0.5 + level / 2) * errors * np.array([[-1], [1]])
     with np.errstate(all="ignore"):

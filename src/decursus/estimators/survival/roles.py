@@ -12,12 +12,19 @@ from decursus.errors import InputError
 from decursus.estimators.survival.table import Table, refuse
 
 
-def named(table: Table, role: str, given: Any) -> Any:
-    """The name of a column. Values that were given in place of a name are added to the table."""
-    if given is None or np.isscalar(given):
-        return given
-    table.add(f"{role}=", given)
-    return f"{role}="
+def given_apart(role: str) -> str:
+    """The name for values that were given in place of a column's name. Messages show it."""
+    return f"{role}=..."
+
+
+def named(table: Table, given: dict[str, Any]) -> dict[str, Any]:
+    """A column's name for each role that was given. Values are added to the table."""
+    names = {role: value for role, value in given.items() if value is not None}
+    for role, value in names.items():
+        if not np.isscalar(value):
+            names[role] = given_apart(role)
+            table.add(names[role], value)
+    return names
 
 
 @dataclass(frozen=True)
@@ -65,7 +72,7 @@ class Roles:
 
     def need_robust_errors(self, table: Table) -> bool:
         """R's rule: rows are independent and weights are counts, unless the data says otherwise."""
-        return self.cluster is not None or (self.weights is not None and (self.case_weights(table) % 1).any())
+        return self.cluster is not None or bool(self.weights and (self.case_weights(table) % 1).any())
 
 
 def asked_times(times: Any, in_days: bool) -> Floats:

@@ -22,7 +22,7 @@ class Category(NamedTuple):
     codes: Ints
 
 
-def listed(names: Names) -> list[str]:
+def names_in(names: Names) -> list[str]:
     return [] if names is None else [names] if isinstance(names, str) else list(dict.fromkeys(names))
 
 
