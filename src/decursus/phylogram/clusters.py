@@ -21,7 +21,7 @@ def branch_weights(tree: Tree) -> Floats:
     return 1 / (lengths + 0.01 * (lengths.mean() or 1.0))
 
 
-@njit(cache=True, nogil=True, vectorise=False, unroll=False)
+@njit(cache=True, nogil=True, vectorise=False, unroll=False, _nrt=False)
 def _merge_greedily(parents: Ints, weights: Floats, community: Ints, degrees: Floats) -> None:
     """Merges the two communities that raise modularity most, until none do.
 

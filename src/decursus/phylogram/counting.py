@@ -96,14 +96,14 @@ def _commonest_first(codes: Codes) -> tuple[Codes, Ints]:
     return recoded, np.take_along_axis(counts, levels, 1)
 
 
-@njit(cache=True, nogil=True, vectorise=False)
+@njit(cache=True, nogil=True, vectorise=False, _nrt=False)
 def _count_levels(codes: Codes, counts: Ints) -> None:
     for column in range(len(codes)):
         for code in codes[column]:
             counts[column, code] += 1
 
 
-@njit(cache=True, nogil=True, vectorise=False)
+@njit(cache=True, nogil=True, vectorise=False, _nrt=False)
 def _recode(codes: Codes, ranks: Ints, recoded: Codes) -> None:
     for column in range(len(codes)):
         for row in range(codes.shape[1]):
@@ -132,7 +132,7 @@ def _distances(
     return distances
 
 
-@njit(cache=True, nogil=True, error_model="numpy", unroll=False)
+@njit(cache=True, nogil=True, error_model="numpy", unroll=False, _nrt=False)
 def _fill(
     codes: Codes, margins: Ints, kinds: Ints, levels: Ints, lengths: Floats, n_log_n: Floats, table: Floats,
     draws: float, start: int, cells: Ints, joint: Ints, chances: Floats, distances: Floats,

@@ -20,7 +20,7 @@ def neighbour_joining(distances: Floats, order: Ints | None = None) -> Tree:
     return Tree(leaves, parents, lengths)
 
 
-@njit(cache=True, nogil=True, error_model="numpy", unroll=False)
+@njit(cache=True, nogil=True, error_model="numpy", unroll=False, _nrt=False)
 def _join(
     distances: Floats, nodes: Ints, totals: Floats, outward: Floats, parents: Ints, lengths: Floats
 ) -> None:

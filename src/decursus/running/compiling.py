@@ -1,5 +1,6 @@
 """numba's `njit` for every kernel, with a shorter first compilation and a cache that is quick to open."""
 
+import gc
 from collections.abc import Callable
 from typing import Any
 
@@ -21,7 +22,8 @@ def njit(
     """`options` are numba's. A helper, which only kernels call, takes `no_cpython_wrapper=True` and no cache.
 
     Vectorising and unrolling loops take half of LLVM's time, so turn off what does not make a kernel quicker.
-    A kernel's choice holds for its helpers too.
+    `_nrt=False`, for a kernel that allocates nothing, spares the counting of references to its arrays.
+    A kernel's choices hold for its helpers too.
     """
 
     options["no_cfunc_wrapper"] = True
@@ -87,14 +89,13 @@ class _Compiling(event.Listener):
 
     def __init__(self) -> None:
         self.functions: list[Any] = []
-        self._told = False
+        self._told = self._was_collecting = False
 
     def on_start(self, started: Any) -> None:
         kernel = started.data["dispatcher"]
         if hasattr(kernel.py_func, "loops"):
-            self._tell(kernel)
-            kernel.targetctx.refresh()  # numba's own runtime is compiled in the usual way
-            kernel.targetctx.codegen()._library_class = _Library if _IS_TESTED else JITCodeLibrary
+            if not self.functions:
+                self._begin(kernel)
             self.functions.append(kernel.py_func)
 
     def on_end(self, ended: Any) -> None:
@@ -102,7 +103,20 @@ class _Compiling(event.Listener):
         if hasattr(kernel.py_func, "loops"):
             self.functions.pop()
             if not self.functions:
-                kernel.targetctx.codegen()._library_class = JITCodeLibrary
+                self._finish(kernel)
+
+    def _begin(self, kernel: Any) -> None:
+        self._tell(kernel)
+        kernel.targetctx.refresh()  # first, so that numba's own runtime is compiled in the usual way
+        kernel.targetctx.codegen()._library_class = _Library if _IS_TESTED else JITCodeLibrary
+        # The compiler makes so many objects that searching them for garbage would be a fifth of its time.
+        self._was_collecting = gc.isenabled()
+        gc.disable()
+
+    def _finish(self, kernel: Any) -> None:
+        kernel.targetctx.codegen()._library_class = JITCodeLibrary
+        if self._was_collecting:
+            gc.enable()
 
     def _tell(self, kernel: Any) -> None:
         if not self._told:

@@ -123,7 +123,7 @@ def log_bayes_factor(scores: Floats, informations: Floats) -> float:
     return total
 
 
-@njit(cache=True, nogil=True, vectorise=False)
+@njit(cache=True, nogil=True, vectorise=False, _nrt=False)
 def _tabulate(first: Ints, second: Ints, width: int, rows: Floats, table: Floats) -> None:
     for row in range(len(rows)):
         cell = np.uintp(first[row] * width + second[row])

@@ -95,7 +95,7 @@ class Surrogates:
         return Surrogate(quadratics, self._needs, np.repeat(self._costs / 2, 2))
 
 
-@njit(cache=True, nogil=True, fastmath=True, error_model="numpy", unroll=False)
+@njit(cache=True, nogil=True, fastmath=True, error_model="numpy", unroll=False, _nrt=False)
 def _add_gains(
     curvature: Floats,
     slope: Floats,
