@@ -65,6 +65,9 @@ def test_a_kernel_is_kept_until_any_file_that_it_takes_code_from_changes(toy):
     assert call(toy).endswith("31 True\n")
     (toy / "sizes.py").write_text("OFFSET = 2")
     assert call(toy).endswith("32 True\n")
+    for kept in toy.rglob("*.nbc"):
+        kept.write_bytes(b"")  # as after a power cut
+    assert call(toy).endswith("32 True\n") and call(toy) == "32 False\n"
 
 
 def test_kernels_run_with_no_folder_to_keep_them_in(toy):

@@ -6,42 +6,52 @@ from collections.abc import Iterator
 from contextlib import suppress
 from functools import cache, cached_property
 from pathlib import Path
+from pickle import UnpicklingError
 from types import ModuleType
 from typing import Any
 
-from numba.core.caching import FunctionCache, NullCache
+import numba
+from numba.core.caching import CompileResultCacheImpl, IndexDataCacheFile, NullCache
 from numba.core.runtime import rtsys
 
 
 class KernelCache(NullCache):
-    """numba's own cache, if it has a folder that this user can write in, and otherwise none."""
+    """Keeps machine code where numba would, if this user can write there, and otherwise nowhere."""
 
     def __init__(self, function: Any) -> None:
-        self._function = function
+        self._function, self._sources = function, _digest(sys.modules[function.__module__])
 
     @cached_property
-    def _files(self) -> FunctionCache | None:
+    def _keeper(self) -> Any:
         try:
-            files = FunctionCache(self._function)
+            return CompileResultCacheImpl(self._function)
         except RuntimeError:  # a read-only installation, and no home
             return None
-        files._cache_file._source_stamp = _digest(sys.modules[self._function.__module__])
-        return files
 
     @property
     def cache_path(self) -> str | None:
-        return None if self._files is None else self._files.cache_path
+        return self._keeper and self._keeper.locator.get_cache_path()
+
+    def _file(self, signature: Any, codegen: Any) -> IndexDataCacheFile:
+        """Each version has a file named after all that it depends on. numba numbers them in one index, so
+        two processes that compile at once can leave one version's code under another's name."""
+        held = [cell.cell_contents for cell in self._function.__closure__ or ()]
+        key = hashlib.sha256(repr((self._sources, held, signature, codegen.magic_tuple())).encode())
+        return IndexDataCacheFile(
+            self.cache_path, f"{self._keeper.filename_base}.{key.hexdigest()[:16]}", None
+        )
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
         """numba would first import all that it can compile. Machine code needs only the runtime."""
         rtsys.initialize(target_context)
-        with suppress(OSError):
-            return self._files and self._files._load_overload(sig, target_context)
+        with suppress(OSError, EOFError, UnpicklingError):  # a damaged file is compiled again
+            saved = self._keeper and self._file(sig, target_context.codegen()).load(sig)
+            return saved and self._keeper.rebuild(target_context, saved)
 
     def save_overload(self, sig: Any, cres: Any) -> None:
-        if self._files is not None:
-            with suppress(OSError):  # on a full disk, the kernel still runs
-                self._files.save_overload(sig, cres)
+        if self._keeper and self._keeper.check_cachable(cres):
+            with suppress(OSError, EOFError, UnpicklingError):  # on a full disk, the kernel still runs
+                self._file(sig, cres.codegen).save(sig, self._keeper.reduce(cres))
 
 
 @cache
@@ -50,7 +60,7 @@ def _digest(module: ModuleType) -> str:
     sources = [module]
     for source in sources:
         sources.extend(lender for lender in _lenders(source) if lender not in sources)
-    digest = hashlib.sha256()
+    digest = hashlib.sha256(numba.__version__.encode())
     for source in sources:
         digest.update(Path(source.__file__ or "").read_bytes())
         digest.update(repr([value for value in vars(source).values() if _is_constant(value)]).encode())
@@ -58,7 +68,7 @@ def _digest(module: ModuleType) -> str:
 
 
 def _lenders(module: ModuleType) -> Iterator[ModuleType]:
-    """The modules of its package from which it has taken compiled functions or named tuples, or all."""
+    """Our modules that it imports whole, or from which it takes compiled functions or named tuples."""
     for value in vars(module).values():
         if isinstance(value, ModuleType):
             name = value.__name__
