@@ -18,7 +18,7 @@ class Optimiser:
 
     def __init__(self, weights: Weights, rate: float, decay: float) -> None:
         self.means, self._gradients = Weights(weights), Weights(weights)
-        self._gradients.flat[:], self._rate, self._steps = 0, rate, 0
+        self._has_gradients, self._rate, self._steps = False, rate, 0
         self._flats = [torch.from_numpy(each.flat) for each in (self.means, weights)]
         self._groups = [
             (self._state(weights.matrices, self._gradients.matrices), decay),
@@ -33,7 +33,8 @@ class Optimiser:
 
     def add(self, gradients: Mapping[str, Floats]) -> None:
         for name, sums in self._gradients.items():
-            sums += gradients[name]
+            sums[...] = sums + gradients[name] if self._has_gradients else gradients[name]
+        self._has_gradients = True
 
     def step(self, averaged_steps: float = 1) -> None:
         """Uses up the gradients. The mean reaches back about this many steps, or a quarter of all."""
@@ -42,5 +43,5 @@ class Optimiser:
                 *state, fused=True, amsgrad=False, beta1=0.9, beta2=0.999, lr=self._rate, weight_decay=decay,
                 eps=1e-8, maximize=False,
             )  # fmt: skip
-        self._gradients.flat[:], self._steps = 0, self._steps + 1
+        self._has_gradients, self._steps = False, self._steps + 1
         self._flats[0].lerp_(self._flats[1], 1 / min(averaged_steps, 1 + self._steps / 4))

@@ -5,7 +5,7 @@ states are still in the cache for its attention. `equations.encode_series` state
 `width` is the hidden size in whole vectors; units past the true size have zero weights and stay zero.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 from decursus.networks.kernels import time_kernel
@@ -34,6 +34,7 @@ from decursus.networks.kernels.tracing import (
 )
 
 GROUP = 24
+_INPUTS_AHEAD = LANES  # floats
 # Inputs feed the first three, and the state the last three. The last is its part of the candidate.
 CANDIDATE, RESET, UPDATE, RECALLED = range(4)
 
@@ -76,11 +77,11 @@ def _of_variable(weights: Weights, variable: Number, width: int) -> Weights:
     )
 
 
-def _groups(batch: Any, variable: Number, order: Grid, layout: Grid) -> Iterator[Group]:
+def _groups(batch: Any, variable: Number, order: Grid, layout: Grid, backwards: bool) -> Iterator[Group]:
     subjects = order.shape[1]
     offsets, firsts, steps = batch.offsets[variable * subjects :], layout[:GROUP], layout[GROUP:]
-    done = Running(offsets[0])
-    for first in span(0, subjects, GROUP):
+    edge = Running(offsets[subjects if backwards else 0])
+    for first in span((subjects - 1) // GROUP * GROUP, -1, -GROUP) if backwards else span(0, subjects, GROUP):
         members, longest = order[variable].part(first, smaller(subjects - first, GROUP)), Running(0)
         steps[0] = 0
         for member in span(members.count - 1, -1, -1):
@@ -89,8 +90,24 @@ def _groups(batch: Any, variable: Number, order: Grid, layout: Grid) -> Iterator
             for step in span(longest, length):
                 steps[step + 1] = steps[step] + member + 1
             longest.set(length)
-        yield Group(members, firsts, steps[: longest + 1], done + 0)
-        done += steps[longest]
+        yield Group(members, firsts, steps[: longest + 1], edge - steps[longest] * int(backwards))
+        edge += steps[longest] * (-1 if backwards else 1)
+
+
+class _Fetcher:
+    """Brings a tape into the cache from its end, a line at a time, while products keep the processor busy."""
+
+    def __init__(self, tape: Grid, row_size: int, end: Number) -> None:
+        self._tape, self._row_size, self._next = tape, row_size, Running(end * row_size)
+
+    def down_to(self, row: Number, unless_past: Number) -> Callable[[], None]:
+        self._next.set(smaller(self._next, unless_past * self._row_size))
+
+        def one_line() -> None:
+            self._next.set(larger(self._next - LANES, row * self._row_size))
+            fetch(self._tape, self._next)
+
+        return one_line
 
 
 class _Rows:
@@ -118,7 +135,8 @@ def _run_gru(batch: Any, group: Group, weights: Weights, states: Grid, tape: Gri
         rows = _Rows(working, 0, steps[step + 1] - steps[step], batch.inputs.shape[1], width)
         before, after = states[steps[larger(step - 1, 0)] :], states[steps[step] :].whole
         for row in span(rows.count):
-            rows.inputs[row] = load_some(batch.inputs[group.firsts[row] + step], 1)
+            rows.inputs[row] = load_some(record := batch.inputs[group.firsts[row] + step], 1)
+            fetch(record, _INPUTS_AHEAD)
         given, recalled = (rows.gates(first, 3).in_vectors(LANES) for first in (CANDIDATE, RESET))
         product(given, rows.with_bias, weights.input.in_vectors(LANES))
         for row in span(rows.count):
@@ -140,7 +158,7 @@ def _run_gru(batch: Any, group: Group, weights: Weights, states: Grid, tape: Gri
 
 def _unrun_gru(
     batch: Any, group: Group, turned: Grid, gradients: Weights, states: Grid, gates: Grid, to_states: Grid,
-    working: Grid,
+    working: Grid, next_states: Callable[[], None], next_gates: _Fetcher,
 ) -> None:  # fmt: skip
     """Back through time for one group. `to_states` starts as the gradient from attention."""
     steps, width, features, waiting = group.steps, states.shape[1], batch.inputs.shape[1], Running(0)
@@ -148,10 +166,10 @@ def _unrun_gru(
         rows = _Rows(working, waiting, steps[step + 1] - steps[step], features, width)
         now, earlier = steps[step], steps[larger(step - 1, 0)]
         for row in span(rows.count):
-            fetch(gates[steps[larger(step - 2, 0)] + row], 4 * width)
             candidate, reset, update, recalled = (gates.whole[now + row, gate] for gate in range(4))
             to_state = flushed(to_states.whole[now + row])
-            rows.inputs[row] = load_some(batch.inputs[group.firsts[row] + step], 1)
+            rows.inputs[row] = load_some(record := batch.inputs[group.firsts[row] + step], 1)
+            fetch(record, -_INPUTS_AHEAD)
             rows.before.whole[row] = before = where(step > 0, states.whole[earlier + row], 0)
             to_states.whole[earlier + row] += to_state * update  # nothing reads the first step's again
             to_new = to_state * (1 - update)
@@ -162,14 +180,16 @@ def _unrun_gru(
         waiting += rows.count
         with when(step > 0):
             to_before = to_states.part(earlier, rows.count).in_vectors(LANES)
-            product(to_before, rows.gates(RESET, 3), turned.in_vectors(LANES), start=to_before)
+            ahead = next_gates.down_to(group.row + now - 4 * GROUP, unless_past=group.row + now)
+            product(to_before, rows.gates(RESET, 3), turned.in_vectors(LANES), to_before, meanwhile=ahead)
         # Adding to the weights' gradients costs much the same for one row as for many, so rows wait.
         with when((waiting >= GROUP) | (step < 1)):
             later = waiting - where(step < 1, rows.count, 0)
             rows = _Rows(working, 0, waiting + 0, features, width)
             to_input, to_recurrent = gradients.input.in_vectors(LANES), gradients.recurrent.in_vectors(LANES)
             product(to_input, rows.with_bias.T, rows.gates(CANDIDATE, 3).in_vectors(LANES), to_input)
-            product(to_recurrent, rows.before.T, rows.gates(RESET, 3)[:later].in_vectors(LANES), to_recurrent)
+            recalled = rows.gates(RESET, 3)[:later].in_vectors(LANES)
+            product(to_recurrent, rows.before.T, recalled, to_recurrent, meanwhile=next_states)
             waiting.set(0)
 
 
@@ -189,7 +209,7 @@ def forward(
             summaries[variable].shaped(batch.latest.count, width),
         )
         product(out.in_vectors(LANES), batch.marks[variable], own.marks.in_vectors(LANES))
-        for group in _groups(batch, variable, tape.order, scratch.layout):
+        for group in _groups(batch, variable, tape.order, scratch.layout, backwards=False):
             states = tape.states.shaped(0, width)[where(tape.gates.count > 0, group.row, 0) :]
             _run_gru(batch, group, own, states, tape.gates, scratch.rows)
             attention = Attention(batch, variable, group, states, own.query_key, own.decay, scratch.attention)
@@ -203,7 +223,8 @@ def backward(
 ) -> None:  # fmt: skip
     """Adds to the gradients of a range of variables."""
     turned, to_states = scratch.turned.shaped(4 * width, width), scratch.states.shaped(0, width)
-    # Last first: its tape is the likeliest to be still in the cache.
+    last = batch.offsets[end * tape.order.shape[1]]
+    next_states, next_gates = _Fetcher(tape.states, width, last), _Fetcher(tape.gates, 4 * width, last)
     for variable in span(end - 1, first - 1, -1):
         own, to_own = (_of_variable(each, variable, width) for each in (weights, gradients))
         given, to_decay = to_summaries[variable].shaped(batch.latest.count, width), Running(to_own.decay)
@@ -211,15 +232,16 @@ def backward(
         product(to_marks, batch.marks[variable].T, given.in_vectors(LANES), start=to_marks)
         turn(own.query_key, turned[:width])
         turn(own.recurrent, turned[width:])
-        for group in _groups(batch, variable, tape.order, scratch.layout):
+        for group in _groups(batch, variable, tape.order, scratch.layout, backwards=True):
             states, gates = (
                 tape.states.shaped(0, width)[group.row :],
                 tape.gates.shaped(0, 4, width)[group.row :],
             )
-            for row in span(group.steps[group.steps.count - 1]):
-                fetch(states[row], width)
+            rows = group.steps[group.steps.count - 1]
+            for row in span(rows):
                 to_states.whole[row] = 0
             attention = Attention(batch, variable, group, states, own.query_key, own.decay, scratch.attention)
             attention.backward(given, turned[:width], to_states, to_own.query_key, to_decay)
-            _unrun_gru(batch, group, turned[width:], to_own, states, gates, to_states, scratch.rows)
+            ahead = next_states.down_to(group.row - 2 * rows, unless_past=group.row), next_gates
+            _unrun_gru(batch, group, turned[width:], to_own, states, gates, to_states, scratch.rows, *ahead)
         gradients.decay[variable] = to_decay

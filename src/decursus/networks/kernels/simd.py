@@ -61,10 +61,9 @@ def stream(place: Grid, x: Value) -> None:
     written.set_metadata("nontemporal", tracing.builder.module.add_metadata([_INT(1)]))
 
 
-def fetch(place: Grid, floats: int) -> None:
-    """Starts to bring this much memory into the cache."""
-    for at in range(0, floats, LANES):
-        call("prefetch.p0", ir.VoidType(), place.shaped(floats).view(at).pointer, _INT(0), _INT(2), _INT(1))
+def fetch(memory: Grid, offset: Number) -> None:
+    """Starts to bring into the cache the line that is so many floats on. It need not be inside the array."""
+    call("prefetch.p0", ir.VoidType(), memory.shaped(0).view(offset).pointer, _INT(0), _INT(2), _INT(1))
 
 
 def _tiles(count: Number, size: int) -> Iterator[tuple[Number, int]]:
@@ -92,10 +91,12 @@ def product(
     b: Grid,
     start: Grid | Callable[[Number, Number], Number] | None = None,
     finish: Callable[[Value, Number, Number], Value] | None = None,
+    meanwhile: Callable[[], None] = lambda: None,
 ) -> None:
     """`out = finish(start + a @ b)`, where `out` and `b` hold vectors, and `a` numbers or vectors.
 
-    Functions are given the row and column. The sums of a tile stay in registers, so its size fits those.
+    `start` and `finish` are given the row and column, and `meanwhile` runs at each step of each tile.
+    The sums of a tile stay in registers, so its size fits those.
     """
     (rows, columns), is_large = out.shape, tracing.has_avx512
     if a.lanes:
@@ -114,6 +115,7 @@ def product(
             else:
                 sums = [Running(start(top + i, left + j) if start else 0, LANES) for i, j in cells]
             for step in span(b.count):
+                meanwhile()
                 column, row = lefts[:, step], rights[step]
                 known = [row[j] for j in range(width)]
                 for i in range(height):
