@@ -147,6 +147,8 @@ def _run_gru(batch: Any, group: Group, weights: Weights, states: Grid, tape: Gri
         both = rows.gates(RESET, 2).whole
         for row in span(rows.count):
             both[row] = sigmoid(both[row])
+            for unit in range(0, width, LANES):  # a store that misses the cache holds up all after it
+                fetch(after, (rows.count + row) * width + unit)
         for row in span(rows.count):
             given, reset, update, recalled = (rows.gate(gate)[row] for gate in range(4))
             candidate = tanh(given + reset * recalled)
@@ -178,18 +180,19 @@ def _unrun_gru(
             rows.gate(UPDATE)[row] = to_new * update * (before - candidate)
             rows.gate(RECALLED)[row] = to_candidate * reset
         waiting += rows.count
+        ahead = next_gates.down_to(group.row + now - 3 * GROUP, unless_past=group.row + now)
         with when(step > 0):
             to_before = to_states.part(earlier, rows.count).in_vectors(LANES)
-            ahead = next_gates.down_to(group.row + now - 4 * GROUP, unless_past=group.row + now)
             product(to_before, rows.gates(RESET, 3), turned.in_vectors(LANES), to_before, meanwhile=ahead)
         # Adding to the weights' gradients costs much the same for one row as for many, so rows wait.
         with when((waiting >= GROUP) | (step < 1)):
             later = waiting - where(step < 1, rows.count, 0)
             rows = _Rows(working, 0, waiting + 0, features, width)
             to_input, to_recurrent = gradients.input.in_vectors(LANES), gradients.recurrent.in_vectors(LANES)
-            product(to_input, rows.with_bias.T, rows.gates(CANDIDATE, 3).in_vectors(LANES), to_input)
+            given = rows.gates(CANDIDATE, 3).in_vectors(LANES)
+            product(to_input, rows.with_bias.T, given, to_input, meanwhile=next_states)
             recalled = rows.gates(RESET, 3)[:later].in_vectors(LANES)
-            product(to_recurrent, rows.before.T, recalled, to_recurrent, meanwhile=next_states)
+            product(to_recurrent, rows.before.T, recalled, to_recurrent, meanwhile=ahead)
             waiting.set(0)
 
 
