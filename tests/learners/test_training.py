@@ -14,12 +14,12 @@ from decursus.learners.ensemble import RiskModel, make_model
 from decursus.learners.intervals import Intervals
 from decursus.learners.learner import Lesson
 from decursus.learners.member import _teach
+from decursus.learners.network import draws
 from decursus.learners.network.batching import Batcher
 from decursus.learners.network.learner import NetworkLearner
 from decursus.learners.network.objective import Objective
 from decursus.learners.network.optimiser import Optimiser
 from decursus.learners.network.pupil import new_network
-from decursus.learners.network.training import _batches
 from decursus.learners.network.weights import Weights
 from decursus.learners.recipes import filled
 from decursus.learners.summary_learners import Logistic, Trees
@@ -197,9 +197,24 @@ def test_two_patients_with_the_event_give_finite_risks_and_one_an_error(cohort):
 def test_sampled_visits_are_weighted_back_to_the_whole():
     subjects, rng, totals = np.repeat(np.arange(40), np.arange(1, 41)), np.random.default_rng(0), np.zeros(40)
     for _ in range(200):
-        for chosen, shares in _batches(subjects, 10, 8, rng):
+        for chosen, shares in draws.batches(subjects, 10, np.minimum(8 / (subjects + 1), 1), rng):
             totals += np.bincount(subjects[chosen], shares, 40) / (200 * 4)
     np.testing.assert_allclose(totals, np.arange(1, 41) / len(subjects), rtol=0.1)
+
+
+def test_a_large_cohort_draws_fewer_visits_and_most_events_and_weighs_them_back(monkeypatch):
+    visits = dc.Cohort.from_study(
+        hospital(300, seed=3).study(prediction={"at": "every visit"}, outcome={"within": "12 hours"})
+    )
+    rows, rng = visits.labelled, np.random.default_rng(0)
+    usual, is_event = draws.draw_chances(visits, rows), visits.labels[rows] == 1
+    monkeypatch.setattr(draws, "_MOST_ROWS", 100)
+    chances = draws.draw_chances(visits, rows)
+    assert chances.sum() <= 2 * len(visits.ids) < usual.sum() / 2
+    assert chances[is_event].mean() > 3 * chances[~is_event].mean()
+    samples = (draws.stopping_rows(visits, rows, rng) for _ in range(200))
+    rates = [np.mean(visits.labels[own] * weights) for own, weights in samples]
+    assert np.mean(rates) == pytest.approx(is_event.mean(), rel=0.03)
 
 
 def blend_weights(logits, labels, patients, shares):

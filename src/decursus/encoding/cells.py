@@ -17,7 +17,9 @@ def as_numbers(column: pl.Series) -> Floats:
     """Dates are days since 1970. Missing and infinite values are NaN."""
     if column.dtype.is_temporal():
         column = _wall_clock(column).dt.epoch("s") / 86_400
-    numbers = column.cast(pl.Float64).to_numpy()
+    numbers = (
+        (column if column.dtype.is_float() else column.cast(pl.Float64)).to_numpy().astype(float, copy=False)
+    )
     return np.where(np.isinf(numbers), np.nan, numbers)
 
 

@@ -1,6 +1,7 @@
 """Amounts: a straight line, a curve, and an indicator of missing cells."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import ClassVar
 
 import numpy as np
@@ -44,7 +45,8 @@ class Line:
 
     def block(self, column: pl.Series) -> Block:
         values = (np.clip(as_numbers(column), self.low, self.high) - self.centre) / self.scale
-        return Block(values=np.nan_to_num(values, copy=False)[None])
+        values[np.isnan(values)] = 0
+        return Block(values=values[None])
 
 
 @dataclass(frozen=True)
@@ -60,12 +62,18 @@ class Curve:
     def labels(self) -> list[str]:
         return [f"curve {number + 1}" for number in range(len(self.heights))]
 
+    @cached_property
+    def _heights_and_rises(self) -> tuple[Floats, Floats]:
+        """[curve, knot], with one more knot for a missing value."""
+        table = np.pad(np.array(self.heights), ((0, 0), (0, 2)))
+        return table, np.diff(table)
+
     def block(self, column: pl.Series) -> Block:
         place = np.interp(as_numbers(column), self.knots, np.arange(len(self.knots)))
-        table = np.pad(np.array(self.heights), ((0, 0), (0, 2)))
+        table, rises = self._heights_and_rises
         place[np.isnan(place)] = len(self.knots)
         before = place.astype(np.intp)
-        values = np.diff(table).take(before, axis=1)
+        values = rises.take(before, axis=1)
         values *= place - before
         values += table.take(before, axis=1)
         return Block(values=values)

@@ -28,7 +28,7 @@ class Recoding:
     width: int
 
     def block(self, column: pl.Series) -> Block:
-        places = np.nan_to_num(column.to_numpy(), nan=-1).astype(np.intp)
+        places = np.fmax(column.to_numpy(), -1).astype(np.intp)
         return Block(codes=np.array(self.codes)[places], levels=self.width)
 
 

@@ -30,11 +30,11 @@ def visible_only(cohort: Cohort) -> Cohort:
 
 def pieces(cohort: Cohort, rows: Ints, series: int, records: int = 400_000) -> Iterator[Ints]:
     """The rows in order, in pieces of about this many series (rows by variables) or records at most."""
-    if len(rows) == 1:
-        return iter([rows])
-    subjects = cohort.point_subjects[rows]
-    first = np.diff(subjects, prepend=-1) != 0
+    subjects, first = cohort.point_subjects[rows], np.ones(len(rows), bool)
+    first[1:] = subjects[1:] != subjects[:-1]
     load = np.cumsum((len(cohort.variables) + 1) / series + first * records_of(cohort, subjects) / records)
+    if len(rows) and load[-1] < 1:
+        return iter([rows])
     return (piece for piece in np.split(rows, np.flatnonzero(np.diff(load.astype(int))) + 1) if len(piece))
 
 

@@ -1,6 +1,5 @@
 """The one training loop, for every network."""
 
-from collections.abc import Iterator
 from functools import partial
 
 import numpy as np
@@ -8,12 +7,13 @@ import numpy as np
 from decursus.arrays import Floats, Ints
 from decursus.cohort.cohort import Cohort
 from decursus.errors import InputError
+from decursus.evaluation.logistic import Trials
 from decursus.learners.learner import Lesson
 from decursus.learners.log import Epoch, NetworkLog
+from decursus.learners.network import draws
 from decursus.learners.network.batching import Batcher
 from decursus.learners.network.objective import Objective
 from decursus.learners.network.optimiser import Optimiser
-from decursus.networks.kernels.simd import LANES
 from decursus.networks.kernels.workspace import computing
 from decursus.networks.modules import one_torch_thread
 from decursus.notices import Steps
@@ -21,29 +21,7 @@ from decursus.notices import Steps
 _PATIENCE = {"paper": 10, "tuned": 4}
 # The tuned recipe's changes to the paper's loop.
 _WEIGHT_DECAY = 0.05
-_VISITS_PER_EPOCH = 8
-_FEWEST_STEPS = 24
 _AVERAGED_EPOCHS = 3
-
-
-def _batches(
-    subjects: Ints, size: int, most_visits: float, rng: np.random.Generator
-) -> Iterator[tuple[Ints, Floats]]:
-    """An epoch's batches of positions in `subjects`, with weights that make up for visits left out."""
-    _, owner, visits = np.unique(subjects, return_inverse=True, return_counts=True)
-    weights = np.maximum(visits / most_visits, 1)[owner]
-    drawn = np.flatnonzero(rng.random(len(owner)) * weights < 1)
-    count = -(-len(visits) // size)
-    batch = (rng.permutation(len(visits)) % count)[owner[drawn]]
-    for chosen in np.split(drawn[np.argsort(batch, kind="stable")], np.cumsum(np.bincount(batch))[:-1]):
-        if len(chosen):
-            yield chosen, (weights[chosen] * count / len(owner)).astype(np.float32)
-
-
-def _small_batch(population: int) -> int:
-    """A size that gives an epoch enough steps; in whole vectors, as a part of one takes as long."""
-    size = population // _FEWEST_STEPS
-    return max(8, size) if size < LANES else round(size / LANES) * LANES
 
 
 def _epoch(
@@ -64,22 +42,26 @@ def train_network(batcher: Batcher, cohort: Cohort, lesson: Lesson) -> tuple[dic
     settings, subjects = lesson.settings, cohort.point_subjects[lesson.train]
     assert settings.epochs and settings.batch_size and settings.learning_rate, "the recipe fills these in"
     tuned, population = settings.recipe == "tuned", len(np.unique(subjects))
-    size = min(settings.batch_size, _small_batch(population)) if tuned else settings.batch_size
+    size = min(settings.batch_size, draws.small_batch(population)) if tuned else settings.batch_size
     # The tuned recipe keeps a running mean of recent weights, which is steadier than the last.
     averaged = max(1, _AVERAGED_EPOCHS * population / size) if tuned else 1
     epochs: list[Epoch] = []
-    best, kept, stopping = 0, {}, lesson.trials(cohort, lesson.stop)
+    chances = draws.draw_chances(cohort, lesson.train, lesson.taught) if tuned else np.ones(len(subjects))
+    stop, weights = draws.stopping_rows(cohort, lesson.stop, np.random.default_rng(lesson.seed))
+    best, kept, stopping = (
+        0,
+        {},
+        Trials(*(part * weights[:, None, None] for part in lesson.trials(cohort, stop))),
+    )
     with one_torch_thread(), computing(lesson.cores), Steps("Epochs", settings.epochs) as progress:
         objective = Objective(batcher := batcher.for_reuse(cohort), cohort, lesson)
         pupil = objective.pupil
         optimiser = Optimiser(pupil.weights, settings.learning_rate, _WEIGHT_DECAY if tuned else 0)
         for epoch in range(1, settings.epochs + 1):
-            batches = list(_batches(subjects, size, _VISITS_PER_EPOCH if tuned else np.inf, objective.rng))
+            batches = list(draws.batches(subjects, size, chances, objective.rng))
             with np.errstate(all="ignore"):  # told below
                 trained = _epoch(objective, optimiser, batches, averaged)
-                loss = stopping.loss(
-                    batcher.in_pieces(partial(pupil.logits, optimiser.means), cohort, lesson.stop)
-                )
+                loss = stopping.loss(batcher.in_pieces(partial(pupil.logits, optimiser.means), cohort, stop))
             if not np.isfinite(loss):
                 raise InputError("Training diverged. Lower `learning_rate` in [model].")
             epochs.append(Epoch(epoch=epoch, loss=trained, validation_loss=loss))
