@@ -203,9 +203,9 @@ def test_sampled_visits_are_weighted_back_to_the_whole():
 
 
 def test_a_large_cohort_draws_fewer_visits_and_most_events_and_weighs_them_back(monkeypatch):
-    visits = dc.Cohort.from_study(
-        hospital(300, seed=3).study(prediction={"at": "every visit"}, outcome={"within": "12 hours"})
-    )
+    study = hospital(300, seed=3).study(prediction={"at": "every visit"})
+    study["outcome"] |= {"within": "12 hours", "no_event": ["went home"]}
+    visits = dc.Cohort.from_study(study)
     rows, rng = visits.labelled, np.random.default_rng(0)
     usual, is_event = draws.draw_chances(visits, rows), visits.labels[rows] == 1
     monkeypatch.setattr(draws, "_MOST_ROWS", 100)

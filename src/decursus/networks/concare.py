@@ -1,5 +1,6 @@
 """ConCare, equations 2 to 19, as a torch module: its starting weights, and what the kernels match."""
 
+from importlib.util import find_spec
 from typing import NamedTuple
 
 import torch
@@ -108,8 +109,8 @@ class ConCareNetwork(nn.Module):
 
     def summaries(self, batch: Batch) -> Tensor:
         """Equations 2 to 6, plus a learned vector for each mark of each variable."""
-        if self.kernels and self.on_gpu and isinstance(self.series, SeriesEncoder):
-            from decursus.networks.kernels import fused_gpu  # needs Triton
+        if self.kernels and self.on_gpu and isinstance(self.series, SeriesEncoder) and find_spec("triton"):
+            from decursus.networks.kernels import fused_gpu
 
             encoded = fused_gpu.encode_series(batch, self.series.weights)
         else:

@@ -2,12 +2,13 @@
 
 from collections.abc import Mapping
 
-import numpy as np
 import torch
 from torch.optim.adamw import adamw
 
 from decursus.arrays import Floats
 from decursus.learners.network.weights import Weights
+
+Tensors = list[torch.Tensor]
 
 
 class Optimiser:
@@ -26,10 +27,19 @@ class Optimiser:
         ]
 
     @staticmethod
-    def _state(weights: Floats, gradients: Floats) -> list[list[torch.Tensor]]:
+    def _state(
+        weights: Floats, gradients: Floats
+    ) -> tuple[Tensors, Tensors, Tensors, Tensors, Tensors, Tensors]:
         """As `adamw` takes it: the two moments, no greatest second moment, and the count of steps."""
-        arrays = weights, gradients, np.zeros_like(weights), np.zeros_like(weights)
-        return [*([torch.from_numpy(array)] for array in arrays), [], [torch.zeros(())]]
+        first, second = ([torch.zeros(len(weights), dtype=torch.float32)] for _ in range(2))
+        return (
+            [torch.from_numpy(weights)],
+            [torch.from_numpy(gradients)],
+            first,
+            second,
+            [],
+            [torch.zeros(())],
+        )
 
     def add(self, gradients: Mapping[str, Floats]) -> None:
         for name, sums in self._gradients.items():

@@ -195,7 +195,9 @@ def exp2(x: Value) -> Value:
     x = larger(x, -60.0)
     rounded = x + 1.5 * 2**23  # whose last bits are the nearest whole number
     near = np.polynomial.Chebyshev.interpolate(np.exp2, 5, [-0.5, 0.5]).convert(kind=np.polynomial.Polynomial)
-    return _times_power_of_two(_polynomial(x - (rounded - 1.5 * 2**23), *near.coef.tolist()), _bits(rounded))
+    return _times_power_of_two(
+        _polynomial(x - (rounded - 1.5 * 2**23), *map(float, near.coef)), _bits(rounded)
+    )
 
 
 def exp(x: Value) -> Value:

@@ -112,7 +112,7 @@ class Running(Value):
     def set(self, number: Number) -> None:
         tracing.builder.store(code_of(number, self._kind), self._place)
 
-    def __iadd__(self, number: Number) -> "Running":
+    def __iadd__(self, number: Number) -> "Running":  # type: ignore[misc]
         self.set(self + number)
         return self
 
@@ -226,11 +226,11 @@ def call(name: str, result: Any, *arguments: Any, **options: Any) -> Any:
 def _traced(context: Any, kind: Any, code: Any) -> Any:
     """One of numba's arguments, as a kernel sees it."""
     builder = tracing.builder
-    if isinstance(kind, types.BaseTuple):
+    if hasattr(kind, "types"):  # a tuple
         parts = [
             _traced(context, *pair) for pair in zip(kind, cgutils.unpack_tuple(builder, code), strict=True)
         ]
-        return kind.instance_class(*parts) if isinstance(kind, types.BaseNamedTuple) else parts
+        return kind.instance_class(*parts) if hasattr(kind, "instance_class") else parts
     if not isinstance(kind, types.Array):
         return Value(
             context.cast(builder, code, kind, types.float32 if kind in types.real_domain else types.int64)
