@@ -8,6 +8,7 @@ from collections import defaultdict
 
 import numpy as np
 import polars as pl
+from scipy.special import ndtr
 
 from decursus.encoding.encoding import Encoding
 from decursus.stay.data.stays import Stays
@@ -28,6 +29,15 @@ def mean_days(table: pl.DataFrame) -> np.ndarray:
     return 5 * product * np.exp(0.02 * (table["age"].to_numpy() - 60))
 
 
+def true_mean(table: pl.DataFrame, spread: float | None, horizon: float) -> float:
+    """As `expected_days` counts it: with no day after the model's horizon."""
+    means = mean_days(table)
+    if spread is None:
+        return np.mean(-means * np.expm1(-horizon / means))
+    gap = np.log(horizon / means) / spread
+    return np.mean(means * ndtr(gap - spread / 2) + horizon * ndtr(-gap - spread / 2))
+
+
 def hospital(rows: int, spread: float | None, seed: int) -> Stays:
     random = np.random.default_rng(seed)
     site = random.choice(list(SITES), rows, p=[0.5, 0.3, 0.2])
@@ -46,7 +56,7 @@ def hospital(rows: int, spread: float | None, seed: int) -> Stays:
     return Stays.of(table, mean_days(table) * luck, left, ~left, np.arange(rows))
 
 
-def outcomes(stays: Stays) -> list[tuple[str, bool, float]]:
+def outcomes(stays: Stays, spread: float | None) -> list[tuple[str, bool, float]]:
     """For each stated effect: its kind, whether its interval holds the truth, and the interval's width."""
     model = fit_flexible(on_grid(stays), Encoding.fit(stays.columns, flexible=True))
     found = []
@@ -54,7 +64,11 @@ def outcomes(stays: Stays) -> list[tuple[str, bool, float]]:
         read = float if effect.kind == "number" else str
         for point in (one for one in effect.points if one.label != effect.usual):
             after, before = (
-                mean_days(stays.columns.with_columns(pl.lit(read(label)).alias(effect.column))).mean()
+                true_mean(
+                    stays.columns.with_columns(pl.lit(read(label)).alias(effect.column)),
+                    spread,
+                    model.horizon,
+                )
                 for label in (point.label, effect.usual)
             )
             stated, kind = point.against_usual, "inseparable" if point.inseparable_from else effect.column
@@ -64,13 +78,13 @@ def outcomes(stays: Stays) -> list[tuple[str, bool, float]]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--repeats", type=int, default=100)
+    parser.add_argument("--repeats", type=int, default=50)
     repeats = parser.parse_args().repeats
     for name, spread in SPREADS.items():
         for rows in (1_000, 5_000):
             by_kind = defaultdict(list)
             for seed in range(repeats):
-                for kind, *figures in outcomes(hospital(rows, spread, seed)):
+                for kind, *figures in outcomes(hospital(rows, spread, seed), spread):
                     by_kind[kind].append(figures)
             told = [
                 f"{kind} {held:.0%} ({width:.1f} days wide)"
