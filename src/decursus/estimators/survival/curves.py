@@ -1,5 +1,6 @@
 """`dc.KaplanMeier` and `dc.AalenJohansen`: the curves of `survival_curves`, by group and with intervals."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, Self
@@ -43,7 +44,7 @@ class _Curve:
     errors: StepCurve
 
 
-class _Curves(BaseEstimator):
+class _Curves(BaseEstimator, ABC):
     _estimate: str  # the name of the curve's column
 
     def __init__(self, level: float = 0.95, interval: Interval = "log", robust: bool | None = None) -> None:
@@ -124,10 +125,11 @@ class _Curves(BaseEstimator):
             )
         return self
 
+    @abstractmethod
     def _fitted(
         self, keys: dict[str, str], courses: FollowUp, weights: Floats, clusters: Ints
     ) -> Iterator[_Curve]:
-        raise NotImplementedError
+        """One group's curves."""
 
     def _table(self, curve: _Curve, asked: Floats | None) -> pl.DataFrame:
         courses, weights = curve.courses, curve.weights
