@@ -143,6 +143,7 @@ class _Targets:
 
 
 def _negative(codes: Ints) -> Floats:
+    """A value of its own for each code, and below 0 even for the first."""
     return (-0.25 - codes).astype(np.float32)
 
 

@@ -150,9 +150,8 @@ def _visits(sources: Sources) -> Points:
             f"{listed([list(labelling.outcomes)[code] for code in clash.codes])}. Keep one."
         )
     if visits.size:
-        visits = visits.where(
-            np.append(~repeated, True)
-        )  # the last of a visit's rows has its label, if any has
+        # The last of a visit's rows has its label, if any has.
+        visits = visits.where(np.append(~repeated, True))
     return Points(
         visits.owners.astype(np.int64), visits.times, visit_outcomes=visits.codes if labelling else None
     )

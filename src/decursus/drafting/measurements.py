@@ -158,9 +158,7 @@ def _find_results(
         return named[0], None  # a list of events
     if value and (len(columns) == 2 or (named and len(columns) <= 12)):
         candidates = named or [column for column in names if not column.is_number]
-        return _best_sorting(candidates, value, 0) or next(
-            iter(candidates), None
-        ), value if candidates else None
+        return (_best_sorting(candidates, value, 0) or candidates[0], value) if candidates else (None, None)
     if value is None and is_stacked:
         value = max(numbers, key=lambda column: column.distinct, default=None)
     candidates = named or [column for column in names if is_stacked and column is not value]

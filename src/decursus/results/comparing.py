@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -15,7 +16,6 @@ from decursus.evaluation.bootstrap import (
     fold_deviations,
     measure,
 )
-from decursus.evaluation.results import Estimates
 from decursus.evaluation.splits import Splits
 from decursus.results.comparison import ComparedModel
 from decursus.running.jobs import Runner
@@ -53,33 +53,25 @@ def figures(
     `scored` picks among the held-out rows those that `scorer` and `patients` are for.
     """
     predictions = [pooled(by_fold, splits)[scored] for by_fold in fits.values()]
-    jobs = [(own, predictions[0] if place else None) for place, own in enumerate(predictions)]
+    seconds = [sum(facts["seconds"] for facts, _ in by_fold) for by_fold in fits.values()]
+    jobs = [(own, predictions[0] if place else None, seconds[place]) for place, own in enumerate(predictions)]
     shared = scorer, patients, splits.fold[splits.held_out][scored], seed
-    return {
-        name: ComparedModel(
-            metrics=metrics,
-            difference=gaps,
-            **deviations,
-            fit_seconds=sum(facts["seconds"] for facts, _ in by_fold),
-            search_seconds=0,
-        )
-        for (name, by_fold), (metrics, gaps, deviations) in zip(
-            fits.items(), runner.map(_figures, jobs, "Intervals", shared), strict=True
-        )
-    }
+    return dict(zip(fits, runner.map(_figures, jobs, "Intervals", shared), strict=True))
 
 
 def _figures(
-    scorer: Scorer, patients: Ints, folds: Ints, seed: int, own: Floats, reference: Floats | None
-) -> tuple[Estimates, Estimates, dict[str, Any]]:
-    metrics, everyone = (
-        measure(lambda rows: scorer(own, rows), patients, seed, folds),
-        np.arange(len(patients)),
-    )
+    scorer: Scorer,
+    patients: Ints,
+    folds: Ints,
+    seed: int,
+    own: Floats,
+    reference: Floats | None,
+    seconds: float,
+) -> ComparedModel:
+    everyone = np.arange(len(patients))
+    metrics, whole = measure(partial(scorer, own), patients, seed, folds), scorer(own, everyone)
+    gaps = {} if reference is None else difference(whole, scorer(reference, everyone), patients, seed)
+    model = partial(ComparedModel, metrics=metrics, difference=gaps, fit_seconds=seconds, search_seconds=0)
     if len(np.unique(folds)) > 1:
-        deviations = {"fold_sd": fold_deviations(lambda rows: scorer(own, rows), folds)}
-    else:
-        deviations = {"bootstrap_sd": bootstrap_deviations(scorer(own, everyone), patients, seed)}
-    if reference is None:
-        return metrics, {}, deviations
-    return metrics, difference(scorer(own, everyone), scorer(reference, everyone), patients, seed), deviations
+        return model(fold_sd=fold_deviations(partial(scorer, own), folds))
+    return model(bootstrap_sd=bootstrap_deviations(whole, patients, seed))

@@ -21,9 +21,8 @@ class Dictionary:
         self._formats, self._shows_codes = formats, label is None
         named = (one for word in _LABELS for one in columns if words_of(one).endswith(word))
         label = label or next(named, None) or next(iter(columns), None)
-        labels: Iterable[str | None] = (
-            [] if label is None else trimmed(rows.raw(label).cast(pl.String))
-        )  # `NA` is sodium
+        # Only a blank is no label: `NA` is sodium.
+        labels: Iterable[str | None] = [] if label is None else trimmed(rows.raw(label).cast(pl.String))
         self._labels: dict[str, str | None] = dict(zip(codes, labels, strict=False))
 
     def names(self, codes: pl.Series) -> pl.Series:

@@ -32,7 +32,7 @@ class ColumnFormat:
     day_numbers: bool = False  # or it holds a spreadsheet's count of days
     durations: bool = False  # or it holds spans of time, in a type that has its own unit
 
-    lost_after: float | None = None  # of discharges, if some were lost: the days from which a blank is one
+    lost_after: float | None = None  # of discharges: the days after which a blank means a lost date
     unit: str | None = None  # that to which its numbers are converted
     same_units: list[str] = field(default_factory=list)  # other names for it, folded
     likely_unit: str | None = None  # that in which its numbers are ordinary, for a common test

@@ -39,6 +39,7 @@ def learn_days(table: MeasurementTable, codes: Codes, unit: str | None, during_d
 
 
 def learn_lone_dates(table: MeasurementTable, codes: Codes) -> None:
+    """Marks the variables for which midnight stands for no time, in a table that has times."""
     if table.format.precision is None or table.format.precision.by_day:
         return
     for key, has_times in _find_lone_dates(table.records, codes, table.zone).items():

@@ -22,7 +22,7 @@ LOCAL, INSTANT = pl.Datetime("us"), pl.Datetime("us", "UTC")
 # In microseconds. Outside these lie placeholders, such as 9999-12-31.
 _EARLIEST, _LATEST = (int(datetime(year, 1, 1, tzinfo=UTC).timestamp()) * 10**6 for year in (1800, 2400))
 _SPREADSHEET_DAYS = (32_874, 51_136)  # the years 1990 to 2039, in cells that have lost their date format
-_SPREADSHEET_1970 = 25_569
+_SPREADSHEET_1970 = 25_569  # a spreadsheet's number for 1970-01-01
 PLACEHOLDER_DAYS = [1.0, 73_050.0, 2_958_465.0]  # 1900, 2099 and 9999
 NOT_DATES = "none"  # as `date_format`
 _MOST_SHAPES = 24
