@@ -188,9 +188,10 @@ CASES = {  # each with its smaller number of patients
 def row(name):
     case, patients = CASES[name]
     seconds = []
-    for size, repeats in ((patients, 2), (10 * patients, 1)):  # the first run loads libraries and kernels
+    for size in (patients, 10 * patients):
         with tempfile.TemporaryDirectory() as folder:
-            seconds.append(best_of(case(size, Path(folder)), repeats, time.process_time))
+            work = case(size, Path(folder))
+            seconds.append(best_of(work, 2, time.process_time))  # the first loads libraries and kernels
     return name, f"{patients:,}", *seconds, seconds[1] / seconds[0]
 
 

@@ -1,5 +1,6 @@
 """The stays of new data that are under way at one moment, as a model of admissions sees them."""
 
+from collections.abc import Iterator
 from functools import cached_property
 
 import numpy as np
@@ -16,7 +17,7 @@ from decursus.study.durations import hours_in
 from decursus.study.now import Now
 from decursus.study.schema import StayStudy
 
-_CURVES_AT_ONCE = 2_000
+_CURVES_AT_ONCE = 500
 
 
 class UnderWay:
@@ -40,7 +41,7 @@ class UnderWay:
         horizons = [hours_in(one) / 24 for one in self.study.outcome.horizons]
         return Onward(self.predictor.model, self.days_so_far[rows], self.census.by_date, horizons)
 
-    def remaining(self, rows: Ints | slice = slice(None)) -> Remaining:
+    def remaining(self, rows: Ints | slice) -> Remaining:
         onward = self.onward(rows)
         if (self.days_so_far[rows] > onward.last_day).any():
             notice(
@@ -49,9 +50,14 @@ class UnderWay:
             )
         return onward.remaining(self.predictors[rows], with_death=bool(self.study.outcome.died))
 
+    def _in_batches(self) -> Iterator[Remaining]:
+        """So that the hazards ahead of only a few stays are in memory at once."""
+        return map(self.remaining, batches(len(self.rows), _CURVES_AT_ONCE))
+
     @cached_property
     def ward(self) -> Ward:
-        return Ward(self.table, self.all_ids, self.census, self.inclusion.included, self.remaining())
+        remaining = Remaining.joined(list(self._in_batches()))
+        return Ward(self.table, self.all_ids, self.census, self.inclusion.included, remaining)
 
     @property
     def due(self) -> Floats:
@@ -65,9 +71,7 @@ class UnderWay:
         begun = np.flatnonzero(census.has_begun)
         if ended := len(begun) - census.is_in.sum():
             notice(f"{ended:,} of {len(begun):,} stays had ended by now, so their predictions are empty.")
-        table = pl.concat(
-            self.remaining(rows).table(within) for rows in batches(len(self.rows), _CURVES_AT_ONCE)
-        )
+        table = pl.concat(remaining.table(within) for remaining in self._in_batches())
         time = pl.Series("time", [census.now]).new_from_index(0, len(begun))
         return pl.DataFrame(
             [self.all_ids.gather(begun), time, *with_empty_rows(table, self.is_predicted[begun])]

@@ -37,7 +37,10 @@ def next_admissions(patients: Ints, starts: Floats, admitted: Floats) -> tuple[F
     )
     entries, exits = ranks.reshape(2, -1) + patients * len(moments)
     order = np.argsort(entries, kind="stable")
-    begun = np.searchsorted(entries[order], exits, side="right")
+    begun, begun_before = np.empty((2, len(order)), np.int64)
+    # Searched for in this order, each is near the last, and so in the processor's cache.
+    begun[order] = np.searchsorted(entries[order], exits[order], side="right")
+    begun_before[order] = np.searchsorted(entries[order], entries[order])
     beyond = np.append(order, -1)
     following = beyond[begun + (beyond[begun] == np.arange(len(order)))]
     is_own = (following >= 0) & (patients[following] == patients) & ~np.isnan(admitted[following])
@@ -46,6 +49,6 @@ def next_admissions(patients: Ints, starts: Floats, admitted: Floats) -> tuple[F
     latest_exits = np.append(-1, np.maximum.accumulate(np.where(open_ended, -1, exits)[order]))
     # A much earlier stay with no end has lost its date. One that began during this stay goes on.
     open_before = np.append(0, np.cumsum(open_ended[order]))
-    goes_on = open_before[begun] > open_before[np.searchsorted(entries[order], entries)]
+    goes_on = open_before[begun] > open_before[begun_before]
     still_in = ((latest_exits[begun] > exits) | goes_on) & ~open_ended
     return np.where(is_own, admitted[following], np.inf), still_in
