@@ -26,7 +26,9 @@ def statistic(outcomes: Outcomes, risks: Floats, rows: Ints | slice = slice(None
     scale = outcomes.weights.mean() if outcomes.method == "cox" else 1.0
     errors, weights = (ranked - events) ** 2 * scale, outcomes.weights[rows]
     return lambda drawn: dict(
-        zip(NAMES, _sweep(drawn * weights, order, events, errors, ends_tie), strict=True)
+        zip(
+            NAMES, _sweep(drawn * weights, order, events, errors, ends_tie, np.empty(len(order))), strict=True
+        )
     )
 
 
@@ -50,12 +52,12 @@ def integrated_brier(follow_up: FollowUp, risks: Floats, horizons: Sequence[floa
     return float(np.trapezoid(scores, horizons) / (horizons[-1] - horizons[0]))
 
 
-@njit(cache=True, nogil=True, error_model="numpy", vectorise=False, unroll=False)
+@njit(cache=True, nogil=True, error_model="numpy", vectorise=False, unroll=False, _nrt=False)
 def _sweep(
-    weights: Floats, order: Ints, events: Floats, errors: Floats, ends_tie: Flags
+    weights: Floats, order: Ints, events: Floats, errors: Floats, ends_tie: Flags, ranked: Floats
 ) -> tuple[float, float, float, float]:
     """Lowers the threshold past one group of tied risks at a time."""
-    ranked, positives = np.empty(len(order)), 0.0
+    positives = 0.0
     for place in range(len(order)):
         ranked[place] = weights[order[place]]
         positives += ranked[place] * events[place]
