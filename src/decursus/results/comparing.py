@@ -73,5 +73,5 @@ def _figures(
     gaps = {} if reference is None else difference(whole, scorer(reference, everyone), patients, seed)
     model = partial(ComparedModel, metrics=metrics, difference=gaps, fit_seconds=seconds, search_seconds=0)
     if len(np.unique(folds)) > 1:
-        return model(fold_sd=fold_deviations(partial(scorer, own), folds))
-    return model(bootstrap_sd=bootstrap_deviations(whole, patients, seed))
+        return model(fold_sd=dict(fold_deviations(partial(scorer, own), folds)))
+    return model(bootstrap_sd=dict(bootstrap_deviations(whole, patients, seed)))
