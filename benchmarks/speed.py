@@ -9,8 +9,8 @@ from pathlib import Path
 
 PARTS = (
     "commands.py", "concare_step.py", "risk_fit.py", "risk_fit.py scale", "risk_shapes.py", "cox.py --step",
-    "phylogram.py", "stay_scale.py", "reading.py", "cohorts.py one fit", "compiling.py risk",
-    "compiling.py stay", "growth.py",
+    "phylogram.py", "stay_scale.py", "reading.py", "cohorts.py one fit", "compiling.py",
+    "growth.py",
 )  # fmt: skip
 
 for part in PARTS:
