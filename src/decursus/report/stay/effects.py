@@ -90,7 +90,7 @@ def in_brief(results: StayFit) -> Iterator[str]:
 
 def chart(results: StayFit) -> Named:
     largest_first = sorted(results.effects, key=lambda effect: -effect.spread_days)
-    rows = [
+    rows: list[Spec] = [
         one.days.to_json()
         | {
             "name": f"{one.column}: {one.value} vs {one.usual}",

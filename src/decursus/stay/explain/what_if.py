@@ -109,7 +109,7 @@ class WhatIf:
     def _covariances(self) -> list[Floats]:
         """Of each cause's coefficients, with their shrinkage, and wider where a patient's stays are alike."""
         stays = on_grid(self._training)
-        design, found = self.model.encoding.design(stays.columns), []
+        design, found = self.model.encoding.design(stays.columns), list[Floats]()
         patients = np.unique(stays.patients, return_inverse=True)[1]
         for event in causes(stays):
             sets = risk_sets(stays, event)
