@@ -16,6 +16,8 @@ class Model(NamedTuple):
     phrase: str  # in a methods paragraph, after "The model was"
     learners: tuple[str, ...]  # in the tuned recipe, the last is taught by those before it
     network: Architecture | None = None
+    shares: tuple[float, ...] = ()  # of the blend, where they are not the learners' usual ones
+    by_period: bool = False  # whether effects may change from one period to the next
 
     @property
     def has_kernels(self) -> bool:
@@ -26,8 +28,6 @@ class Model(NamedTuple):
 _LEARNERS = {
     "trees": "summary_learners:Trees",
     "logistic": "summary_learners:Logistic",
-    "trees by period": "periods:TreesByPeriod",
-    "logistic by period": "periods:LogisticByPeriod",
     "timing": "summary_learners:Timing",
     "points": "score.learner:PointsScore",
     "network": "network.learner:NetworkLearner",
@@ -46,7 +46,9 @@ MODELS = {
     "blend": Model(
         "Trees and regression, blended",
         "a calibrated blend of gradient-boosted trees and penalised logistic regression",
-        ("trees by period", "logistic by period"),
+        ("trees", "logistic"),
+        shares=(0.6, 0.4),
+        by_period=True,
     ),
     "trees": Model("Boosted trees", "gradient-boosted trees", ("trees",)),
     "logistic": Model("Logistic regression", "penalised logistic regression", ("logistic",)),

@@ -10,6 +10,7 @@ from decursus.arrays import Floats, Ints, State, joined, split, under
 from decursus.cohort.cohort import Cohort
 from decursus.cohort.observed import observed
 from decursus.errors import InputError
+from decursus.evaluation.privacy import count_patients
 from decursus.evaluation.splits import patient_folds, patient_share
 from decursus.learners.blend import Blend
 from decursus.learners.catalogue import learner_of, model_named
@@ -50,6 +51,10 @@ class RiskModel:
         """Learns from these followed rows alone. `tuning` rows, if a layout names any, stop and calibrate."""
         splits = self._inner_splits(cohort, rows, seed, tuning)
         lesson = self._lesson(cohort, np.union1d(*splits[0]), min(runner.cores, _MOST_CORES_EACH))
+        if (model := model_named(self.settings.name)).by_period:
+            has_event = lesson.trials(cohort, lesson.train).events[..., 0].any(1)
+            events = count_patients(cohort.patients_of(lesson.train[has_event]))
+            lesson = lesson._replace(intervals=lesson.intervals.in_periods(events))
         learners = {kind: learner_of(kind) for kind in self.kinds}
         self.intervals, self._correction = (
             lesson.intervals,
@@ -73,7 +78,7 @@ class RiskModel:
         states = kept.keep(fit_member, jobs, "Training", shared=[cohort])
         unseen = [arrays.pop("unseen") for _, arrays in states.values()]
         self._assemble({f"{n}/{key}": part for n, own in states.items() for key, part in split(own).items()})
-        shares = [self._share(kind) for kind in self.kinds]
+        shares = model.shares or [self._share(kind) for kind in self.kinds]
         if self.settings.recipe == "tuned":
             stopped, logits = _mean_by_row([stop for _, stop in splits], unseen)
             trials, patients = lesson.trials(cohort, stopped), cohort.patients_of(stopped)
@@ -202,6 +207,7 @@ class RiskModel:
             "ends": self.intervals.ends,
             "horizons": self.intervals.horizons,
             "soon": self.intervals.ends[: self.intervals.soon],
+            "periods": np.array([self.intervals.periods]),
             "correction": self._correction,
         }
         return plain, arrays | own | {f"blend.{name}": array for name, array in self.blend._asdict().items()}
@@ -210,7 +216,8 @@ class RiskModel:
         arrays = state[1]
         self.blend, self._correction = Blend(**under("blend.", arrays)), arrays["correction"]
         causes, soon = self.blend.intercepts.shape[1], len(arrays.get("soon", ()))
-        self.intervals = Intervals(arrays["ends"], arrays["horizons"], causes, soon)
+        (periods,) = arrays.get("periods", np.ones(1, int)).tolist()
+        self.intervals = Intervals(arrays["ends"], arrays["horizons"], causes, soon, periods)
         self._assemble(split(state))
         return self
 

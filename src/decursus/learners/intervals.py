@@ -5,7 +5,9 @@ competing end? These are yes-or-no questions, so the loss is a logistic one, and
 simply stops being asked. Any risk is then a sum over the answers.
 """
 
-from typing import NamedTuple, Self
+from collections.abc import Iterable
+from functools import cache
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -18,6 +20,37 @@ from decursus.special import expit
 # Cuts are rounded, so that none is a patient's own time.
 _CUTS = (0.12, 0.25, 0.38, 0.52, 0.66, 0.8, 0.93)
 _SHARED = 0.3  # how much the intervals that come soon, and the later ones, borrow from each other
+_MOST_PERIODS = 3
+_EVENTS_A_PERIOD = 250  # with fewer, the noise of one more score outweighs what it can find
+_BORROWED = 0.02  # the weight of the other periods
+
+
+class Score(NamedTuple):
+    """A number for each row, to which each interval adds its intercept."""
+
+    cause: int
+    heeds: Floats  # [interval]: its weight as the score is learnt
+    says: Floats  # [interval]: the score's share of its cause's log odds
+    is_soon: bool = False
+
+
+@cache
+def _scores(count: int, causes: int, soon: int, periods: int) -> tuple[Score, ...]:
+    """A period's say falls off in a line to the next period."""
+    whole, is_soon = np.ones(count), np.arange(count) < soon
+    plain = [Score(cause, whole, whole) for cause in range(causes)]
+    if soon:
+        says = is_soon * (1 - _SHARED)
+        plain[-1:] = (
+            Score(causes - 1, np.where(is_soon, _SHARED, 1), 1 - says),
+            Score(causes - 1, np.where(is_soon, 1, _SHARED / 3), says, is_soon=True),
+        )
+    shares = (1 - np.abs(np.linspace(0, periods - 1, count) - np.arange(periods)[:, None])).clip(0)
+    return tuple(
+        one._replace(heeds=(one.heeds * share.clip(_BORROWED)).astype(np.float32), says=one.says * share)
+        for share in shares
+        for one in plain
+    )
 
 
 class Intervals(NamedTuple):
@@ -25,6 +58,7 @@ class Intervals(NamedTuple):
     horizons: Floats  # in the study's order
     causes: int  # 2 where competing ends have a hazard of their own; otherwise they count as no event
     soon: int = 0  # how many of the first intervals have a further score for the last cause
+    periods: int = 1  # how many stretches of the intervals have scores of their own
 
     @classmethod
     def at_horizons(cls, horizons: tuple[float, ...]) -> Self:
@@ -52,27 +86,25 @@ class Intervals(NamedTuple):
         """[interval]: from -1/2 to 1/2, for effects that grow or fade."""
         return np.linspace(-0.5, 0.5, len(self.ends)) if len(self.ends) > 1 else np.zeros(1)
 
-    def by_score(self, trials: Trials) -> list[Trials]:
-        """What each score of a learner is to learn: one for each cause, and perhaps one for what comes soon.
-
-        Who leaves tomorrow shows in other things than who leaves within a month, and one score blurs the two.
-        """
-        scores = trials.by_cause()
-        if not self.soon:
-            return scores
-        is_soon = np.arange(len(self.ends)) < self.soon
-        weights = np.array([np.where(is_soon, _SHARED, 1), np.where(is_soon, 1, _SHARED / 3)], np.float32)
-        return [*scores[:-1], *(Trials(*(part * own for part in scores[-1])) for own in weights)]
-
-    def of_scores(self, logits: Floats) -> Floats:
-        """[row, interval, score] to [row, interval, cause]."""
-        if self.soon:
-            logits[:, : self.soon, -2] += (1 - _SHARED) * np.diff(logits[:, : self.soon, -2:])[..., 0]
-        return logits[..., : self.causes]
-
     @property
-    def scores(self) -> int:
-        return self.causes + bool(self.soon)
+    def scores(self) -> tuple[Score, ...]:
+        """What trees and a regression learn. One score for all time would blur effects that change with it:
+        blood pressure tells who dies soon, and cancer who dies later."""
+        return _scores(len(self.ends), self.causes, self.soon, self.periods)
+
+    def by_score(self, trials: Trials) -> list[Trials]:
+        return [Trials(*(part[..., one.cause] * one.heeds for part in trials)) for one in self.scores]
+
+    def of_scores(self, logits: Iterable[Floats]) -> Floats:
+        """[score, row, interval] to [row, interval, cause]."""
+        sums: list[Any] = [0.0] * self.causes
+        for score, own in zip(self.scores, logits, strict=True):
+            sums[score.cause] = sums[score.cause] + score.says * own
+        return np.stack(sums, -1)
+
+    def in_periods(self, patients_with_event: int) -> Self:
+        affordable = min(_MOST_PERIODS, patients_with_event // _EVENTS_A_PERIOD, len(self.ends))
+        return self._replace(periods=max(1, affordable))
 
     def trials(self, follow_up: FollowUp) -> Trials:
         """Someone censored inside an interval counts for the share of it that they were seen."""

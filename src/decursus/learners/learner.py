@@ -25,18 +25,11 @@ class Lesson(NamedTuple):
     taught: Floats | None = None  # a teacher's log odds for each training row
     label_weights: Floats | None = None  # [cohort's row, interval], to learn from labels and not from hazards
     weights: Floats | None = None  # [cohort's row], where some stand for others that the data could not hold
-    interval_weights: Floats | None = None  # to attend to one period more than to the others
     competing_weight: float = (
         0.4  # in a network's loss: such ends are often many, and would crowd out the event
     )
 
     def trials(self, cohort: Cohort, rows: Ints) -> Trials:
-        trials = self._trials(cohort, rows)
-        if self.interval_weights is None:
-            return trials
-        return Trials(*(part * self.interval_weights[:, None].astype(np.float32) for part in trials))
-
-    def _trials(self, cohort: Cohort, rows: Ints) -> Trials:
         follow_up = cohort.follow_up.take(rows)
         if self.label_weights is None:
             trials = self.intervals.trials(follow_up)

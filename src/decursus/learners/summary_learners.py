@@ -1,15 +1,15 @@
 """Trees and logistic regression on each variable's summaries and the baseline.
 
-Each gives one score for the event and one for a competing end, to which every interval adds its intercept.
+Each learns the scores of `Intervals.scores`.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from copy import copy
 from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from decursus.arrays import Flags, Floats, Ints, State, under
+from decursus.arrays import Array, Flags, Floats, Ints, State, under
 from decursus.cohort.cohort import Cohort
 from decursus.evaluation.logistic import Regression, Trials
 from decursus.evaluation.ridge import Axes, ridge_path
@@ -76,46 +76,51 @@ class Trees(Teacher):
         return [table, np.asfortranarray(np.hstack([recent.reshape(len(rows), -1), others]))]
 
     @classmethod
-    def cross_fit(cls, cohort: Cohort, lesson: Lesson, folds: Sequence[Flags]) -> list[State]:
-        intervals, widths = (
-            lesson.intervals,
-            len(cohort.variables) * np.array([len(STATISTICS), RECENT_WIDTH]),
-        )
-        train, stop, folds = _affordable(lesson, folds, widths[0])
+    def _binned(
+        cls, cohort: Cohort, train: Ints, stop: Ints, intervals: Intervals
+    ) -> list[tuple[Bins, Array]]:
+        """Each table's bins, from the training rows alone, and its cells for those and then the others."""
         levelled = [at for at, levels in enumerate(cohort.baseline_levels) if levels is not None]
-        binned = []
-        tables = (cls._tables(cohort, rows, intervals) for rows in (train, stop))
-        for table, stopping, width in zip(*tables, widths.tolist(), strict=False):
-            bins = Bins.fitted(table, [width + at for at in levelled])
+        tables, binned = [cls._tables(cohort, rows, intervals) for rows in (train, stop)], []
+        for table, stopping, width in zip(*tables, (len(STATISTICS), RECENT_WIDTH), strict=False):
+            bins = Bins.fitted(table, [len(cohort.variables) * width + at for at in levelled])
             binned.append((bins, np.hstack([bins.cells(table), bins.cells(stopping)])))
+        return binned
+
+    @classmethod
+    def cross_fit(cls, cohort: Cohort, lesson: Lesson, folds: Sequence[Flags]) -> list[State]:
+        intervals, width = lesson.intervals, len(cohort.variables) * len(STATISTICS)
+        train, stop, folds = _affordable(lesson, folds, width)
+        binned = cls._binned(cohort, train, stop, intervals)
         # Few questions keep trees from learning noise, but only blunt them where rows are plentiful.
-        is_scarce = len(train) < _PLENTY_OF_ROWS * (widths[0] + len(cohort.baseline_names))
+        is_scarce = len(train) < _PLENTY_OF_ROWS * (width + len(cohort.baseline_names))
         own, quick = (_TREES, _TEACHING_TREES) if is_scarce else (_KEEN_TREES, _KEEN_TREES)
 
-        def fits(score: int, trials: Trials, stop_trials: Trials) -> Iterator[dict[str, Any]]:
-            bins, cells = binned[score // intervals.causes]
-            loss = HazardLoss(trials, stop_trials)
-            forest = boost(bins, cells, np.arange(cells.shape[1]) >= len(train), loss, lesson.seed, own)
-            yield forest._asdict() | {"intercepts": loss.intercepts}
-            for number, fold in enumerate(folds):
-                loss = HazardLoss(trials.take(~fold), trials.take(fold))
-                forest = boost(bins, cells, fold, loss, seed_for(lesson.seed, number), quick)
-                yield forest._asdict() | {"intercepts": loss.intercepts}
+        def fit(held: Flags, seed: int, settings: Boosting) -> State:
+            parts = []
+            for number, (score, whole) in enumerate(zip(intervals.scores, to_learn, strict=True)):
+                loss = HazardLoss(whole.take(np.flatnonzero(~held)), whole.take(np.flatnonzero(held)))
+                forest = boost(*binned[score.is_soon], held, loss, seed_for(seed, number), settings)
+                parts.append(forest._asdict() | {"intercepts": loss.intercepts})
+            return {}, _by_score(parts)
 
-        to_learn = (intervals.by_score(lesson.trials(cohort, rows)) for rows in (train, stop))
+        rows = np.append(train, stop)
+        to_learn = intervals.by_score(lesson.trials(cohort, rows))
         return [
-            ({}, _by_score(own)) for own in zip(*map(fits, range(intervals.scores), *to_learn), strict=True)
+            fit(np.arange(len(rows)) >= len(train), lesson.seed, own),
+            *(fit(fold, seed_for(lesson.seed, "fold", number), quick) for number, fold in enumerate(folds)),
         ]
 
     def __init__(self, settings: ModelSettings, intervals: Intervals, state: State) -> None:
-        by_score = [under(f"{score}.", state[1]) for score in range(intervals.scores)]
-        self._intercepts = np.transpose([own.pop("intercepts") for own in by_score])
+        by_score = [under(f"{score}.", state[1]) for score in range(len(intervals.scores))]
+        self._intercepts = [own.pop("intercepts") for own in by_score]
         self._forests, self._intervals = [Forest(**own) for own in by_score], intervals
 
     def _logits(self, tables: list[Floats]) -> Floats:
-        causes = self._intervals.causes
-        scores = [forest.predict(tables[score // causes]) for score, forest in enumerate(self._forests)]
-        return self._intervals.of_scores(np.transpose(scores)[:, None] + self._intercepts)
+        parts = zip(self._intervals.scores, self._forests, self._intercepts, strict=True)
+        return self._intervals.of_scores(
+            forest.predict(tables[score.is_soon])[:, None] + intercepts for score, forest, intercepts in parts
+        )
 
     def tables_and_inputs(self, cohort: Cohort) -> tuple[list[Floats], list[Ints]]:
         """For all rows. With each table, the variable or baseline column behind each of its first columns."""
@@ -199,12 +204,12 @@ class Logistic(Teacher):
     def __init__(self, settings: ModelSettings, intervals: Intervals, state: State) -> None:
         self._arrays, self._intervals = state[1], intervals
         self._terms = BaselineTerms.restored(state[0]["baseline"])
-        self._lines = [Regression(**under(f"{score}.", state[1])) for score in range(intervals.scores)]
+        self._lines = [Regression(**under(f"{score}.", state[1])) for score in range(len(intervals.scores))]
 
     def _logits(self, summaries: Floats, cohort: Cohort, rows: Ints) -> Floats:
         baseline = cohort.baseline[cohort.point_subjects[rows]]
         design = self._design(self._arrays["scales"], self._terms, summaries, baseline, np.float64)
-        return self._intervals.of_scores(np.stack([line.logits(design) for line in self._lines], -1))
+        return self._intervals.of_scores(line.logits(design) for line in self._lines)
 
     @classmethod
     def logits(cls, members: list[Self], cohort: Cohort, rows: Ints) -> Floats:

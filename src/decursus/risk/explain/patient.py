@@ -1,7 +1,7 @@
 """One subject's risk over time, and the inputs and records behind its latest prediction."""
 
 from dataclasses import replace
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -91,14 +91,16 @@ def record_effects(model: RiskModel, data: RiskData, row: int) -> pl.DataFrame:
     return table
 
 
-_RECORDS: dict[str, Any] = {
-    "input": pl.Int64,
-    "name": pl.String,
-    "hours": pl.Float64,
-    "value": pl.Float64,
-    "text": pl.String,
-    "places": pl.List(pl.Int64),  # in the cohort, where a result in words is a record of several series
-}
+class _Record(NamedTuple):
+    hours: float
+    value: float | None
+    text: str
+    places: list[int]  # in the cohort, where a result in words is a record of several series
+
+
+_RECORDS = pl.Schema(
+    {"input": int, "name": str, "hours": float, "value": float, "text": str, "places": list[int]}
+)
 
 
 def _records(beside: BesideUsual) -> pl.DataFrame:
@@ -107,14 +109,14 @@ def _records(beside: BesideUsual) -> pl.DataFrame:
         (number, one.name, *record)
         for number, one in enumerate(beside.inputs)
         if one.places[0] < len(beside.own.variables)
-        for record in sorted(_written(beside, one), key=lambda record: record[0])
+        for record in sorted(_written(beside, one), key=lambda record: record.hours)
     ]
     return pl.DataFrame(lines, _RECORDS, orient="row")
 
 
-def _written(beside: BesideUsual, one: Input) -> list[tuple[float, float | None, str, list[int]]]:
+def _written(beside: BesideUsual, one: Input) -> list[_Record]:
     data, own = beside.data, beside.own
-    records: list[tuple[float, float | None, str, list[int]]] = []
+    records: list[_Record] = []
     states: dict[float, list[int]] = {}
     for place in one.places:
         series = data.vocabulary.series[place]
@@ -123,13 +125,13 @@ def _written(beside: BesideUsual, one: Input) -> list[tuple[float, float | None,
             if series.kind == "indicator":
                 states.setdefault(hours, []).append(at)
             elif series.kind == "number":
-                records.append((hours, value, written(value), [at]))
+                records.append(_Record(hours, value, written(value), [at]))
             else:
-                records.append((hours, None, series.text or "recorded", [at]))
+                records.append(_Record(hours, None, series.text or "recorded", [at]))
     if states:
         assert data.words is not None
         texts = data.words.latest_by(data.cohort.point_subjects[beside.rows[0]], series.key, list(states))
         records += [
-            (hours, None, text, own) for (hours, own), text in zip(states.items(), texts, strict=True)
+            _Record(hours, None, text, own) for (hours, own), text in zip(states.items(), texts, strict=True)
         ]
     return records
