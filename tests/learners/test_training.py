@@ -251,3 +251,26 @@ def test_the_estimator_clones_and_exposes_its_network(cohort):
 def test_wrong_settings_are_named(cohort, settings, message):
     with pytest.raises(dc.InputError, match=message):
         dc.ConCare(**settings).fit(cohort)
+
+
+def test_trees_find_a_few_sharp_effects_among_many_columns_of_noise():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(9000, 100))
+    truth = -2.5 + 2.5 * (x[:, 0] > 1.3) + 2 * ((x[:, 1] > 0.5) & (x[:, 2] < 0)) + 1.5 * (abs(x[:, 3]) < 0.2)
+    events, rows = rng.logistic(size=len(x)) < truth, np.arange(len(x))
+    planted = dc.Cohort(
+        variables=(),
+        values=np.empty(0, np.float32),
+        times=np.empty(0),
+        offsets=np.zeros(1, np.int64),
+        ids=rows.astype(str),
+        patients=rows,
+        baseline_names=tuple(map(str, range(100))),
+        baseline_levels=(None,) * 100,
+        baseline=x,
+        point_subjects=rows,
+        follow_up=FollowUp.of_labels(np.zeros(len(x)), events),
+    )
+    model = make_model(ModelSettings(name="trees")).fit(planted, rows[:3000], 0, Runner(1))
+    found = model.logits(planted, rows[3000:])
+    assert roc_auc_score(events[3000:], found) > roc_auc_score(events[3000:], truth[3000:]) - 0.025

@@ -5,6 +5,7 @@ Each learns the scores of `Intervals.scores`.
 
 from collections.abc import Sequence
 from copy import copy
+from operator import itemgetter
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -12,6 +13,7 @@ import numpy as np
 from decursus.arrays import Array, Flags, Floats, Ints, State, under
 from decursus.cohort.cohort import Cohort
 from decursus.evaluation.logistic import Regression, Trials
+from decursus.evaluation.privacy import count_patients
 from decursus.evaluation.ridge import Axes, ridge_path
 from decursus.learners.baseline_terms import BaselineTerms, MixedDesign
 from decursus.learners.intervals import Intervals
@@ -33,6 +35,8 @@ _PIECE = 100_000
 _FEW_LEVELS = 4
 _PLENTY_OF_ROWS = 500  # for each column
 _TREES, _KEEN_TREES = Boosting(), Boosting(questions=2)
+_SHARP_TREES = Boosting(rate=0.12, penalty=50, follows_up=True)
+_CLEARLY_BETTER = 2.0  # in log likelihood, with each patient's rows counting as one
 _TEACHING_TREES = Boosting(rate=0.07, questions=0.06)  # which are as good at that in a third of the time
 
 
@@ -94,14 +98,21 @@ class Trees(Teacher):
         binned = cls._binned(cohort, train, stop, intervals)
         # Few questions keep trees from learning noise, but only blunt them where rows are plentiful.
         is_scarce = len(train) < _PLENTY_OF_ROWS * (width + len(cohort.baseline_names))
-        own, quick = (_TREES, _TEACHING_TREES) if is_scarce else (_KEEN_TREES, _KEEN_TREES)
+        own, quick = ([_TREES, _SHARP_TREES], [_TEACHING_TREES]) if is_scarce else ([_KEEN_TREES],) * 2
+        margin = _CLEARLY_BETTER / count_patients(cohort.patients_of(stop))
 
-        def fit(held: Flags, seed: int, settings: Boosting) -> State:
+        def fit(held: Flags, seed: int, ways: Sequence[Boosting]) -> State:
+            """A later way is kept only if it does clearly better on the held rows."""
             parts = []
             for number, (score, whole) in enumerate(zip(intervals.scores, to_learn, strict=True)):
-                loss = HazardLoss(whole.take(np.flatnonzero(~held)), whole.take(np.flatnonzero(held)))
-                forest = boost(*binned[score.is_soon], held, loss, seed_for(seed, number), settings)
-                parts.append(forest._asdict() | {"intercepts": loss.intercepts})
+                sides, tries = [whole.take(np.flatnonzero(side)) for side in (~held, held)], []
+                for place, settings in enumerate(ways):
+                    loss = HazardLoss(*sides)
+                    forest = boost(*binned[score.is_soon], held, loss, seed_for(seed, number), settings)
+                    tries.append(
+                        (loss.lowest + place * margin, forest._asdict() | {"intercepts": loss.intercepts})
+                    )
+                parts.append(min(tries, key=itemgetter(0))[1])
             return {}, _by_score(parts)
 
         rows = np.append(train, stop)

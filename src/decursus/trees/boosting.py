@@ -16,6 +16,7 @@ from decursus.trees.losses import Loss
 _MOST_TREES = 1500
 _PATIENCE = 2.7  # trees times the learning rate
 _TREES_A_STAGE = 6  # after which the stopping rows are asked, and levels are ranked again
+_NEAR = 0.06  # how far a cut that is followed up moves, as a share of the bins
 _LEVEL_PENALTY, _MOST_LEVELS = 100.0, 4
 
 
@@ -24,6 +25,7 @@ class Boosting(NamedTuple):
     leaves: int = 16
     penalty: float = 100.0  # on the squares of the leaves' scores
     questions: float = 0.15  # that each tree chooses from, for each column
+    follows_up: bool = False  # whether some of them are near copies of those that have just gained most
 
 
 class Stage(NamedTuple):
@@ -50,6 +52,8 @@ def boost(bins: Bins, cells: Array, held: Flags, loss: Loss, seed: int, settings
     best, lowest = 0, np.inf
     for questions in _questions(bins, count, random):
         stop_if_cancelled()
+        if stages and settings.follows_up:
+            _follow_up(questions, stages[-1], bins, random)
         shape = (_TREES_A_STAGE, nodes)
         stages.append(stage := Stage(questions, {}, np.zeros((*shape, 2), np.int64), np.zeros(shape)))
         for tree in range(_TREES_A_STAGE):
@@ -81,6 +85,19 @@ def _questions(bins: Bins, count: int, random: np.random.Generator) -> Iterator[
         highest += (highest >= _MOST_LEVELS) * skipped[columns]
         shifts = (random.random(shape) < 0.5) & (highest < bins.counts[columns] - 1)
         yield from np.stack([columns, shifts, highest + shifts], 2)
+
+
+def _follow_up(questions: Ints, last: Stage, bins: Bins, random: np.random.Generator) -> None:
+    """Finds a few sharp effects among many columns of noise, but learns more noise where effects are many."""
+    trees, nodes = np.nonzero(last.splits[..., 1])
+    if not len(trees):
+        return
+    weights, shape = np.cumsum(last.values[trees, nodes] ** 3), (len(questions), questions.shape[2] // 4)
+    drawn = weights.searchsorted(weights[-1] * random.random(shape))
+    columns, shifts, highest = last.questions[trees, :, last.splits[trees, nodes, 0]].T[:, drawn]
+    moved = highest - shifts + np.rint(random.normal(0, _NEAR, shape) * bins.counts[columns]).astype(int)
+    highest = moved.clip(0, bins.counts[columns] - 2 + (bins.has_gaps[columns] > shifts)) + shifts
+    questions[..., : shape[1]] = np.stack([columns, shifts, highest], 1)
 
 
 def _ranks(cells: Array, count: int, slopes: Floats) -> Array:

@@ -54,8 +54,8 @@ def grow(
     """Adds a tree to the rows' `scores`. The first rows, as many as have `slopes`, are those to learn from.
 
     `questions[column | shift | highest]` ask if a cell plus the shift, in one byte, is at most that high.
-    A node that splits gets `splits[node, question | child for yes]`, and the next child is for no. A leaf
-    gets its entry of `values`. The other arguments are a `Scratch`.
+    A node that splits gets `splits[node, question | child for yes]`, and the next child is for no. Its entry
+    of `values` is its gain, and a leaf's is its score. The other arguments are a `Scratch`.
     """
     _answer(cells, questions, answers)
     first_size = second_size = 1e-30
@@ -85,12 +85,13 @@ def grow(
             parent = node if gains[node] > gains[parent] else parent
         if gains[parent] <= 0:
             break
-        gains[parent], question = 0, nodes[parent, _BEST]
+        gain, gains[parent], question = gains[parent], 0, nodes[parent, _BEST]
         start, end, training = nodes[parent, _FIRST], nodes[parent, _END], nodes[parent, _TRAINING]
         yes, trained = _part(answers[question // 8], 7 - question % 8, order[start:end], len(packed), spare)
         if trained < fewest or training - trained < fewest:
             continue
         splits[parent, 0], splits[parent, 1] = question, made
+        values[parent] = gain * first_unit**2 / second_unit
         nodes[made, _FIRST], nodes[made, _END], nodes[made, _TRAINING] = start, start + yes, trained
         nodes[made + 1, _FIRST], nodes[made + 1, _END] = start + yes, end
         nodes[made + 1, _TRAINING], nodes[made, _TOTAL] = training - trained, sums[parent, question]

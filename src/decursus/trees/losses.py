@@ -22,7 +22,7 @@ class HazardLoss:
     def __init__(self, train: Trials, stop: Trials) -> None:
         self._train, self._stop = OneScoreLoss(train), OneScoreLoss(stop)
         self.intercepts = self._current = train.usual_logits()
-        self._lowest = np.inf
+        self.lowest = np.inf
 
     def slopes(self, scores: Floats) -> Floats:
         """The intercepts take a step too."""
@@ -32,8 +32,8 @@ class HazardLoss:
 
     def stopping(self, scores: Floats) -> float:
         loss = self._stop(scores, self._current)
-        if loss < self._lowest:
-            self._lowest, self.intercepts = loss, self._current
+        if loss < self.lowest:
+            self.lowest, self.intercepts = loss, self._current
         return loss
 
 
