@@ -12,7 +12,7 @@ from decursus.course.present import CoursesUnderWay
 from decursus.errors import InputError
 from decursus.simulate.courses import courses
 
-SITE, NEW = courses(2500), courses(1200, seed=1, days=60)
+SITE, NEW = courses(5000), courses(1200, seed=1, days=60)
 SMALL = courses(400, seed=2)
 PLAIN = {"name": "logistic", "members": 1}
 NOW = datetime(2024, 2, 10, 9, 30)
