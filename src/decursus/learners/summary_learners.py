@@ -85,11 +85,14 @@ class Trees(Teacher):
     ) -> list[tuple[Bins, Array]]:
         """Each table's bins, from the training rows alone, and its cells for those and then the others."""
         levelled = [at for at, levels in enumerate(cohort.baseline_levels) if levels is not None]
-        tables, binned = [cls._tables(cohort, rows, intervals) for rows in (train, stop)], []
-        for table, stopping, width in zip(*tables, (len(STATISTICS), RECENT_WIDTH), strict=False):
-            bins = Bins.fitted(table, [len(cohort.variables) * width + at for at in levelled])
-            binned.append((bins, np.hstack([bins.cells(table), bins.cells(stopping)])))
-        return binned
+        firsts = len(cohort.variables) * np.array([len(STATISTICS), RECENT_WIDTH])
+        tables = cls._tables(cohort, train, intervals)
+        bins = [Bins.fitted(own, [firsts[n] + at for at in levelled]) for n, own in enumerate(tables)]
+        cells = [list(map(Bins.cells, bins, tables))]
+        del tables  # which are four times the size
+        for piece in pieces(cohort, stop, _PIECE):
+            cells.append(list(map(Bins.cells, bins, cls._tables(cohort, piece, intervals))))
+        return list(zip(bins, map(np.hstack, zip(*cells, strict=True)), strict=True))
 
     @classmethod
     def cross_fit(cls, cohort: Cohort, lesson: Lesson, folds: Sequence[Flags]) -> list[State]:
