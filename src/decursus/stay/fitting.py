@@ -196,11 +196,15 @@ def _state(data: StayData, model: StayModel) -> State:
     placing = (study.admissions.patient, outcome.admitted, outcome.discharged, outcome.length)
     date_formats = {
         name: ColumnFormat(
-            date_order=known.date_order, none_codes=known.none_codes, lost_after=known.lost_after
+            date_order=known.date_order,
+            time_column=known.time_column,
+            clock_style=known.clock_style,
+            none_codes=known.none_codes,
+            lost_after=known.lost_after,
         )
         for name, known in data.admissions.table.formats.items()
         if name in map(fold_name, filter(None, placing))
-        and (known.date_order or known.none_codes or known.lost_after)
+        and (known.date_order or known.time_column or known.none_codes or known.lost_after)
     }
     return {
         "model": saved,

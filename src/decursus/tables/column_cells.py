@@ -54,6 +54,7 @@ class ColumnCells:
     formats: Formats  # the whole table's
     tally: Tally
     codebook: Codebook
+    date_and_time: "tuple[ColumnCells, ColumnCells] | None" = None  # if it was made of two columns
 
     def __post_init__(self) -> None:
         if (self.codebook.missing_ranges or self.codebook.missing_words) and not self.known.is_fitted:
@@ -105,6 +106,13 @@ class ColumnCells:
     def text(self) -> pl.Series:
         """Without padding, and null where a cell says that there is no value."""
         return self.cleaned(self.typed)
+
+    @cached_property
+    def clock_text(self) -> pl.Series:
+        """As `text`, for times of day, which statistics packages and databases may type as durations."""
+        if not isinstance(self.raw.dtype, pl.Duration):
+            return self.text
+        return self.raw.dt.cast_time_unit("us").cast(pl.Int64).cast(pl.Datetime("us")).cast(pl.String)
 
     def cleaned(self, cells: pl.Series, no_value: Sequence[str] = NO_VALUE) -> pl.Series:
         text = trimmed(as_text(cells), no_value)

@@ -9,6 +9,7 @@ from pydantic import Field, TypeAdapter
 from decursus.tables.text import PAIR_ENDINGS, fold_name
 
 ValueKind = Literal["number", "category", "date"]
+ClockStyle = Literal["hhmm", "hhmmss", "share"]  # how a time of day is written as a bare number
 
 
 @dataclass
@@ -26,6 +27,8 @@ class ColumnFormat:
     merged_ids: bool = False  # each id is written once, and applies to the rows below it
 
     date_order: str | None = None  # such as "dmy"
+    time_column: str | None = None  # that which holds its time of day
+    clock_style: ClockStyle = "hhmm"  # of that column
     time_zone: str | None = None
     years: tuple[int, int] | None = None  # whole decades around its real dates
     plain_times: bool = False  # a column of times holds plain numbers, whatever their size

@@ -1,7 +1,7 @@
 """Finding a table's columns by the names and globs of a study."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from fnmatch import fnmatchcase
 
 from decursus.errors import InputError, did_you_mean
@@ -11,13 +11,20 @@ from decursus.tables.text import fold_name, listed, pair_source, shown
 
 
 class Headings:
-    def __init__(self, name: str, columns: Sequence[str], repeated: Iterable[str]) -> None:
-        """`name` is the table's. `repeated` are names that head more than one of its columns."""
-        self.name, self.columns = name, list(columns)
+    def __init__(
+        self, name: str, columns: Sequence[str], repeated: Iterable[str], times: Mapping[str, str]
+    ) -> None:
+        """`name` is the table's. `repeated` are names that head more than one of its columns.
+
+        `times` has, by column of dates, the name of the time of day that it took in, to which it answers too.
+        """
+        self.name, self.columns, self._times = name, list(columns), times
         self._repeated = set(map(fold_name, repeated))
         self._by_key: dict[str, list[str]] = {}
         for heading in self.columns:
             self._by_key.setdefault(fold_name(heading), []).append(heading)
+        for day, time in times.items():
+            self._by_key.setdefault(fold_name(time), [day])
 
     def has(self, name: str) -> bool:
         return fold_name(name) in self._by_key
@@ -48,7 +55,9 @@ class Headings:
             return [one for one in self.columns if fold_name(pair_source(one)) == fold_name(pattern)]
         # In a glob a gap counts, so that `val_*` leaves `valve` alone.
         spaced = _spaced(pattern)
-        exact = [heading for heading in self.columns if _fits(heading, spaced)]
+        exact = [
+            one for one in self.columns if _fits(one, spaced) or _fits(self._times.get(one, one), spaced)
+        ]
         return exact or [one for one in self.columns if fnmatchcase(fold_name(one), fold_name(pattern))]
 
     def predictors(self, table: Predictors, reserved: Iterable[str | None]) -> list[str]:

@@ -9,6 +9,7 @@ from decursus.notices import notice, silenced
 from decursus.study.schema import Join, Measurements, Table
 from decursus.tables.dictionary import Dictionary
 from decursus.tables.formats import ColumnFormat, Formats
+from decursus.tables.pairing_times import are_named_alike
 from decursus.tables.parsing.ids import read_ids
 from decursus.tables.rows import Rows
 from decursus.tables.text import first_true, fold_name, listed, shown
@@ -47,6 +48,9 @@ class Joiner:
             return rows.joined(other, places, [one for one in columns if one not in shared])
         # A long table uses only the columns that the study names.
         wanted = {fold_name(one) for one in needs if not rows.has(one)}
+        wanted |= {
+            fold_name(one) for one in columns if are_named_alike(table.time, one) and not rows.has(one)
+        }
         is_by_code = [fold_name(table.variable)] == list(map(fold_name, self._join.keys))
         is_by_label = fold_name(table.variable) in wanted and other.has(table.variable)
         rows = rows.joined(other, places, [one for one in columns if fold_name(one) in wanted])

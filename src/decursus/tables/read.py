@@ -11,6 +11,7 @@ from decursus.study.schema import Join, OmopView, Table
 from decursus.tables.formats import Formats, as_fitted
 from decursus.tables.joining import Joiner
 from decursus.tables.omop.views import read_view
+from decursus.tables.pairing_times import with_times_paired
 from decursus.tables.query import run_query
 from decursus.tables.rows import Rows
 from decursus.tables.sources.catalogue import comes_in_pieces, read_file
@@ -83,6 +84,8 @@ def _read(
         rows = Rows(title, parts, table, found, time_unit)
         for joiner in joiners:
             rows = joiner.joined(rows, wanted)
+        if not isinstance(table, Join):  # its columns are paired once they are joined
+            rows = with_times_paired(rows, table, names)
         rows = with_pairs_split(rows, table, wanted)
         if source is not None:
             rows.tally.include(source.tally)

@@ -38,7 +38,7 @@ class Rows(Headings):
     ) -> None:
         """`time_unit` is that in which `times` gives typed durations. It is hours if there is none."""
         self._frame, self._typed_numbers = stacked(name, files)
-        super().__init__(name, self._frame.columns, (one for file in files for one in file.repeated))
+        super().__init__(name, self._frame.columns, (one for file in files for one in file.repeated), {})
         self.formats, self._table, self._time_unit = formats, table, time_unit
         self.tally = Tally()
         self.codebooks = merged(name, (file.codebooks for file in files))
@@ -49,6 +49,7 @@ class Rows(Headings):
         self._kept: pl.Series | None = None  # after `filter`, each row's position among all
         # By column: the table that it is from, and there the row of each of all these rows.
         self._joined: dict[str, tuple[Rows, pl.Series]] = {}
+        self._apart: pl.DataFrame | None = None  # the dates and times of day that were made one column
 
     @property
     def height(self) -> int:
@@ -63,7 +64,12 @@ class Rows(Headings):
         return self._cells(self.find(column))
 
     def _cells(self, column: str) -> ColumnCells:
-        raw = self.raw(column)
+        cells = self._cells_of(self.raw(column))
+        if self._apart is not None and (time := self._times.get(cells.name)):
+            cells.date_and_time = self._cells_of(self._apart[cells.name]), self._cells_of(self._apart[time])
+        return cells
+
+    def _cells_of(self, raw: pl.Series) -> ColumnCells:
         typed = (
             None if self._typed_numbers is None else self._typed_numbers.get_column(raw.name, default=None)
         )
@@ -107,6 +113,7 @@ class Rows(Headings):
         part._frame = self._frame[rows]
         part._kept = rows if self._kept is None else self._kept.gather(rows)
         part._typed_numbers = None if self._typed_numbers is None else self._typed_numbers[rows]
+        part._apart = None if self._apart is None else self._apart[rows]
         return part
 
     def aside(self, rows: pl.Series) -> Self:
@@ -119,14 +126,24 @@ class Rows(Headings):
         """Each named column gives way to its replacements."""
         part = copy(self)
         part._frame = pl.DataFrame([one for old in self._frame for one in replacements.get(old.name, [old])])
-        Headings.__init__(part, self.name, part._frame.columns, self._repeated)
+        Headings.__init__(part, self.name, part._frame.columns, self._repeated, self._times)
         return part
+
+    def with_times_of_day(self, times: dict[str, str]) -> Self:
+        """Each of these columns of dates takes in the one with its time of day, as if exported so."""
+        replacements: dict[str, list[pl.Series]] = {}
+        for day, time in times.items():
+            written = self._cells(day).text + (" " + self._cells(time).clock_text).fill_null("")
+            replacements |= {day: [written], time: []}
+        part = copy(self)
+        part._apart, part._times = self._frame.select(list(replacements)), times
+        return part.with_columns(replacements)
 
     def joined(self, other: "Rows", places: pl.Series, columns: Sequence[str]) -> Self:
         """With these columns of `other`, from its row at each place. They are still read by its settings."""
         part = copy(self)
         part._frame = self._frame.hstack([other.raw(name).gather(places) for name in columns])
-        Headings.__init__(part, self.name, part._frame.columns, self._repeated | other._repeated)
+        Headings.__init__(part, self.name, part._frame.columns, self._repeated | other._repeated, self._times)
         part._joined = self._joined | dict.fromkeys(columns, (other, places))
         typed = [cells.gather(places) for cells in map(other.number_cells, columns) if cells is not None]
         if typed:

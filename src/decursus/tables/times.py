@@ -1,11 +1,15 @@
 """A column as times: dates, plain numbers, typed durations, or a spreadsheet's count of days."""
 
+from datetime import timedelta
+
 import polars as pl
 
 from decursus.notices import notice
 from decursus.study.durations import HOURS_PER
 from decursus.tables.column_cells import ColumnCells
+from decursus.tables.formats import ClockStyle
 from decursus.tables.parsing import dates
+from decursus.tables.parsing.clocks import read_clocks
 from decursus.tables.parsing.numbers import finite
 from decursus.tables.parsing.zones import in_local_zone
 from decursus.tables.text import as_text, blanked, shown, spread
@@ -18,6 +22,9 @@ _IF_DATE = " If it is a date, set `date_format`."
 def read_times(column: ColumnCells, time_unit: str | None) -> pl.Series:
     """Stray text stops the run. Typed durations are given in `time_unit`, or else in hours."""
     known = column.known
+    if column.date_and_time:
+        day, clock = column.date_and_time
+        return _at_times_of_day(read_times(day, time_unit), clock, known.clock_style, lenient=False)
     if column.hours is not None:
         if time_unit == "visits":
             raise column.fault(0, "is a span of time, but `time_unit` is visits. Remove that.")
@@ -41,6 +48,11 @@ def read_times(column: ColumnCells, time_unit: str | None) -> pl.Series:
 
 def predictor_dates(column: ColumnCells) -> pl.Series | None:
     """None unless the predictor is, or was in training, a date. Stray text counts as missing."""
+    if column.date_and_time:
+        day, clock = column.date_and_time
+        days = predictor_dates(day)
+        days = _from_day_numbers(day, _as_day_numbers(day.text), lenient=True) if days is None else days
+        return _at_times_of_day(days, clock, column.known.clock_style, lenient=True)
     if column.known.kind == "date" or holds_dates(column):
         return _from_dates(column, lenient=True)
     # Where a table's times have lost their date format, so has its date of discharge.
@@ -52,6 +64,8 @@ def predictor_dates(column: ColumnCells) -> pl.Series | None:
 
 
 def holds_dates(column: ColumnCells) -> bool:
+    if column.date_and_time:
+        return True
     cells = column.typed
     if cells.dtype.is_numeric() and not cells.is_between(1e6, 1e14).any():
         return False
@@ -61,6 +75,20 @@ def holds_dates(column: ColumnCells) -> bool:
     return dates.look_like_dates(
         sample.drop_nulls() if sample.count() else spread(column.text), _format(column)
     )
+
+
+def _at_times_of_day(days: pl.Series, clock: ColumnCells, style: ClockStyle, lenient: bool) -> pl.Series:
+    """A date stands alone where its time is blank, or where it has one of its own."""
+    if not days.dtype.is_temporal():
+        return days
+    text = blanked(clock.clock_text, (days != days.dt.truncate("1d")).fill_null(True))
+    since_midnight = read_clocks(text, style)
+    if not lenient:
+        clock.refuse_stray(since_midnight, text, "time of day")
+    clock.count_stray(
+        Change.NOT_A_TIME, (since_midnight.is_null() & text.is_not_null()).arg_true().to_numpy()
+    )
+    return days + since_midnight.fill_null(timedelta())
 
 
 def _as_day_numbers(text: pl.Series) -> pl.Series:

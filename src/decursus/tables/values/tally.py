@@ -17,6 +17,7 @@ class Change(StrEnum):
     PLACEHOLDER_DATE = "hold a placeholder for no date, and count as missing"
     NOT_A_NUMBER = "are not a number and count as missing"
     NOT_A_DATE = "are not a date and count as missing"
+    NOT_A_TIME = "are not a time of day, so their date stands alone"
     FLAGGED = "have a flag such as H or L, and are read as their number"
     OPEN_ENDED = "are open-ended, and are read as their limit"
     AT_LEAST = "are open-ended, and count as stays of at least that length"
