@@ -157,6 +157,15 @@ class Sources:
     def _patient_index(self) -> dict[str, int]:
         return dict(zip(self._patient_names.to_list(), self.patients.tolist(), strict=True))
 
+    @cached_property
+    def _places_of_owners(self) -> dict[MeasurementTable, Ints]:
+        """The subject or patient that each id of a table stands for, or -1. A blank's place is the last."""
+        places = {}
+        for table in self.tables:
+            index = self._patient_index if table.by_patient else self.index
+            places[table] = np.array([*(index.get(one, -1) for one in table.owners), -1], np.int32)
+        return places
+
     @property
     def table_rows(self) -> Ints:
         """Each subject's place in the subjects' table."""
@@ -179,8 +188,7 @@ class Sources:
 
     def placed(self, table: MeasurementTable, records: Records) -> Records:
         """These records by subject, with times from its start. A patient's go to each of their subjects."""
-        index = self._patient_index if table.by_patient else self.index
-        owners = translated(records.owners, (index.get(one, -1) for one in table.owners))
+        owners = self._places_of_owners[table][records.owners]
         records = records._replace(owners=owners).where(owners >= 0)
         if table.by_patient:
             stays = np.bincount(self.patients)
@@ -342,7 +350,7 @@ class Sources:
 
     def _place_records(self, table: MeasurementTable, is_new: bool) -> None:
         index = self._patient_index if table.by_patient else self.index
-        is_stranger = np.array([one not in index for one in table.owners], bool)
+        is_stranger = self._places_of_owners[table][:-1] < 0
         if len(is_stranger) and is_stranger.all():
             raise InputError(
                 f"No id of {table.name} is among the subjects. It has {listed(list(table.owners)[:3])}, and "
