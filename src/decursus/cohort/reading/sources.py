@@ -160,7 +160,7 @@ class Sources:
     @cached_property
     def _places_of_owners(self) -> dict[MeasurementTable, Ints]:
         """The subject or patient that each id of a table stands for, or -1. A blank's place is the last."""
-        places = {}
+        places: dict[MeasurementTable, Ints] = {}
         for table in self.tables:
             index = self._patient_index if table.by_patient else self.index
             places[table] = np.array([*(index.get(one, -1) for one in table.owners), -1], np.int32)
