@@ -12,9 +12,6 @@ from numba.core.codegen import JITCodeLibrary
 from decursus.notices import logger
 from decursus.running.kernel_cache import KernelCache
 
-# `_Library` leans on internals, so a later numba compiles in its own way until the tests have passed on it.
-_IS_TESTED = numba.version_info.short <= (0, 68)
-
 
 def njit(
     cache: bool = False, vectorise: bool = True, unroll: bool = True, **options: Any
@@ -108,7 +105,7 @@ class _Compiling(event.Listener):
     def _begin(self, kernel: Any) -> None:
         self._tell(kernel)
         kernel.targetctx.refresh()  # first, so that numba's own runtime is compiled in the usual way
-        kernel.targetctx.codegen()._library_class = _Library if _IS_TESTED else JITCodeLibrary
+        kernel.targetctx.codegen()._library_class = _Library
         # The compiler makes so many objects that searching them for garbage would be a fifth of its time.
         self._was_collecting = gc.isenabled()
         gc.disable()
