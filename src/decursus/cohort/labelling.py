@@ -8,6 +8,7 @@ from decursus.arrays import Flags, Floats, Ints
 from decursus.cohort.defined.follow_up import defined_follow_up, defined_values
 from decursus.cohort.discharges import discharge_column, starts_at_discharge
 from decursus.cohort.points import Points
+from decursus.cohort.present import running_until
 from decursus.cohort.reading.clock import HOUR, span
 from decursus.cohort.reading.sources import Sources, SubjectValues
 from decursus.cohort.reading.subject_columns import SubjectColumn
@@ -69,7 +70,7 @@ def label_points(sources: Sources, points: Points, flow: Flow) -> Labelled:
         untimed_censored,
         cause != UNKNOWN,
         "are censored, and nothing says when",
-        "Name the column with the end of each subject's follow-up as `time` under [outcome]",
+        "As `time` under [outcome], name a column that has the end of follow-up for them too",
     )
     left_out = np.zeros(len(recorded), bool)
     never_at_risk = sources.defined_ends.never_at_risk if sources.defined_ends else {}
@@ -113,15 +114,19 @@ def _from_columns(sources: Sources, outcome: RiskOutcome) -> tuple[FollowUp, lis
     """By subject."""
     column, time = sources.column("outcome"), sources.column("outcome time")
     assert column is not None
-    causes, values = _causes(outcome, column.origin, *encoded(column.values))
-    exits = np.full(len(causes), np.nan)
+    (places, written), followed = encoded(column.values), running_until(sources) / HOUR
+    causes, exits, running = np.full(len(places), CENSORED), np.full(len(places), np.nan), ~np.isnan(followed)
+    causes[~running], values = _causes(outcome, column.origin, places[~running], written)
+    if count := int(running.sum()):
+        values.append(OutcomeValue("(not yet discharged)", "censored", count))
+        notice(f"{count:,} stays have no discharge yet, so are censored at the end of the export.")
     if time is None:
         if not (sources.schedule and sources.schedule.is_at_start):
             notice(
                 "The outcome has no `time`, so it cannot be told who had already left by the prediction time."
             )
     else:
-        exits = sources.clock.elapsed(time.as_times(), np.arange(len(causes))) / HOUR
+        exits = np.fmin(sources.clock.elapsed(time.as_times(), np.arange(len(causes))) / HOUR, followed)
         if (
             sources.schedule
             and sources.schedule.is_at_start

@@ -6,14 +6,16 @@ from datetime import datetime
 import numpy as np
 
 from decursus.arrays import Flags, Floats
-from decursus.cohort.discharges import discharges
+from decursus.cohort.discharges import discharge_column, discharges
 from decursus.cohort.reading.clock import DAY, moment
 from decursus.cohort.reading.sources import Sources
 from decursus.columns.outcomes import among
-from decursus.columns.presence import Statuses, are_in
+from decursus.columns.presence import ENOUGH_ENDED, Statuses, are_in, have_lost_dates
 from decursus.errors import InputError
 from decursus.study.now import Now, now_in_zone, read_now
 from decursus.tables.factorizing import encoded
+
+_STRAY_DATES = 2  # the latest may be slips of the pen
 
 
 def elapsed_by(sources: Sources, now: Now) -> Floats:
@@ -55,6 +57,29 @@ def are_in_at(sources: Sources, elapsed: Floats) -> Flags:
     left = np.full(len(elapsed), np.nan) if ends is None else ends - elapsed
     is_in = are_in(-elapsed / DAY, left / DAY, statuses)
     return is_in if (discharged := discharges(sources)) is None else is_in & ~(discharged <= elapsed)
+
+
+def running_until(sources: Sources) -> Floats:
+    """Milliseconds to the export for each stay that was still running then, and NaN for the others.
+
+    Only a blank discharge shows that. Any other outcome's blank `time` may as well be unknown.
+    """
+    outcome, starts, nobody = sources.study.outcome, sources.clock.starts, np.full(len(sources.ids), np.nan)
+    status, time = sources.column("outcome"), sources.column("outcome time")
+    if outcome is None or outcome.is_defined or status is None or time is None or not starts.dated:
+        return nobody
+    ends = sources.clock.elapsed(time.as_times(), np.arange(len(nobody)))
+    if not ENOUGH_ENDED <= np.isfinite(ends).sum() < len(ends) or time.origin.name != discharge_column(
+        sources
+    ):
+        return nobody
+    column, events = status.origin, outcome.event or ["1"]
+    said = Statuses.of(column.name, status.values, column.spellings, outcome.censored or (), events)
+    undated = np.isnan(ends) & ~said.is_over & (said.goes_on | ~is_censored(sources))
+    moments = np.fmax(starts.values, starts.values + ends)
+    followed = np.sort(moments[np.isfinite(moments)])[-1 - _STRAY_DATES] - starts.values
+    is_running = undated & ~have_lost_dates(undated, followed / DAY, ends / DAY)
+    return np.where(is_running, np.maximum(followed, 1), np.nan)
 
 
 def _statuses(sources: Sources) -> Statuses:

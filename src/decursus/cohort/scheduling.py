@@ -7,7 +7,7 @@ import polars as pl
 
 from decursus.arrays import Floats, Ints
 from decursus.cohort.discharges import discharges
-from decursus.cohort.present import Now, elapsed_by, is_censored, known_ends
+from decursus.cohort.present import Now, elapsed_by, is_censored, known_ends, running_until
 from decursus.cohort.reading.clock import DAY, HOUR
 from decursus.cohort.reading.sources import Sources
 from decursus.errors import InputError
@@ -43,7 +43,9 @@ def _last_followed(sources: Sources, schedule: Schedule) -> Floats:
     if time is None:
         notice("Nothing says when stays ended, so each is predicted only until its last record.")
         return recorded
-    exits = sources.clock.elapsed(time.as_times(), np.arange(len(recorded))) - 1
+    exits = (
+        np.fmin(sources.clock.elapsed(time.as_times(), np.arange(len(recorded))), running_until(sources)) - 1
+    )
     status = sources.column("outcome")
     is_over = ~np.isnan(exits) if status is None else status.values.is_not_null().to_numpy()
     is_over = is_over & ~is_censored(sources)

@@ -19,6 +19,8 @@ from decursus.study.schema import StayOutcome
 from decursus.tables.factorizing import encoded
 from decursus.tables.rows import Rows
 
+ENOUGH_ENDED = 50  # stays, to know how long one can last
+
 
 class Statuses(NamedTuple):
     """What each stay's status says."""
@@ -75,3 +77,18 @@ def are_in(came: Floats, left: Floats, statuses: Statuses) -> Flags:
     if (lost := (came <= 0) & np.isnan(left) & statuses.is_over).any():
         notice(f"{lost.sum():,} stays have no end, but their status says that they are over.")
     return (came <= 0) & ~lost & ~(statuses.in_until(left) <= 0)
+
+
+def have_lost_dates(undated: Flags, followed: Floats, days: Floats) -> Flags:
+    """Stays with no word on whether they go on, which would by now be far longer than any that ended."""
+    if np.count_nonzero(~np.isnan(days)) < ENOUGH_ENDED:
+        return np.zeros(len(days), bool)
+    longest = longest_usual(days)
+    # A few real stays are that long. Where many are, those that are only a little too long are lost too.
+    are_many = (undated & (followed > 2 * longest)).sum() >= max(3, 0.05 * undated.sum())
+    return undated & (followed > longest) & are_many
+
+
+def longest_usual(days: Floats) -> float:
+    """The days within which nearly all of these stays ended."""
+    return max(float(np.nanquantile(days, 0.999, method="higher")), 1)

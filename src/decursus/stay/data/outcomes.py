@@ -8,6 +8,7 @@ import polars as pl
 
 from decursus.arrays import Flags, Floats, Ints
 from decursus.columns.outcomes import OutcomeValue, says_that_stay_ended, stay_causes
+from decursus.columns.presence import have_lost_dates, longest_usual
 from decursus.encoding.rounding import rounded_up
 from decursus.errors import InputError
 from decursus.follow_up import CENSORED, COMPETING, EVENT, UNKNOWN
@@ -24,7 +25,6 @@ from decursus.tables.factorizing import encoded
 from decursus.tables.rows import Rows
 from decursus.tables.text import shown
 
-_ENOUGH_ENDED = 50  # stays, to know how long one can last
 _BUSY_WEEK = 35  # stays that end in it; a day without any is then no chance
 
 
@@ -67,7 +67,7 @@ def read_outcomes(rows: Rows, study: StayStudy) -> StayEndings:
         if running.any() and outcome.as_of is None:
             # Where most of the blanks cannot be running stays, the export holds none.
             starts = start_days(admitted, days, days_per_unit(study))
-            lost = _lost_dates(running, np.nanmax(starts) - starts, days)
+            lost = have_lost_dates(running, np.nanmax(starts) - starts, days)
             if (running & censored).any() or lost.sum() <= running.sum() / 2:
                 problem = (
                     "means that the stay is running. Give the export's date as `as_of` under [outcome]. If "
@@ -83,7 +83,7 @@ def read_outcomes(rows: Rows, study: StayStudy) -> StayEndings:
             problem = "is after `as_of`, which gives a negative stay. Set `as_of` to the export's date."
             raise rows.fault(str(outcome.admitted), int((too_late & running).argmax()), problem)
         unusable["Admitted after `as_of`"] = too_late
-        lost = _lost_dates(running & ~censored, followed, days)
+        lost = have_lost_dates(running & ~censored, followed, days)
         unusable["No discharge date, and admitted too long ago to be still in"] = lost
         # Following only the stays that ended for longer than those that did not would bias every figure.
         if (overrun := (days > followed + 1e-9) & ~too_late).any():
@@ -91,7 +91,7 @@ def read_outcomes(rows: Rows, study: StayStudy) -> StayEndings:
         running |= overrun
         days = np.where(running, np.maximum(followed, 0), days)
     if lost.any():
-        rows.column(source).known.lost_after = rounded_up(2 * _longest(days[~running]), 10)
+        rows.column(source).known.lost_after = rounded_up(2 * longest_usual(days[~running]), 10)
     unusable["No length of stay"] = np.isnan(days)
     censored |= running | open_ended
     # Rounding makes a stay the same whether it came as hours, days or two dates.
@@ -127,18 +127,3 @@ def _days_followed(as_of: date | datetime, admitted: pl.Series | None, days: Flo
     # An export that was made early in the day cannot tell who went on to leave that day.
     made_early = whole_days and ((days < followed) & (days >= followed - 7)).sum() >= _BUSY_WEEK
     return followed - made_early
-
-
-def _lost_dates(undated: Flags, followed: Floats, days: Floats) -> Flags:
-    """Stays with no word on whether they go on, which would by now be far longer than any that ended."""
-    if np.count_nonzero(~np.isnan(days)) < _ENOUGH_ENDED:
-        return np.zeros(len(days), bool)
-    longest = _longest(days)
-    # A few real stays are that long. Where many are, those that are only a little too long are lost too.
-    are_many = (undated & (followed > 2 * longest)).sum() >= max(3, 0.05 * undated.sum())
-    return undated & (followed > longest) & are_many
-
-
-def _longest(days: Floats) -> float:
-    """Of nearly all stays."""
-    return max(float(np.nanquantile(days, 0.999, method="higher")), 1)
