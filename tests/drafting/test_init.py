@@ -135,3 +135,17 @@ def test_nothing_is_overwritten(tmp_path):
     with pytest.raises(dc.InputError, match="one of the files"):
         dc.init(file, "stay", file, force=True)
     assert (tmp_path / "study.toml").read_text() == "mine"
+
+
+def test_a_long_tables_results_stay_whole_where_many_are_pairs(tmp_path):
+    results = [("bp", "{}/70"), ("pulse", "{}")]
+    lines = [
+        f"{stay},{hour},{test},{result.format(90 + stay + hour)}"
+        for stay in range(40)
+        for hour in range(3)
+        for test, result in results
+    ]
+    (tmp_path / "labs.csv").write_text("\n".join(["stay,hour,test,result", *lines]))
+    dc.init(tmp_path / "labs.csv", task="risk", out=tmp_path / "study.toml")
+    measurements = tomllib.loads((tmp_path / "study.toml").read_text())["measurements"]
+    assert (measurements["variable"], measurements["value"]) == ("test", "result")

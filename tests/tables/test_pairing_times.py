@@ -65,6 +65,12 @@ def test_names_that_belong_together(day, clock):
     assert table({day: DAYS, clock: CLOCKS}).times(day).to_list() == MOMENTS
 
 
+@pytest.mark.parametrize(("day", "clock"), [("ICU_IN_DATE", "ICU_OUT_TIME"), ("Date", "Discharge time")])
+def test_names_that_may_not(day, clock):
+    with pytest.raises(InputError, match="the names do not tell"):
+        table({day: DAYS, clock: CLOCKS}, day)
+
+
 def test_a_workbooks_date_and_time_cells(tmp_path):
     cells = {"date": [one.date() for one in MOMENTS], "time": [one.time() for one in MOMENTS]}
     pl.DataFrame(cells).write_excel(tmp_path / "labs.xlsx")
@@ -86,6 +92,11 @@ def test_amounts_beside_a_date_stay_amounts(name, values):
     assert rows.times("date").dt.time().to_list() == [time()] * 3
 
 
+def test_an_id_is_no_spreadsheets_date():
+    rows = table({"id": [41001, 41002, 41003], "when": MOMENTS, "waiting time": CLOCKS}, "id", "when")
+    assert rows.columns == ["id", "when", "waiting time"]
+
+
 def test_keep_leaves_a_span_of_time_apart():
     columns = {"surgery date": DAYS, "surgery time": ["1:30", "0:45", "2:10"]}
     assert table(columns, keep=["surgery time"]).columns == list(columns)
@@ -96,6 +107,14 @@ def test_a_lone_new_row_is_read_as_in_training():
     trained.times("date")
     new = table({"date": ["02/04/2021"], "time": [500]}, formats=trained.formats)
     assert new.times("date").to_list() == [datetime(2021, 4, 2, 0, 5)]
+
+
+@pytest.mark.parametrize(("trained_on", "has_times"), [(DAYS, False), (MOMENTS, True)])
+def test_new_data_gains_times_of_day_only_if_training_had_them(trained_on, has_times):
+    trained = table({"date": trained_on})
+    trained.times("date")
+    new = table({"date": DAYS, "time": CLOCKS}, formats=trained.formats)
+    assert (new.times("date").to_list() == MOMENTS) == has_times
 
 
 def test_doubts_name_their_cause():

@@ -13,7 +13,7 @@ from decursus.drafting.late import worded_late
 from decursus.drafting.links import draft_join
 from decursus.drafting.profiling import ProfiledColumn, ProfiledTable, first_saying, most_exact
 from decursus.errors import InputError
-from decursus.tables.text import fold_name, listed
+from decursus.tables.text import PAIR_ENDINGS, fold_name, listed, pair_source
 
 _TIME = r"time|date|offset|\b(charted|taken|when|t|days?|hours?|minutes?|weeks?|visit|iculos|data|dia)\b"
 _REPORTED = r"store|revised|\b(result(ed)?|report(ed)?|verified|issued|released|available|entered)\b"
@@ -111,7 +111,7 @@ def draft_measurements(
         else:
             draft.propose("variable", roles.variable.name, f"holds {listed(roles.variable.levels(), 3)}")
         if roles.value:
-            draft.propose("value", roles.value.name, "it seems to hold the results")
+            draft.propose("value", pair_source(roles.value.name), "it seems to hold the results")
         if dictionary:
             draft_join(draft, "measurements", dictionary, "a dictionary")
         return
@@ -146,6 +146,8 @@ def _find_results(
 ) -> tuple[ProfiledColumn | None, ProfiledColumn | None]:
     """The variable and the value, where a row holds one value. `is_stacked`: many rows share a time."""
     columns = [column for column in columns if column.distinct and not column.says(_UNIT)]
+    # Where many results are pairs, such as `120/80`, their column was read as two.
+    columns = [one for one in columns if not (one.says(_VALUE) and one.name.endswith(PAIR_ENDINGS[1]))]
     values = [one for one in columns if one.says(_VALUE) and not one.says(f"{_TIME}|{ID}")]
     most = max((_numbers(column).count() for column in values), default=0)
     value = first_saying((one for one in values if _numbers(one).count() >= 0.9 * most), "num", "")

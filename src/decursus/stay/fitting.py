@@ -197,6 +197,7 @@ def _state(data: StayData, model: StayModel) -> State:
     date_formats = {
         name: ColumnFormat(
             date_order=known.date_order,
+            is_timed=known.is_timed,
             time_column=known.time_column,
             clock_style=known.clock_style,
             none_codes=known.none_codes,

@@ -27,6 +27,7 @@ class ColumnFormat:
     merged_ids: bool = False  # each id is written once, and applies to the rows below it
 
     date_order: str | None = None  # such as "dmy"
+    is_timed: bool = False  # its dates have times of day in their own cells
     time_column: str | None = None  # that which holds its time of day
     clock_style: ClockStyle = "hhmm"  # of that column
     time_zone: str | None = None

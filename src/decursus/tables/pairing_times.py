@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable
 from contextlib import suppress
 from functools import lru_cache
+from itertools import pairwise
 
 from decursus.errors import InputError
 from decursus.notices import notice, warn
@@ -47,7 +48,8 @@ def are_named_alike(day: str, time: str) -> bool:
     >>> [are_named_alike("Date of admission", one) for one in ("ADMISSIONTIME", "time", "Admission type")]
     [True, False, False]
     """
-    return _stem(time, _TIME) == _day_stem(day)
+    its = _stem(time, _TIME)
+    return its is not None and "".join(its) == "".join(_day_stem(day))
 
 
 class _Search:
@@ -59,7 +61,9 @@ class _Search:
 
     def run(self, times: list[str]) -> None:
         for time in times:
-            days = [day for day in self._rows.columns if are_named_alike(day, time) and self._is_date(day)]
+            days = [
+                day for day in self._rows.columns if are_named_alike(day, time) and self._may_take_time(day)
+            ]
             if len(days) > 1:
                 days = list(filter(self._lacks_times, days))
             if len(days) != 1:
@@ -71,13 +75,15 @@ class _Search:
                     f"{self._rows.name}: {shown(days[0])} is read with no time of day, since {shown(time)} "
                     "is not written like `07:30` or `0730`. Export it so, or exclude it."
                 )
-        left = [time for time in times if time not in self._pairs.values()]
-        styles = {time: style for time in left if (style := self._style(time, may_be_bare=False))}
-        for day, time in zip(self._rows.columns, self._rows.columns[1:], strict=False):
-            if time in styles and _are_similar(day, time) and self._is_date(day) and day not in self._pairs:
-                self._pair(day, time, styles.pop(time))
-        for time in styles:
-            if days := [day for day in self._rows.columns if self._matters(day, time)]:
+        for day, time in pairwise(self._rows.columns):
+            is_free = time in times and time not in self._pairs.values() and day not in self._pairs
+            if is_free and _are_similar(day, time) and self._may_take_time(day):
+                may_be_bare = bool(_stem(time, _TIME)) and not _known(self._rows, day).is_fitted
+                if style := self._style(time, may_be_bare):
+                    self._pair(day, time, style)
+        for time in (one for one in times if one not in self._pairs.values()):
+            days = [day for day in self._rows.columns if self._matters(day, time)]
+            if days and self._style(time, may_be_bare=False):
                 raise InputError(
                     f"{self._rows.name}: {shown(time)} holds times of day, and {listed(days)} only dates, "
                     f"but the names do not tell what belongs together. Give the two the same name but for "
@@ -107,7 +113,7 @@ class _Search:
             and not _known(self._rows, day).is_fitted
             and not is_named(time, [*self._excluded, *self._needs])
             and self._rows.raw(time).count() > 0
-            and self._is_date(day)
+            and self._may_take_time(day)
             and self._lacks_times(day)
         )
 
@@ -123,11 +129,16 @@ class _Search:
             return clock_style(self._sample(time).column(time).clock_text.drop_nulls().to_list(), may_be_bare)
         return None
 
-    def _is_date(self, day: str) -> bool:
+    def _may_take_time(self, day: str) -> bool:
+        """Whether it holds dates, and no model has learnt from them as whole days."""
+        known = _known(self._rows, day)
+        if known.is_fitted and not (known.is_timed or known.time_column):
+            return False
         with suppress(InputError):
-            cells = self._sample(day).column(day)
-            numbers = cells.text.cast(float, strict=False)
-            return self._rows.holds_dates(day) or spreadsheet_dates(numbers) is not None
+            numbers = self._sample(day).text(day).str.replace(",", ".").cast(float, strict=False)
+            # Ids may look like a spreadsheet's day numbers, so those need the name of a date.
+            are_day_numbers = _stem(day, _DATE) is not None and spreadsheet_dates(numbers) is not None
+            return are_day_numbers or self._rows.holds_dates(day)
         return False
 
     def _lacks_times(self, day: str) -> bool:
@@ -139,21 +150,21 @@ def _known(rows: Rows, name: str) -> ColumnFormat:
 
 
 @lru_cache(maxsize=2**15)
-def _stem(name: str, patterns: tuple[str, str]) -> str | None:
-    """The rest of a name that has such a word."""
+def _stem(name: str, patterns: tuple[str, str]) -> tuple[str, ...] | None:
+    """The other words of a name that has such a word."""
     for pattern in patterns:
         rest, found = re.subn(pattern, "", words_of(name))
         if found:
-            return re.sub(r"\b(of|d[aeo])\b| ", "", rest)
+            return tuple(word for word in rest.split() if word not in ("of", "da", "de", "do"))
     return None
 
 
-def _day_stem(name: str) -> str:
+def _day_stem(name: str) -> tuple[str, ...]:
     stem = _stem(name, _DATE)
-    return words_of(name).replace(" ", "") if stem is None else stem
+    return tuple(words_of(name).split()) if stem is None else stem
 
 
 def _are_similar(day: str, time: str) -> bool:
     """As `DISCHARGE_DATE` and `DISCH_TIME`, or `Collected` and `Time`."""
-    own, its = _day_stem(day), _stem(time, _TIME)
-    return not own or not its or own[:3] == its[:3]
+    its = _stem(time, _TIME)
+    return not its or [word[:3] for word in its] == [word[:3] for word in _day_stem(day)]

@@ -16,6 +16,7 @@ from decursus.tables.text import as_text, blanked, shown, spread
 from decursus.tables.values.placeholder_dates import WRITTEN_PLACEHOLDER, are_placeholders, first_without_date
 from decursus.tables.values.tally import Change
 
+_SAMPLE = 1_000  # rows
 _IF_DATE = " If it is a date, set `date_format`."
 
 
@@ -127,6 +128,8 @@ def _from_dates(column: ColumnCells, lenient: bool) -> pl.Series:
 def _counted(
     column: ColumnCells, times: pl.Series, text: pl.Series | None, is_placeholder: pl.Series, lenient: bool
 ) -> pl.Series:
+    if not column.known.is_fitted:
+        column.known.is_timed |= dates.has_times_of_day(times.gather_every(len(times) // _SAMPLE + 1))
     if len(rows := is_placeholder.arg_true()):
         written = as_text(column.typed.gather(rows)).str.replace(r" 00:00:00(\.0+)?$", "")
         column.count(Change.PLACEHOLDER_DATE, rows.to_numpy(), written.unique().sort().to_list())
