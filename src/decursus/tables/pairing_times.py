@@ -1,6 +1,7 @@
 """Makes one column of a date and its time of day, where an export gives them in two."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterable
 from contextlib import suppress
 from functools import lru_cache
@@ -60,10 +61,11 @@ class _Search:
         self._excluded = getattr(table, "exclude", None) or ()
 
     def run(self, times: list[str]) -> None:
+        by_stem = defaultdict(list)
+        for day in self._rows.columns:
+            by_stem["".join(_day_stem(day))].append(day)
         for time in times:
-            days = [
-                day for day in self._rows.columns if are_named_alike(day, time) and self._may_take_time(day)
-            ]
+            days = list(filter(self._may_take_time, by_stem["".join(_stem(time, _TIME) or ())]))
             if len(days) > 1:
                 days = list(filter(self._lacks_times, days))
             if len(days) != 1:
@@ -81,8 +83,9 @@ class _Search:
                 may_be_bare = bool(_stem(time, _TIME)) and not _known(self._rows, day).is_fitted
                 if style := self._style(time, may_be_bare):
                     self._pair(day, time, style)
+        needed = list(filter(self._is_needed, self._rows.columns))
         for time in (one for one in times if one not in self._pairs.values()):
-            days = [day for day in self._rows.columns if self._matters(day, time)]
+            days = [day for day in needed if self._matters(day, time)]
             if days and self._style(time, may_be_bare=False):
                 raise InputError(
                     f"{self._rows.name}: {shown(time)} holds times of day, and {listed(days)} only dates, "
