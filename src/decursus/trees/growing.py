@@ -166,7 +166,7 @@ def _part(answers: Array, bit: int, rows: Ints, training: int, spare: Ints) -> t
     yeses = trained = 0
     for at in range(len(rows)):
         row = rows[at]
-        yes = np.int64(answers[row]) >> bit & 1
+        yes = answers[row] >> bit & 1
         rows[index(yeses)] = spare[index(at - yeses)] = row
         yeses, trained = yeses + yes, trained + (yes & (row < training))
     for at in range(len(rows) - yeses):
