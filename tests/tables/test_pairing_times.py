@@ -150,3 +150,8 @@ def test_a_study_predicts_as_from_clean_files():
         for study in (clean, apart)
     ]
     assert_frame_equal(*predicted)
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_whole_moment_beside_its_date_is_left_alone():
+    assert table({"chartdate": DAYS, "charttime": MOMENTS}, "chartdate").columns == ["chartdate", "charttime"]

@@ -72,7 +72,7 @@ class _Search:
                 continue
             if style := self._style(time, may_be_bare=not _known(self._rows, days[0]).is_fitted):
                 self._pair(days[0], time, style)
-            elif self._matters(days[0], time) and _day_stem(days[0]):
+            elif self._matters(days[0], time) and _day_stem(days[0]) and not self._rows.holds_dates(time):
                 warn(
                     f"{self._rows.name}: {shown(days[0])} is read with no time of day, since {shown(time)} "
                     "is not written like `07:30` or `0730`. Export it so, or exclude it."
