@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -19,11 +20,9 @@ from decursus.evaluation.calibration import calibration_groups
 from decursus.evaluation.evidence.results import Evidence
 from decursus.evaluation.outcomes import Outcomes
 from decursus.evaluation.privacy import MIN_PATIENTS, count_patients
-from decursus.evaluation.results import Estimate, Estimates
-from decursus.evaluation.subgroups import by_subgroup
-from decursus.results.common import Scores
+from decursus.evaluation.results import Estimate
 from decursus.stay.data.stays import Stays
-from decursus.stay.evaluate import describe_cohort, export_found, metrics
+from decursus.stay.evaluate import describe_cohort, export_found, metrics, scores_of
 from decursus.stay.evidence import PredictedStays, evidence
 from decursus.stay.remaining import left_column
 from decursus.stay.results import StayReference
@@ -54,15 +53,7 @@ def performance(data: CourseData, predicted: pl.DataFrame, usual: pl.DataFrame) 
     # One rank a day, or the folds' slightly different curves would count as a ranking.
     plain[:, 0] = usual.select(pl.col("remaining_days").mean().over("days_so_far")).to_series().to_numpy()
 
-    def scored(days: Floats) -> Scores:
-        def of_subgroup(chosen: Ints) -> Estimates:
-            return metrics(rest.take(chosen), days[chosen], seed)
-
-        return Scores(
-            metrics=metrics(rest, days, seed, folds),
-            subgroups=by_subgroup(subgroups, rest.patients, rest.ended, of_subgroup),
-        )
-
+    scored = partial(scores_of, rest, subgroups, seed, folds)
     chances = dict(_chances(data, rest, predicted))
     return CoursePerformance.extending(
         scored(own),

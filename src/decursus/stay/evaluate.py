@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import polars as pl
@@ -61,6 +62,18 @@ def held_out_predictions(stays: Stays, tested: Sequence[FoldModel]) -> pl.DataFr
     )
 
 
+def scores_of(stays: Stays, subgroups: Mapping[str, Array], seed: int, folds: Ints, days: Floats) -> Scores:
+    """The `metrics` of all the stays, and of each subgroup."""
+
+    def of_subgroup(chosen: Ints) -> Estimates:
+        return metrics(stays.take(chosen), days[chosen], seed)
+
+    return Scores(
+        metrics=metrics(stays, days, seed, folds),
+        subgroups=by_subgroup(subgroups, stays.patients, stays.ended, of_subgroup),
+    )
+
+
 def evaluate(
     admissions: ReadAdmissions,
     stays: Stays,
@@ -83,15 +96,7 @@ def evaluate(
     bare = held.select([])
     by_row = {name: values[rows] for name, values in subgroups.items()}
 
-    def scored(days: Floats) -> Scores:
-        def of_subgroup(chosen: Ints) -> Estimates:
-            return metrics(bare.take(chosen), days[chosen], seed)
-
-        return Scores(
-            metrics=metrics(bare, days, seed, folds),
-            subgroups=by_subgroup(by_row, bare.patients, bare.ended, of_subgroup),
-        )
-
+    scored = partial(scores_of, bare, by_row, seed, folds)
     ranked = _ranked_fairly(bare, guesses, folds)
     predicted = PredictedStays(
         stays=bare,
