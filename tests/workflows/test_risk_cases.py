@@ -68,7 +68,9 @@ def test_shuffled_rows_give_the_same_model_with_ties_in_time_too():
     assert (risks(one, labs) == risks(other, shuffled, STAYS.reverse())).all()
 
 
-def test_values_an_hour_apart_and_a_year_apart_differ(run):
+def test_values_an_hour_apart_and_a_year_apart_differ():
+    run = fitted(model=SMALL | {"name": "concare-net"})  # in a blend, its move and the trees' can cancel
+
     def with_gap(hours):
         series = [(48.0 - hours, "Heart Rate", 110.0), (48.0, "Heart Rate", 75.0), (48.0, "creatinine", 1.2)]
         return risk_of_one(run, series)
