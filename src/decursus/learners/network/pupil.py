@@ -59,9 +59,8 @@ class Pupil:
         if forecasts:
             start["readouts"] = np.zeros((len(cohort.variables) + 1, 2, settings.hidden or 0))
         self.weights, self._heads, device = Weights(start), settings.heads or 1, _device(settings)
-        # A module weighs its own penalty.
-        self.penalty_weight = 1.0
-        self._modules: tuple[Network, Network] | None = None
+        self.penalty_weight = 1.0  # a module weighs its own
+        self._modules: tuple[Network, Network] | None = None  # to train, and to predict
         if device == "cpu" and model_named(settings.name).has_kernels:
             self.penalty_weight = network.decorrelation  # type: ignore[assignment]
         else:
@@ -76,9 +75,7 @@ class Pupil:
         """With other weights, and nothing kept for a backward pass."""
         if self._modules:
             load(self._modules[1], weights)
-        scores = (
-            scores_of(self._modules[1], batch)
-            if self._modules
-            else ConCarePass(weights, self._heads, batch).scores
-        )
+            scores = scores_of(self._modules[1], batch)
+        else:
+            scores = ConCarePass(weights, self._heads, batch).scores
         return self.hazards.logits(scores, weights["intercepts"])

@@ -48,28 +48,23 @@ def train_network(batcher: Batcher, cohort: Cohort, lesson: Lesson) -> tuple[dic
     epochs: list[Epoch] = []
     chances = draws.draw_chances(cohort, lesson.train, lesson.taught) if tuned else np.ones(len(subjects))
     stop, weights = draws.stopping_rows(cohort, lesson.stop, np.random.default_rng(lesson.seed))
-    best, kept, stopping = (
-        0,
-        {},
-        Trials(*(part * weights[:, None, None] for part in lesson.trials(cohort, stop))),
-    )
+    stopping = Trials(*(part * weights[:, None, None] for part in lesson.trials(cohort, stop)))
+    best, kept = 0, {}
     with one_torch_thread(), computing(lesson.cores), Steps("Epochs", settings.epochs) as progress:
         objective = Objective(batcher := batcher.for_reuse(cohort), cohort, lesson)
         pupil = objective.pupil
         optimiser = Optimiser(pupil.weights, settings.learning_rate, _WEIGHT_DECAY if tuned else 0)
         for epoch in range(1, settings.epochs + 1):
             batches = list(draws.batches(subjects, size, chances, objective.rng))
-            with np.errstate(all="ignore"):  # told below
+            with np.errstate(all="ignore"):  # a loss that is not finite gets its own message
                 trained = _epoch(objective, optimiser, batches, averaged)
                 loss = stopping.loss(batcher.in_pieces(partial(pupil.logits, optimiser.means), cohort, stop))
             if not np.isfinite(loss):
                 raise InputError("Training diverged. Lower `learning_rate` in [model].")
             epochs.append(Epoch(epoch=epoch, loss=trained, validation_loss=loss))
             if not best or loss < epochs[best - 1].validation_loss:
-                best, kept = (
-                    epoch,
-                    {name: mean.copy() for name, mean in optimiser.means.items() if name != "readouts"},
-                )
+                best = epoch
+                kept = {name: mean.copy() for name, mean in optimiser.means.items() if name != "readouts"}
             progress.advance()
             if epoch - best >= _PATIENCE[settings.recipe]:
                 break
