@@ -79,16 +79,19 @@ def page_rows(
     return rows
 
 
-def courses(ids: pl.Series, found: Mapping[str, Present]) -> list[list[Any]]:
-    """For each of `ids`, its lines as [name, days from now, values]."""
+def courses(ids: pl.Series, found: Mapping[str, Present]) -> list[str]:
+    """For each of `ids`, JSON of its lines: each one's `name`, `days` from now and `value`s.
+
+    polars writes it, since a large hospital's points would be millions of Python objects.
+    """
     points, *others = (present.course for present in found.values())
     for other in others:
         points = pl.concat([points, other.join(points, ["id", "name"], "anti", maintain_order="left")])
     rounded = pl.col("days").round(3), pl.col("value").round_sig_figs(5)
-    lines: dict[str, list[Any]] = {id: [] for id in ids}
-    for id, *line in points.group_by("id", "name", maintain_order=True).agg(rounded).rows():
-        lines.get(id, []).append(line)
-    return list(lines.values())
+    lines = points.group_by("id", "name", maintain_order=True).agg(rounded)
+    texts = lines.group_by("id").agg(pl.struct("name", "days", "value").struct.json_encode().str.join(","))
+    by_id = dict(texts.rows())
+    return [f"[{by_id.get(id, '')}]" for id in ids]
 
 
 def _reasons_by_id(present: Present) -> dict[str, list[Reason]]:

@@ -38,6 +38,11 @@ function sparkline([, days, risks]) {
   return make("svg", { width: 88, height: 23, "aria-hidden": true }, stroke(points), make("circle", { cx, cy, r: 2.5, fill: "currentColor" }));
 }
 
+// Each line as [name, days from now, values].
+function linesOf(patient) {
+  return JSON.parse(data.courses[patient.dataset.row]).map(({ name, days, value }) => [name, days, value]);
+}
+
 function chart([name, days, values]) {
   const title = { [RISK]: "Risk", [STILL_IN]: "Chance of still being in" }[name];
   const written = title ? percent : String;
@@ -69,7 +74,7 @@ function toggleCourse(patient) {
   const open = patient.querySelector(".course");
   patient.querySelector("button").setAttribute("aria-expanded", !open);
   if (open) return open.remove();
-  const charts = make("div", { class: "charts" }, ...data.courses[patient.dataset.row].map(chart));
+  const charts = make("div", { class: "charts" }, ...linesOf(patient).map(chart));
   const notes = [...patient.querySelectorAll(".more")].map((note) => make("p", {}, note.textContent));
   patient.append(make("tr", { class: "course" }, make("td", { colspan: patient.rows[0].cells.length }, charts, ...notes)));
 }
@@ -128,7 +133,7 @@ const searched = new Map();
 for (const patient of patients) {
   const visible = [...patient.querySelectorAll("th > *, .reasons div")].map((part) => part.textContent);
   searched.set(patient, visible.join(" ").toLowerCase());
-  const risks = data.courses[patient.dataset.row].find(([name]) => name === RISK);
+  const risks = linesOf(patient).find(([name]) => name === RISK);
   if (risks?.[1].length > 1) patient.querySelector(".spark").append(sparkline(risks));
   patient.rows[0].onclick = () => toggleCourse(patient);
 }
