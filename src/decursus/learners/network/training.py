@@ -1,5 +1,7 @@
 """The one training loop, for every network."""
 
+import threading
+from contextlib import nullcontext
 from functools import partial
 
 import numpy as np
@@ -14,6 +16,7 @@ from decursus.learners.network import draws
 from decursus.learners.network.batching import Batcher
 from decursus.learners.network.objective import Objective
 from decursus.learners.network.optimiser import Optimiser
+from decursus.learners.sampling import records_of
 from decursus.networks.kernels.workspace import computing
 from decursus.networks.modules import one_torch_thread
 from decursus.notices import Steps
@@ -22,6 +25,16 @@ _PATIENCE = {"paper": 10, "tuned": 4}
 # The tuned recipe's changes to the paper's loop.
 _WEIGHT_DECAY = 0.05
 _AVERAGED_EPOCHS = 3
+# A small step is mostly Python. Threads that take such steps at once spend longer in handing over Python's
+# lock than in working, so they take turns, an epoch each.
+_SMALL_STEP = 10_000  # records, with each token of a prediction counted as ten
+_turns = threading.Lock()
+
+
+def _has_small_steps(cohort: Cohort, subjects: Ints, chances: Floats, size: int) -> bool:
+    distinct = np.unique(subjects)
+    work = records_of(cohort, distinct).sum() + 10 * chances.sum() * (len(cohort.variables) + 1)
+    return bool(work * min(1, size / len(distinct)) < _SMALL_STEP)
 
 
 def _epoch(
@@ -49,6 +62,7 @@ def train_network(batcher: Batcher, cohort: Cohort, lesson: Lesson) -> tuple[dic
     chances = draws.draw_chances(cohort, lesson.train, lesson.taught) if tuned else np.ones(len(subjects))
     stop, weights = draws.stopping_rows(cohort, lesson.stop, np.random.default_rng(lesson.seed))
     stopping = Trials(*(part * weights[:, None, None] for part in lesson.trials(cohort, stop)))
+    turn = _turns if _has_small_steps(cohort, subjects, chances, size) else nullcontext()
     best, kept = 0, {}
     with one_torch_thread(), computing(lesson.cores), Steps("Epochs", settings.epochs) as progress:
         objective = Objective(batcher := batcher.for_reuse(cohort), cohort, lesson)
@@ -56,7 +70,7 @@ def train_network(batcher: Batcher, cohort: Cohort, lesson: Lesson) -> tuple[dic
         optimiser = Optimiser(pupil.weights, settings.learning_rate, _WEIGHT_DECAY if tuned else 0)
         for epoch in range(1, settings.epochs + 1):
             batches = list(draws.batches(subjects, size, chances, objective.rng))
-            with np.errstate(all="ignore"):  # a loss that is not finite gets its own message
+            with turn, np.errstate(all="ignore"):  # a loss that is not finite gets its own message
                 trained = _epoch(objective, optimiser, batches, averaged)
                 loss = stopping.loss(batcher.in_pieces(partial(pupil.logits, optimiser.means), cohort, stop))
             if not np.isfinite(loss):
