@@ -1,4 +1,4 @@
-"""Runs every timing of docs/speed.md, one after another. It needs idle cores and most of an hour.
+"""Runs the timings of docs/speed.md, one after another. It needs idle cores and most of an hour.
 
 make peers && DECURSUS_DATA=... python benchmarks/speed.py
 """
@@ -10,7 +10,7 @@ from pathlib import Path
 PARTS = (
     "commands.py", "concare_step.py", "risk_fit.py", "risk_fit.py scale", "risk_shapes.py", "cox.py --step",
     "phylogram.py", "stay_scale.py", "reading.py", "cohorts.py one fit", "compiling.py",
-    "growth.py",
+    "growth.py", "risk_curves.py support2",
 )  # fmt: skip
 
 for part in PARTS:
