@@ -96,3 +96,9 @@ def files(folder, measurements, stays, /, **changes):
     stays.write_csv(folder / "stays.csv")
     (folder / "study.toml").write_text(tomli_w.dumps(study("labs.csv", "stays.csv", **changes)))
     return folder / "study.toml"
+
+
+def made_usual(column, usual, by):
+    """As the manual says to check an effect: the usual value, with a hair added after every other change."""
+    changes_to_come = pl.col(column).reverse().rle_id().reverse().over(by)
+    return float(usual) * (1 + 1e-7 * (changes_to_come % 2))

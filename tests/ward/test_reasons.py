@@ -5,7 +5,7 @@ from datetime import datetime
 import numpy as np
 import polars as pl
 import pytest
-from small_studies import study
+from small_studies import made_usual, study
 
 import decursus as dc
 from decursus.risk.explain.reasons import every_reason
@@ -22,8 +22,10 @@ def test_each_effect_on_risk_is_what_a_usual_value_would_change(hospital):
     before, reasons = risks(hospital.observations, hospital.stays)
     assert reasons.height > 20 and (reasons["effect"] > 0).all()
     for (name, usual), own in reasons.filter(kind="value").group_by("name", "usual"):
-        observations = hospital.observations.with_columns(
-            result=pl.when(observation=name).then(float(usual)).otherwise("result")
+        observations = hospital.observations.filter(pl.col("charted") <= NOW).with_columns(
+            result=pl.when(observation=name)
+            .then(made_usual("result", usual, ["admission", "observation"]))
+            .otherwise("result")
         )
         stays = hospital.stays.with_columns(pl.lit(float(usual)).alias(name))
         after, _ = risks(observations, stays)

@@ -1,5 +1,6 @@
 import polars as pl
 import pytest
+from small_studies import made_usual
 
 import decursus as dc
 from decursus.cli import main
@@ -28,18 +29,24 @@ def risk_of(run, measurements):
 
 
 def test_effects_are_what_predict_gives_with_a_usual_variable_or_record(run):
-    found, chart = run.explain(ID, **DATA), HOSPITAL.measurements
+    found, chart = run.explain(ID, **DATA), HOSPITAL.measurements.sort("charted", maintain_order=True)
     assert found.risk == pytest.approx(risk_of(run, chart), abs=1e-6)
 
     def effect_of(rows, usual):
-        value = pl.when(rows).then(pl.lit(usual).cast(chart["result"].dtype)).otherwise("result")
+        value = (
+            pl.when(rows)
+            .then(made_usual("result", usual, ["stay", "test"]).cast(chart["result"].dtype))
+            .otherwise("result")
+        )
         return pytest.approx(found.risk - risk_of(run, chart.with_columns(result=value)), abs=1e-6)
 
     for variable in found.variables.filter(pl.col("records") > 0).head(3).to_dicts():
         same = (pl.col("stay") == ID) & (pl.col("test") == variable["name"])
         assert variable["effect"] == effect_of(same, variable["usual"])
-        record = found.records.filter(name=variable["name"]).row(-1, named=True)
-        assert record["effect"] == effect_of(same & (pl.col("charted") == record["time"]), variable["usual"])
+        records = found.records.filter(name=variable["name"])
+        repeats = records.filter(pl.col("value").rle_id() == pl.col("value").rle_id().max())
+        since = pl.col("charted") >= repeats["time"][0]
+        assert repeats["effect"][-1] == effect_of(same & since, variable["usual"])
     assert found.records["hours"].max() <= 48
 
 

@@ -18,6 +18,11 @@ class Quantiles(NamedTuple):
     high: float
     highest: float
 
+    @property
+    def are_of_a_measure(self) -> bool:
+        """Unlike those of a flag or a score, where one value fills a quarter or more."""
+        return self.lower < self.median < self.upper
+
 
 LEVELS = Quantiles(0.002, 0.05, 0.25, 0.5, 0.75, 0.95, 0.998)
 
@@ -48,7 +53,7 @@ def is_other_unit(name: str, then: Quantiles, now: Quantiles, trained: int, subj
         )
     if math.inf > now.upper >= 10 * then.highest:  # only a part of the data
         return True
-    if not then.lower < then.median < then.upper:  # the median of a score or a flag jumps with the case mix
+    if not then.are_of_a_measure:  # the median of a score or a flag jumps with the case mix
         return ratio >= 2 and beyond > 1
     is_apart = now.median > then.high and then.median < now.low
     # A unit moves all quantiles by one factor. A change in case mix also alters their spread.
@@ -79,7 +84,7 @@ def is_far(then: Quantiles, now: Quantiles, subjects: int) -> bool:
         margin = 0.5 if subjects < 3 else 0  # one patient may well be the most extreme yet
         least, most = then.lowest - margin * abs(then.lowest), then.highest + margin * abs(then.highest)
         return is_multiple and not least <= now.median <= most
-    is_measured = 0 < then.lower < then.median < then.upper
+    is_measured = then.lower > 0 and then.are_of_a_measure
     return not then.low <= now.median <= then.high or (
         is_multiple and is_measured and not then.lower <= now.median <= then.upper
     )

@@ -1,8 +1,9 @@
 """The one rule for a patient's reasons, in both tasks.
 
 An input's effect is the prediction as it stands, less the prediction had that input been a usual patient's:
-the training median, or the commonest level. A variable keeps its times, so an effect speaks only of its
-values. That something usual was not measured is a reason of its own kind.
+the training median, or the commonest level. A variable keeps its times, and looks no more carried forward
+than it was, so an effect speaks only of its values. That something usual was not measured is a reason of its
+own kind.
 """
 
 import numpy as np

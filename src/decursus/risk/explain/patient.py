@@ -13,6 +13,7 @@ from decursus.cohort.risk_data import RiskData
 from decursus.follow_up import FollowUp
 from decursus.learners.ensemble import RiskModel
 from decursus.results.reasons import in_words, written
+from decursus.risk.explain.other_values import with_values
 from decursus.risk.explain.reasons import every_reason
 from decursus.risk.explain.usual import BesideUsual, Input
 from decursus.risk.explain.withholding import Change, Moments
@@ -61,34 +62,46 @@ def input_effects(model: RiskModel, data: RiskData, row: int) -> pl.DataFrame:
 
 
 def record_effects(model: RiskModel, data: RiskData, row: int) -> pl.DataFrame:
-    """An `effect` is the risk as it stands, less the risk had that one record been usual."""
+    """An `effect` is the risk as it stands, less the risk had that one record been usual.
+
+    A value and its repeats count as one record, the latest of them. To change only one would make a steady
+    series jump about, and the effect would be that of the jumps.
+    """
     beside = BesideUsual(data, np.array([row]))
     moment, records = Moments(model, beside.own), _records(beside)
-    places = records["places"].to_list()
 
     def made_usual(changed: list[int]) -> Change:
         values, variables = beside.own.values.copy(), moment.variables[changed]
-        usual = beside.usual_values[variables]
-        values[changed] = np.where(np.isnan(usual), values[changed], usual)
+        values[changed] = beside.usual_values[variables]
         dropped: Flags = np.zeros(len(values), bool)
         dropped[changed] = beside.is_rare_event[variables]
-        return np.array([0]), replace(beside.own, values=values).withhold(dropped)
+        return np.array([0]), with_values(beside.own, values).withhold(dropped)
 
-    # The latest records of every variable come first, so that a dense monitor does not crowd out the labs.
-    from_last = records.select(pl.col("hours").rank("ordinal", descending=True).over("input"))["hours"]
     room = min(MOST_RECORDS, RECORD_READS // max(len(beside.own.values), 1))
-    tried, effects = np.argsort(from_last.to_numpy(), kind="stable")[:room], np.full(records.height, np.nan)
-    logits = moment.logits_after(made_usual(places[number]) for number in tried)[:, 0]
-    effects[tried] = model.of_logits(moment.logits[0]) - model.of_logits(logits)
+    tried, effects = _latest_results(records).head(room), np.full(records.height, np.nan)
+    logits = moment.logits_after(map(made_usual, tried["places"].to_list()))[:, 0]
+    effects[tried["record"]] = model.of_logits(moment.logits[0]) - model.of_logits(logits)
     table = records.select("name", "hours", "value", pl.Series("effect", effects, nan_to_null=True), "text")
     if model.attends:
         from decursus.learners.network.attention import record_attention  # loads torch
 
         weights: Floats = record_attention(model, beside.own, 0)
-        table = table.with_columns(
-            pl.Series("attention", [weights[own].mean() for own in places], pl.Float64)
-        )
+        attention = [weights[places].mean() for places in records["places"].to_list()]
+        table = table.with_columns(pl.Series("attention", attention, pl.Float64))
     return table
+
+
+def _latest_results(records: pl.DataFrame) -> pl.DataFrame:
+    """Each value with its repeats: the last `record` of them, and the `places` of all.
+
+    Every variable's latest come first, so that a dense monitor does not crowd out the labs.
+    """
+    record = pl.col("record")
+    result = pl.struct("input", "value", "text", pl.when("is_event").then(record)).rle_id().alias("result")
+    results = records.with_row_index("record").group_by(result, maintain_order=True)
+    return results.agg(record.last(), pl.col("input").last(), pl.col("places").list.explode()).sort(
+        record.rank("ordinal", descending=True).over("input"), maintain_order=True
+    )
 
 
 class _Record(NamedTuple):
@@ -96,10 +109,12 @@ class _Record(NamedTuple):
     value: float | None
     text: str
     places: list[int]  # in the cohort, where a result in words is a record of several series
+    is_event: bool = False  # a second one is no repeat of the first
 
 
 _RECORDS = pl.Schema(
-    {"input": int, "name": str, "hours": float, "value": float, "text": str, "places": list[int]}
+    {"input": int, "name": str, "hours": float, "value": float, "text": str}
+    | {"places": list[int], "is_event": bool}
 )
 
 
@@ -127,7 +142,7 @@ def _written(beside: BesideUsual, one: Input) -> list[_Record]:
             elif series.kind == "number":
                 records.append(_Record(hours, value, written(value), [at]))
             else:
-                records.append(_Record(hours, None, series.text or "recorded", [at]))
+                records.append(_Record(hours, None, series.text or "recorded", [at], is_event=True))
     if states:
         assert data.words is not None
         texts = data.words.latest_by(data.cohort.point_subjects[beside.rows[0]], series.key, list(states))

@@ -11,6 +11,7 @@ from decursus.arrays import Flags, Floats, Ints
 from decursus.cohort.cohort import Cohort
 from decursus.evaluation.privacy import MIN_PATIENTS, count_patients, shared_range
 from decursus.results.reasons import written
+from decursus.risk.explain.other_values import with_values
 from decursus.risk.explain.results import Direction, Shape, ShapePoint
 from decursus.risk.explain.withholding import Change, Moments
 from decursus.running.jobs import Runner
@@ -167,4 +168,4 @@ def _given(cohort: Cohort, setting: Setting) -> Cohort:
             values[cohort.series_of_records() % width == place] = value
         else:
             baseline[:, place - width] = value
-    return replace(cohort, values=values, baseline=baseline).withhold(np.isnan(values))
+    return replace(with_values(cohort, values), baseline=baseline).withhold(np.isnan(values))

@@ -22,6 +22,7 @@ from decursus.results.reasons import (
     least_effects,
     written,
 )
+from decursus.risk.explain.other_values import with_values
 
 
 class Input(NamedTuple):
@@ -63,14 +64,12 @@ class BesideUsual:
         own, width = self.own, len(self.own.variables)
         values, baseline = self.usual_values[:width], self.usual_values[width:]
         kept = own.withhold(self.is_rare_event[own.series_of_records() % width])
-        usual = values[kept.series_of_records() % width]
+        kept = with_values(kept, values[kept.series_of_records() % width])
         added = np.flatnonzero(self._is_missed[:, :width])
         lacks_value = np.isnan(baseline) | (np.isnan(own.baseline) & ~self._is_missed[:, width:])
         return replace(
             kept,
-            values=np.insert(
-                np.where(np.isnan(usual), kept.values, usual), kept.offsets[added], values[added % width]
-            ).astype(np.float32),
+            values=np.insert(kept.values, kept.offsets[added], values[added % width]),
             times=np.insert(kept.times, kept.offsets[added], own.point_times[added // width]),
             offsets=kept.offsets + np.searchsorted(added, np.arange(len(kept.offsets))),
             baseline=np.where(lacks_value, own.baseline, baseline),
