@@ -8,6 +8,8 @@ import pytest
 from small_studies import made_usual, study
 
 import decursus as dc
+from decursus.evaluation.privacy import POOLED
+from decursus.results.reasons import in_words
 from decursus.risk.explain.reasons import every_reason
 
 pytestmark = pytest.mark.filterwarnings("ignore::decursus.errors.DataWarning")
@@ -100,3 +102,67 @@ def test_reasons_are_unusual_values_as_recorded_and_what_was_not_measured(model)
         "known word": "consciousness: pain (usual alert)",
         "untested": "sodium not measured",
     }
+
+
+def graded(subjects=1500):
+    """Death goes with a score of 1 or 2, a low mean temperature, and a lactate that is seldom high."""
+    random, stays, rows = np.random.default_rng(1), [], []
+    for id in map(str, range(subjects)):
+        grade, warmth = random.choice(3, p=[0.6, 0.25, 0.15]), random.normal(37, 0.5)
+        lactate = random.lognormal(0.4, 0.5)
+        logit = -2.5 + 1.2 * grade + 1.5 * (37 - warmth) + 0.5 * (lactate - 1.5)
+        stays.append((id, 60, "f", "died" if random.logistic() < logit else "home", 100.0))
+        rows += [(id, 6.0, "oedema", float(grade)), (id, 6.0, "lactate", round(lactate, 1))]
+        rows += [(id, float(hour), "temp", round(random.normal(warmth, 0.4), 1)) for hour in range(4, 48, 6)]
+    return (
+        pl.DataFrame(rows, ["id", "hour", "test", "value"], orient="row"),
+        pl.DataFrame(stays, ["id", "age", "sex", "status", "ended"], orient="row"),
+    )
+
+
+@pytest.fixture(scope="module")
+def graded_run():
+    return dc.fit(study(*graded(), model={"name": "blend", "members": 1}), jobs=1)
+
+
+def one_patient(oedema=0.0, lactate=1.5, temps=(36.9, 37.1, 36.9, 37.0, 37.1, 36.9, 37.0, 37.1)):
+    rows = [("p", 6.0, "oedema", oedema), ("p", 6.0, "lactate", lactate)]
+    rows += [("p", 4.0 + 6 * step, "temp", temp) for step, temp in enumerate(temps)]
+    return {
+        "measurements": pl.DataFrame(rows, ["id", "hour", "test", "value"], orient="row"),
+        "subjects": pl.DataFrame({"id": ["p"], "age": 60, "sex": "f"}),
+    }
+
+
+@pytest.mark.parametrize(
+    ("values", "reason"),
+    [
+        ({}, None),
+        ({"oedema": 1.0}, "oedema: 1 (usual 0)"),  # which is also the upper quartile
+        ({"lactate": 6.5}, "lactate: 6.5 (usual 1.5)"),
+        (
+            {"temps": (36.1, 36.0, 36.2, 36.1, 36.0, 36.2, 36.1, 36.9)},
+            "temp: 36.2 on average, then 36.9 (usual 37)",
+        ),
+    ],
+)
+def test_a_step_of_a_score_a_rare_extreme_and_a_low_run_are_reasons(graded_run, values, reason):
+    assert dc.today(graded_run, **one_patient(**values), now=48).table["reasons"].item() == reason
+
+
+def test_the_risk_with_every_input_usual_is_what_predict_gives(graded_run):
+    page = graded_run.explain("p", **one_patient(2.0, 5.0, (36.1, 36.0, 36.2, 36.1)))
+    usual = one_patient(temps=(37.00001, 37.0, 37.00001, 37.0))
+    assert page.if_usual == pytest.approx(graded_run.predict(**usual)["risk"].item(), abs=1e-3)
+    assert page.if_usual < 0.2 < 0.7 < page.risk
+    assert "With every input usual at once, the risk would be" in page.html
+
+
+def test_a_pool_of_rare_levels_is_not_named_as_usual():
+    reasons = pl.DataFrame(
+        {"name": "diagnosis", "kind": "value", "value": "sepsis", "usual": [POOLED, "cva"]}
+    )
+    assert reasons.select(in_words()).to_series().to_list() == [
+        "diagnosis: sepsis",
+        "diagnosis: sepsis (usual cva)",
+    ]

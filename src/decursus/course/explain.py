@@ -18,7 +18,7 @@ from decursus.errors import InputError
 from decursus.evaluation.privacy import MIN_PATIENTS, count_patients
 from decursus.evaluation.proportions import mean
 from decursus.results.explaining import unknown_id
-from decursus.risk.explain.patient import input_effects
+from decursus.risk.explain.patient import if_usual, input_effects
 from decursus.risk.explain.reliance import sample_moments, without_each_input
 from decursus.risk.population import shareable_inputs
 from decursus.running.jobs import Runner
@@ -55,6 +55,7 @@ class CourseFrames(NamedTuple):
     predictions: pl.DataFrame
     curve: pl.DataFrame
     variables: pl.DataFrame
+    if_usual: float
 
 
 def course_frames(predictor: CoursePredictor, study: CourseStudy, id: str, now: Now) -> CourseFrames:
@@ -77,4 +78,5 @@ def course_frames(predictor: CoursePredictor, study: CourseStudy, id: str, now: 
         identified(data, rows, model.table(cohort, rows, so_far, study.outcome.horizons)),
         pl.DataFrame({"days": days, **curve}),
         input_effects(model, data, rows[-1]),
+        if_usual(model, data, rows[-1]),
     )

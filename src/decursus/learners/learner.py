@@ -10,7 +10,10 @@ from decursus.arrays import Flags, Floats, Ints, State
 from decursus.cohort.cohort import Cohort
 from decursus.evaluation.logistic import Trials
 from decursus.learners.intervals import Intervals
+from decursus.learners.sampling import pieces
 from decursus.study.schema import ModelSettings
+
+ROWS_A_TABLE = 100_000
 
 
 class Lesson(NamedTuple):
@@ -57,7 +60,7 @@ class Learner(ABC):
 
 
 class Teacher(Learner):
-    """A learner that is quick enough to be cross-fitted."""
+    """A learner that reads tables of summaries, and so is quick enough to be cross-fitted."""
 
     @classmethod
     def learn(cls, cohort: Cohort, lesson: Lesson) -> State:
@@ -67,3 +70,19 @@ class Teacher(Learner):
     @abstractmethod
     def cross_fit(cls, cohort: Cohort, lesson: Lesson, folds: Sequence[Flags]) -> list[State]:
         """The lesson's learner, then one for each fold of its training rows, which that one only stops on."""
+
+    @abstractmethod
+    def tables(self, cohort: Cohort, rows: Ints) -> list[Floats]:
+        """What it reads, which is the same for all members of a kind."""
+
+    @abstractmethod
+    def owners(self, variables: Ints, baseline: Ints) -> list[Ints]:
+        """For each table, which of these numbered inputs lies behind each of its first columns."""
+
+    @abstractmethod
+    def logits_of_tables(self, tables: list[Floats]) -> Floats: ...
+
+    @staticmethod
+    def logits(members: list["Teacher"], cohort: Cohort, rows: Ints) -> Floats:
+        read = (members[0].tables(cohort, piece) for piece in pieces(cohort, rows, ROWS_A_TABLE))
+        return np.concatenate([np.mean([one.logits_of_tables(own) for one in members], 0) for own in read])

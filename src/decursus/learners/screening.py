@@ -7,32 +7,40 @@ import numpy as np
 from decursus.arrays import Flags, Floats, Ints
 from decursus.cohort.cohort import Cohort
 from decursus.learners.ensemble import RiskModel
-from decursus.learners.summary_learners import Trees
+from decursus.learners.learner import Teacher
 
-_MOST_TREES = 120
+_CELLS_AT_ONCE = 1_000_000
 
 
 def quick_effects(
     model: RiskModel, cohort: Cohort, other: Cohort, inputs: Sequence[Ints], differs: Flags
 ) -> Floats | None:
-    """[row, input]: the fall in the model's `logits`, were that input as in `other`. None without trees.
+    """[row, input]: the fall in the model's `logits`, were that input as in `other`. None without teachers.
 
-    Both cohorts have the same rows. `inputs` number the variables and then the baseline columns.
+    Both cohorts have the same rows. `inputs` number the variables and then the baseline columns. Trees find
+    what only matters in company, and the regression finds extremes that are too rare for trees to learn.
     """
-    if "trees" not in model.members:
+    teachers = [members[0] for members in model.members.values() if isinstance(members[0], Teacher)]
+    if not teachers:
         return None
-    trees: Trees = model.members["trees"][0]
+    return np.mean([_effects(model, one, cohort, other, inputs, differs) for one in teachers], 0)
 
-    def score(tables: list[Floats]) -> Floats:
-        return model.tendency(trees.rough_logits(tables, _MOST_TREES))
 
-    (tables, owners), (others, _) = trees.tables_and_inputs(cohort), trees.tables_and_inputs(other)
-    scores, effects = score(tables), np.zeros(differs.shape)
-    for number in np.flatnonzero(differs.any(0)).tolist():
-        touched = np.flatnonzero(differs[:, number])
-        swapped = [table.T.take(touched, 1).T for table in tables]
-        for table, theirs, owner in zip(swapped, others, owners, strict=True):
-            columns = np.flatnonzero(np.isin(owner, inputs[number]))
-            table[:, columns] = theirs[np.ix_(touched, columns)]
-        effects[touched, number] = scores[touched] - score(swapped)
+def _effects(
+    model: RiskModel, teacher: Teacher, cohort: Cohort, other: Cohort, inputs: Sequence[Ints], differs: Flags
+) -> Floats:
+    tables, others = (teacher.tables(one, np.arange(len(one))) for one in (cohort, other))
+    places = np.arange(len(cohort.variables) + len(cohort.baseline_names))
+    owners = teacher.owners(*np.split(places, [len(cohort.variables)]))
+    scores, effects = model.tendency(teacher.logits_of_tables(tables)), np.zeros(differs.shape)
+    pairs, step = np.argwhere(differs.T), max(256, _CELLS_AT_ONCE // sum(one.shape[1] for one in tables))
+    for first in range(0, len(pairs), step):
+        numbers, rows = pairs[first : first + step].T
+        swapped = [one.T.take(rows, 1).T if one.flags.f_contiguous else one[rows] for one in tables]
+        for number in np.unique(numbers).tolist():
+            own = slice(*np.searchsorted(numbers, [number, number + 1]))
+            for table, theirs, owner in zip(swapped, others, owners, strict=True):
+                columns = np.flatnonzero(np.isin(owner, inputs[number]))
+                table[own, columns] = theirs[np.ix_(rows[own], columns)]
+        effects[rows, numbers] = scores[rows] - model.tendency(teacher.logits_of_tables(swapped))
     return effects

@@ -4,9 +4,8 @@ Each learns the scores of `Intervals.scores`.
 """
 
 from collections.abc import Sequence
-from copy import copy
 from operator import itemgetter
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -17,7 +16,7 @@ from decursus.evaluation.privacy import count_patients
 from decursus.evaluation.ridge import Axes, ridge_path
 from decursus.learners.baseline_terms import BaselineTerms, MixedDesign
 from decursus.learners.intervals import Intervals
-from decursus.learners.learner import Lesson, Teacher
+from decursus.learners.learner import ROWS_A_TABLE, Lesson, Teacher
 from decursus.learners.recent import RECENT_WIDTH, summarise_recent
 from decursus.learners.sampling import pieces
 from decursus.learners.scaling import summary_scales
@@ -31,7 +30,6 @@ from decursus.trees.forest import Forest
 from decursus.trees.losses import HazardLoss
 
 _MOST_CELLS = 50_000_000
-_PIECE = 100_000
 _FEW_LEVELS = 4
 _PLENTY_OF_ROWS = 500  # for each column
 _TREES, _KEEN_TREES = Boosting(), Boosting(questions=2)
@@ -90,7 +88,7 @@ class Trees(Teacher):
         bins = [Bins.fitted(own, [firsts[n] + at for at in levelled]) for n, own in enumerate(tables)]
         cells = [list(map(Bins.cells, bins, tables))]
         del tables  # which are four times the size
-        for piece in pieces(cohort, stop, _PIECE):
+        for piece in pieces(cohort, stop, ROWS_A_TABLE):
             cells.append(list(map(Bins.cells, bins, cls._tables(cohort, piece, intervals))))
         return list(zip(bins, map(np.hstack, zip(*cells, strict=True)), strict=True))
 
@@ -130,29 +128,18 @@ class Trees(Teacher):
         self._intercepts = [own.pop("intercepts") for own in by_score]
         self._forests, self._intervals = [Forest(**own) for own in by_score], intervals
 
-    def _logits(self, tables: list[Floats]) -> Floats:
+    def logits_of_tables(self, tables: list[Floats]) -> Floats:
         parts = zip(self._intervals.scores, self._forests, self._intercepts, strict=True)
         return self._intervals.of_scores(
             forest.predict(tables[score.is_soon])[:, None] + intercepts for score, forest, intercepts in parts
         )
 
-    def tables_and_inputs(self, cohort: Cohort) -> tuple[list[Floats], list[Ints]]:
-        """For all rows. With each table, the variable or baseline column behind each of its first columns."""
-        tables, count = self._tables(cohort, np.arange(len(cohort)), self._intervals), len(cohort.variables)
-        baseline = count + np.arange(len(cohort.baseline_names))
-        widths = (len(STATISTICS), RECENT_WIDTH)[: len(tables)]
-        return tables, [np.append(np.arange(count).repeat(width), baseline) for width in widths]
+    def tables(self, cohort: Cohort, rows: Ints) -> list[Floats]:
+        return self._tables(cohort, rows, self._intervals)
 
-    def rough_logits(self, tables: list[Floats], trees: int) -> Floats:
-        """From each forest's first trees, which hold its main effects."""
-        rough = copy(self)
-        rough._forests = [one._replace(starts=one.starts[: trees + 1]) for one in self._forests]
-        return rough._logits(tables)
-
-    @staticmethod
-    def logits(members: list["Trees"], cohort: Cohort, rows: Ints) -> Floats:
-        read = (Trees._tables(cohort, piece, members[0]._intervals) for piece in pieces(cohort, rows, _PIECE))
-        return np.concatenate([np.mean([one._logits(tables) for one in members], 0) for tables in read])
+    def owners(self, variables: Ints, baseline: Ints) -> list[Ints]:
+        widths = (len(STATISTICS), RECENT_WIDTH)[: 1 + bool(self._intervals.soon)]
+        return [np.append(variables.repeat(width), baseline) for width in widths]
 
 
 @njit(cache=True, nogil=True, unroll=False, error_model="numpy")
@@ -220,18 +207,17 @@ class Logistic(Teacher):
         self._terms = BaselineTerms.restored(state[0]["baseline"])
         self._lines = [Regression(**under(f"{score}.", state[1])) for score in range(len(intervals.scores))]
 
-    def _logits(self, summaries: Floats, cohort: Cohort, rows: Ints) -> Floats:
-        baseline = cohort.baseline[cohort.point_subjects[rows]]
+    def tables(self, cohort: Cohort, rows: Ints) -> list[Floats]:
+        summaries = self._summaries(cohort, rows, self._arrays["statistics"])
+        return [summaries, cohort.baseline[cohort.point_subjects[rows]]]
+
+    def logits_of_tables(self, tables: list[Floats]) -> Floats:
+        summaries, baseline = map(np.ascontiguousarray, tables)
         design = self._design(self._arrays["scales"], self._terms, summaries, baseline, np.float64)
         return self._intervals.of_scores(line.logits(design) for line in self._lines)
 
-    @classmethod
-    def logits(cls, members: list[Self], cohort: Cohort, rows: Ints) -> Floats:
-        total = []
-        for piece in pieces(cohort, rows, _PIECE):
-            summaries = cls._summaries(cohort, piece, members[0]._arrays["statistics"])
-            total.append(np.mean([one._logits(summaries, cohort, piece) for one in members], 0))
-        return np.concatenate(total)
+    def owners(self, variables: Ints, baseline: Ints) -> list[Ints]:
+        return [variables.repeat(len(self._arrays["statistics"]) + 1), baseline]
 
 
 class Timing(Logistic):

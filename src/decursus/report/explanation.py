@@ -39,6 +39,7 @@ class MeasuredExplanation(Explanation):
 
     # name, kind, value, records, effect, usual, reason, stands_out; largest effect first
     variables: pl.DataFrame = field(kw_only=True)
+    if_usual: float = field(kw_only=True)  # the risk, or the days left, with every input usual
 
     @property
     def cautions(self) -> list[str]:

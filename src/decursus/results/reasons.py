@@ -11,6 +11,7 @@ import polars as pl
 
 from decursus.arrays import Flags, Floats
 from decursus.columns.scale import Quantiles
+from decursus.evaluation.privacy import POOLED
 
 VALUE, NOT_MEASURED = "value", "not measured"
 MAIN_REASONS = 3
@@ -31,22 +32,31 @@ def no_reasons() -> pl.DataFrame:
 
 
 def is_outside(numbers: Floats, low: float, high: float) -> Flags:
-    margin = 1e-3 * max(abs(low), abs(high))  # training's quantiles were rounded to be shared
-    return (numbers < low - margin) | (numbers > high + margin)
+    margin = 1e-3  # training's quantiles were rounded to be shared
+    return (numbers < low - margin * abs(low)) | (numbers > high + margin * abs(high))
+
+
+def sides(numbers: Floats, trained: Quantiles) -> Floats:
+    """-1 below the middle half of training's values, 1 above it, and 0 within it or for NaN.
+
+    A quartile itself is outside, unless it is the median too: in a score, it is a whole step from usual.
+    """
+    is_low, is_high = (
+        ~is_outside(numbers, -np.inf, trained.lower),
+        ~is_outside(numbers, trained.upper, np.inf),
+    )
+    return (1.0 * is_high - is_low) * is_outside(numbers, trained.median, trained.median)
 
 
 def least_effects(numbers: Floats, trained: Quantiles) -> Floats:
     """What each needs to be a main reason. Within the middle half of training's values, nothing is enough."""
-    is_rare, is_unusual = (
-        is_outside(numbers, trained.low, trained.high),
-        is_outside(numbers, trained.lower, trained.upper),
-    )
-    return np.select([is_rare, is_unusual], [SMALL, CLEAR], np.inf)
+    is_rare = is_outside(numbers, trained.low, trained.high)
+    return np.select([is_rare, sides(numbers, trained) != 0], [SMALL, CLEAR], np.inf)
 
 
-def written(number: float) -> str:
+def written(number: float, digits: int = 5) -> str:
     """As a chart would have it: 0.9, not 0.899999619."""
-    return np.format_float_positional(number, 5, fractional=False, trim="-")
+    return np.format_float_positional(number, digits, fractional=False, trim="-")
 
 
 def largest(reasons: pl.DataFrame) -> pl.DataFrame:
@@ -61,7 +71,7 @@ def in_words() -> pl.Expr:
     return (
         pl.when(pl.col("kind") == NOT_MEASURED)
         .then(name + " not measured")
-        .when(usual.is_null())
+        .when(usual.is_null() | (usual == POOLED))
         .then(name + ": " + value)
         .otherwise(name + ": " + value + " (usual " + usual + ")")
     )

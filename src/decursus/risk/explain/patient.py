@@ -61,6 +61,11 @@ def input_effects(model: RiskModel, data: RiskData, row: int) -> pl.DataFrame:
     return table.sort(pl.col("effect").abs(), descending=True, maintain_order=True)
 
 
+def if_usual(model: RiskModel, data: RiskData, row: int) -> float:
+    """The prediction with every input usual at once. What is left of it rests on the records' times."""
+    return float(model.of_logits(model.logits(BesideUsual(data, np.array([row])).usual, np.array([0])))[0])
+
+
 def record_effects(model: RiskModel, data: RiskData, row: int) -> pl.DataFrame:
     """An `effect` is the risk as it stands, less the risk had that one record been usual.
 

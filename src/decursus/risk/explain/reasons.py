@@ -7,12 +7,13 @@ from decursus.arrays import Floats, Ints
 from decursus.cohort.risk_data import RiskData
 from decursus.learners.ensemble import RiskModel
 from decursus.learners.screening import quick_effects
-from decursus.results.reasons import COLUMNS, MAIN_REASONS, largest, no_reasons
+from decursus.results.reasons import COLUMNS, largest, no_reasons
 from decursus.risk.explain.usual import BesideUsual
 from decursus.running.jobs import Runner
 
-_UNDERSTATED = 0.2  # a quick guess may be only this share of the effect
-_OF_LARGEST = 0.15  # a lesser reason must have this share of the largest one's effect
+_UNDERSTATED = 0.5  # a quick guess may be only this share of the effect
+_OF_LARGEST = 0.2  # a lesser reason must have this share of the largest one's effect
+_ASKED = 2  # inputs for any patient, and as many again for each unit of `logits` that they have to explain
 _PAIRS_AT_ONCE = 4_000
 
 
@@ -32,7 +33,7 @@ def every_reason(model: RiskModel, data: RiskData, rows: Ints, runner: Runner | 
 def main_reasons(
     model: RiskModel, data: RiskData, rows: Ints, logits: Floats, runner: Runner | None = None
 ) -> pl.DataFrame:
-    """The few that raise each of these `logits` most. Trees pick the likely ones, where the model has any.
+    """The few that raise each of these `logits` most. Teachers pick the likely ones, where there are any.
 
     The effects are always the whole model's.
     """
@@ -42,9 +43,10 @@ def main_reasons(
     asked = np.isfinite(beside.least_effects)
     guesses = quick_effects(model, beside.own, beside.usual, [one.places for one in beside.inputs], asked)
     if guesses is not None:
+        room = _ASKED * (1 + guesses.sum(1, keepdims=True).clip(0))
         guesses[guesses < _UNDERSTATED * beside.least_effects] = 0
         ranks = (-guesses).argsort(1, kind="stable").argsort(1)
-        asked = (ranks < MAIN_REASONS) & (guesses > _OF_LARGEST * guesses.max(1, keepdims=True))
+        asked = (ranks + 1 <= room) & (guesses > _OF_LARGEST * guesses.max(1, keepdims=True))
     patients, inputs = np.nonzero(asked)
     usual = _logits_if_usual(model, beside, patients, inputs, runner)
     kept = logits[patients] - usual >= beside.least_effects[patients, inputs]

@@ -12,13 +12,14 @@ from decursus.cohort.risk_data import RiskData
 from decursus.errors import InputError
 from decursus.learners.ensemble import RiskModel
 from decursus.results.explaining import unknown_id
-from decursus.risk.explain.patient import input_effects, record_effects, risk_over_time
+from decursus.risk.explain.patient import if_usual, input_effects, record_effects, risk_over_time
 
 
 class SubjectFrames(NamedTuple):
     risks: pl.DataFrame
     variables: pl.DataFrame
     records: pl.DataFrame
+    if_usual: float
 
 
 def subject_frames(
@@ -42,4 +43,5 @@ def subject_frames(
         return table.insert_column(table.columns.index("hours"), clock.alias("time"))
 
     risks, records = risk_over_time(model, cohort, rows), record_effects(model, data, rows[-1])
-    return SubjectFrames(timed(risks), input_effects(model, data, rows[-1]), timed(records))
+    variables = input_effects(model, data, rows[-1])
+    return SubjectFrames(timed(risks), variables, timed(records), if_usual(model, data, rows[-1]))

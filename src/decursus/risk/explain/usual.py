@@ -20,6 +20,7 @@ from decursus.results.reasons import (
     VALUE,
     is_outside,
     least_effects,
+    sides,
     written,
 )
 from decursus.risk.explain.other_values import with_values
@@ -98,7 +99,7 @@ class BesideUsual:
     @cached_property
     def least_effects(self) -> Floats:
         """[row, input]: what it needs to be a main reason. That is infinite for one that is usual."""
-        latest, lowest, highest = self._extremes
+        latest, lowest, highest, _ = self._summaries
         least = np.full(latest.shape, np.inf)
         for place, (kind, then) in enumerate(zip(self._kinds, self._trained, strict=True)):
             usual = self.usual_values[place]
@@ -107,16 +108,17 @@ class BesideUsual:
             elif kind in ("indicator", "category"):
                 least[(lowest[:, place] < usual) | (highest[:, place] > usual), place] = SMALL
             elif then.quantiles:
-                was_extreme = is_outside(self._extremes[1:, :, place], *_far_ends(then.quantiles)).any(0)
+                was_extreme = is_outside(self._summaries[1:3, :, place], *_far_ends(then.quantiles)).any(0)
+                was_unusual = was_extreme | (self._sides[3, :, place] != 0)
                 least[:, place] = np.minimum(
-                    least_effects(latest[:, place], then.quantiles), np.where(was_extreme, CLEAR, np.inf)
+                    least_effects(latest[:, place], then.quantiles), np.where(was_unusual, CLEAR, np.inf)
                 )
         least[self._is_missed] = SMALL
         return np.column_stack([least[:, one.places].min(1) for one in self.inputs])
 
     def wording(self, row: int, number: int) -> Wording:
         places = self.inputs[number].places
-        latest = self._extremes[0][row]
+        latest = self._summaries[0][row]
         if np.isnan(latest[places]).all():
             return Wording(NOT_MEASURED, None, None)
         place = places[~np.isnan(latest[places])][-1]  # among numbers, a result in words says more
@@ -129,22 +131,29 @@ class BesideUsual:
         if kind in ("occurrence", "result"):
             return Wording(VALUE, self.data.vocabulary.series[place].text or "recorded", None)
         text = written(latest[place])
-        if (trained := then.quantiles) and not is_outside(latest[place], trained.low, trained.high):
-            # Beside an unusual latest value, only an earlier one on the same side helps to explain it.
-            is_unusual, side = (
-                is_outside(latest[place], trained.lower, trained.upper),
-                np.sign(latest[place] - usual),
-            )
-            earlier = [
-                one
-                for one in self._extremes[1:, row, place]
-                if is_outside(one, *_far_ends(trained)) and (not is_unusual or np.sign(one - usual) == side)
-            ]
-            if not earlier and text == written(usual):  # only earlier values can have had an effect
-                earlier = [one for one in self._extremes[1:, row, place] if written(one) != text]
-            if earlier:
-                text = f"{' to '.join(map(written, earlier))}, then {text}"
+        if earlier := self._earlier(row, place):
+            text = f"{earlier}, then {text}"
         return Wording(VALUE, text, None if np.isnan(usual) else written(usual))
+
+    def _earlier(self, row: int, place: int) -> str:
+        """What a series' earlier values add to its latest, in words."""
+        if not (trained := self._trained[place].quantiles):
+            return ""
+        latest, *ends, mean = self._summaries[:, row, place].tolist()
+        side, *ends_sides, mean_side = self._sides[:, row, place].tolist()
+        if is_outside(latest, trained.low, trained.high):
+            return ""
+        # Beside an unusual latest value, only an earlier one on the same side helps to explain it.
+        shown = [
+            one
+            for one, own_side in zip(ends, ends_sides, strict=True)
+            if is_outside(one, *_far_ends(trained)) and side in (0, own_side)
+        ]
+        if not shown and written(latest) == written(trained.median):  # only earlier ones can have an effect
+            shown = [one for one in ends if written(one) != written(latest)]
+        if not shown and mean_side not in (0, side):
+            return f"{written(mean, 3)} on average"
+        return " to ".join(map(written, shown))
 
     def _state(self, row: int, places: Ints) -> Wording:
         """The latest result that was not the usual one, in the words recorded."""
@@ -197,20 +206,30 @@ class BesideUsual:
         is_expected = np.array([one.share >= NEARLY_ALL for one in self._trained]) & ~np.isnan(
             self.usual_values
         )
-        has_input = ~np.isnan(self._extremes[0]) @ self._members.T
+        has_input = ~np.isnan(self._summaries[0]) @ self._members.T
         return ~(has_input @ self._members) & is_expected
 
     @cached_property
-    def _extremes(self) -> Floats:
-        """[latest | lowest | highest, row, place]. NaN where nothing was recorded."""
+    def _sides(self) -> Floats:
+        """Of `_summaries`."""
+        found = np.zeros(self._summaries.shape)
+        for place, then in enumerate(self._trained):
+            if then.quantiles:
+                found[..., place] = sides(self._summaries[..., place], then.quantiles)
+        return found
+
+    @cached_property
+    def _summaries(self) -> Floats:
+        """[latest | lowest | highest | mean, row, place]. NaN where nothing was recorded."""
         own = self.own
-        filled, found = np.flatnonzero(np.diff(own.offsets)), np.full((3, len(own.offsets) - 1), np.nan)
+        filled, found = np.flatnonzero(np.diff(own.offsets)), np.full((4, len(own.offsets) - 1), np.nan)
         if len(filled):
             found[0, filled] = own.values[own.offsets[filled + 1] - 1]
             found[1:, filled] = [
-                one.reduceat(own.values, own.offsets[filled]) for one in (np.minimum, np.maximum)
+                one.reduceat(own.values, own.offsets[filled]) for one in (np.minimum, np.maximum, np.add)
             ]
-        return np.concatenate([found.reshape(3, len(own), len(own.variables)), [own.baseline] * 3], axis=2)
+            found[3, filled] /= np.diff(own.offsets)[filled]
+        return np.concatenate([found.reshape(4, len(own), len(own.variables)), [own.baseline] * 4], axis=2)
 
 
 def _far_ends(trained: Quantiles) -> tuple[float, float]:
