@@ -4,8 +4,10 @@ import pytest
 from planted_hospitals import patients, risk_study, stay_study
 
 import decursus as dc
+from decursus.cox.design import Block, Design
+from decursus.evaluation.evidence.case_mix import Terms
 from decursus.evaluation.evidence.held_out import Amounts, HeldOut
-from decursus.evaluation.evidence.profile import profile
+from decursus.evaluation.evidence.profile import Profiled, profile
 
 
 def by_level(run):
@@ -68,10 +70,12 @@ def profiled(observed, expected, levels, is_binary):
     rows = np.arange(len(levels))
 
     def amounts(places):
-        return Amounts(observed[places], expected[places], np.ones(len(places)), places)
+        return Amounts(observed[places], expected[places], np.ones(len(places)), places, places)
 
     held = HeldOut(rows, observed > 0, is_binary, "", expected, None, None, amounts, 0)
-    return profile(held, "site", levels.astype(str).astype(object), rows).profile
+    terms = Terms(rows, Design.of([Block(np.log(expected)[None])], len(rows)), np.ones(1, bool))
+    sites = Profiled("site", levels.astype(str).astype(object), rows, expected, lambda _: terms)
+    return profile(held, sites, 0 * rows).profile
 
 
 @pytest.mark.parametrize(("is_binary", "spread"), [(True, 0), (False, 0), (False, 0.1)])

@@ -21,6 +21,7 @@ from decursus.evaluation.evidence.results import Evidence
 from decursus.evaluation.outcomes import Outcomes
 from decursus.evaluation.privacy import MIN_PATIENTS, count_patients
 from decursus.evaluation.results import Estimate
+from decursus.risk.case_mix import cohort_terms
 from decursus.stay.data.stays import Stays
 from decursus.stay.evaluate import describe_cohort, export_found, metrics, scores_of
 from decursus.stay.evidence import PredictedStays, evidence
@@ -75,6 +76,8 @@ def _evidence(data: CourseData, rest: Stays, days: Floats) -> Evidence:
     predicted = PredictedStays(
         stays=rest,
         ranks=days[:, 0],
+        expected=days[:, 0],
+        terms=partial(cohort_terms, cohort, rows),
         metrics=lambda stays, places: metrics(stays, days[places], seed),
         horizon=np.inf,
         expected_by=lambda places, day: days[places, 0] if np.isinf(day) else None,

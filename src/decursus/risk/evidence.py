@@ -1,8 +1,10 @@
 """A risk model beside existing scores, site by site and month by month, and its alerts on a ward."""
 
+from functools import partial
+
 import numpy as np
 
-from decursus.arrays import Floats, Ints
+from decursus.arrays import Flags, Floats, Ints
 from decursus.cohort.existing_scores import score_values
 from decursus.cohort.observed import observed
 from decursus.cohort.reading.clock import HOUR
@@ -10,12 +12,15 @@ from decursus.cohort.risk_data import RiskData
 from decursus.columns.sites import tell_of_absent
 from decursus.evaluation.binary import risk_metrics, statistic
 from decursus.evaluation.evidence.alerts import Watch
-from decursus.evaluation.evidence.gather import NewSites, Profiled, gather
+from decursus.evaluation.evidence.gather import NewSites, gather
 from decursus.evaluation.evidence.held_out import Amounts, HeldOut
 from decursus.evaluation.evidence.months import by_month
+from decursus.evaluation.evidence.profile import Profiled
 from decursus.evaluation.evidence.results import AlertBurden, Evidence
 from decursus.evaluation.outcomes import Outcomes
 from decursus.evaluation.privacy import MIN_PATIENTS
+from decursus.notices import warn
+from decursus.risk.case_mix import cohort_terms
 from decursus.study.durations import hours_in
 from decursus.study.schema import Alerts
 from decursus.study.unused import tell_unused
@@ -27,7 +32,9 @@ def evidence(data: RiskData, rows: Ints, outcomes: Outcomes, risks: Floats) -> E
 
     def amounts(places: Ints) -> Amounts | None:
         own = outcomes.take(places)
-        return Amounts(own.events, risks[places], own.weights, own.patients) if own.is_followed else None
+        if not own.is_followed:
+            return None
+        return Amounts(own.events, risks[places], own.weights, own.patients, places)
 
     held = HeldOut(
         patients=outcomes.patients,
@@ -42,9 +49,15 @@ def evidence(data: RiskData, rows: Ints, outcomes: Outcomes, risks: Floats) -> E
     )
     profiled = None
     if column := data.sources.column("profile"):
-        # Later predictions have seen the care that is being judged.
-        first = np.unique(subjects, return_index=True)[1]
-        profiled = Profiled(column.origin.name, column.as_written().to_numpy()[subjects], first)
+        profiled = Profiled(
+            column=column.origin.name,
+            levels=column.as_written().to_numpy()[subjects],
+            stays=subjects,
+            predicted=risks,
+            terms=partial(cohort_terms, data.cohort, rows),
+            within_hours=horizon if np.isfinite(horizon := float(data.cohort.horizons[0])) else None,
+        )
+        _warn_if_most_events_come_later(subjects, held.events)
     scores = score_values(data.sources, subjects, data.cohort.point_times[rows])
     sites = None
     if column := data.sources.column("site"):
@@ -55,6 +68,15 @@ def evidence(data: RiskData, rows: Ints, outcomes: Outcomes, risks: Floats) -> E
         return found
     moments = data.sources.clock.starts.values[subjects] + data.cohort.point_times[rows] * HOUR
     return Evidence.extending(found, by_month(held, moments.astype("datetime64[ms]")))
+
+
+def _warn_if_most_events_come_later(subjects: Ints, events: Flags) -> None:
+    counted = events[np.unique(subjects, return_index=True)[1]].sum()
+    if 2 * counted < len(np.unique(subjects[events])):
+        warn(
+            "The profile leaves out most events, as they came after the first prediction's horizon. To count "
+            "them all, profile a study with one prediction, and a longer `within` or none."
+        )
 
 
 def alert_burden(data: RiskData, risks: Floats) -> AlertBurden | None:

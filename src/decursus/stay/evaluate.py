@@ -21,7 +21,7 @@ from decursus.results.overlap import Period, period_of
 from decursus.stay.data.admissions import ReadAdmissions
 from decursus.stay.data.spelling import Spelling
 from decursus.stay.data.stays import Stays
-from decursus.stay.evidence import PredictedStays, evidence, followed_until, score_columns
+from decursus.stay.evidence import PredictedStays, evidence, followed_until, score_columns, stay_terms
 from decursus.stay.hazards.model import StayModel
 from decursus.stay.results import (
     DaysCalibration,
@@ -101,6 +101,10 @@ def evaluate(
     predicted = PredictedStays(
         stays=bare,
         ranks=ranked[:, 0],
+        expected=guesses[:, 0],
+        terms=partial(
+            stay_terms, held.select({name: None for each in tested for name in each.model.columns})
+        ),
         metrics=lambda own, places: metrics(own, ranked[places], seed),
         horizon=horizons.min(),
         expected_by=lambda places, day: _expected_by(day, held.take(places), folds[places], tested),

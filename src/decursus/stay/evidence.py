@@ -8,10 +8,13 @@ import numpy as np
 from decursus.arrays import Array, Floats, Ints
 from decursus.columns.sites import tell_of_absent
 from decursus.cox.concordance import Concordance
+from decursus.encoding.encoding import Encoding
 from decursus.evaluation.bootstrap import Statistic
-from decursus.evaluation.evidence.gather import NewSites, Profiled, gather
+from decursus.evaluation.evidence.case_mix import Terms
+from decursus.evaluation.evidence.gather import NewSites, gather
 from decursus.evaluation.evidence.held_out import Amounts, HeldOut
 from decursus.evaluation.evidence.months import by_month
+from decursus.evaluation.evidence.profile import Profiled
 from decursus.evaluation.evidence.results import Evidence
 from decursus.evaluation.privacy import MIN_PATIENTS
 from decursus.evaluation.results import Estimates
@@ -45,10 +48,13 @@ class PredictedStays:
 
     stays: Stays
     ranks: Floats
+    expected: Floats
+    terms: Callable[[Ints], Terms]
     metrics: Callable[[Stays, Ints], Estimates]
     horizon: float  # no day after it is counted
     expected_by: Callable[[Ints, float], Floats | None]  # the days up to this one, if the model can say
     seed: int
+    weights_among: Callable[[Ints], Floats | None] | None = None  # for the export's cut, if it can be undone
 
     @property
     def held_out(self) -> HeldOut:
@@ -71,14 +77,26 @@ class PredictedStays:
 
     def _bed_days(self, places: Ints) -> Amounts | None:
         """Both sides count days only as far as these stays were followed."""
-        until = followed_until(own := self.stays.take(places), self.horizon)
-        places = places[(own.follow_up.entry == 0) | (own.follow_up.entry < until)]
-        own, expected = self.stays.take(places), self.expected_by(places, until)
+        own = self.stays.take(places)
+        if (weights := self.weights_among(places) if self.weights_among else own.weights) is None:
+            return None
+        until = followed_until(own := replace(own, weights=weights), self.horizon)
+        kept = np.flatnonzero((own.follow_up.entry == 0) | (own.follow_up.entry < until))
+        own, places = own.take(kept), places[kept]
+        expected = self.expected_by(places, until)
         if expected is None or not until or not own.admissions.any():
             return None
         cause = np.where(own.days >= until, EVENT, own.follow_up.cause)
         own = replace(own, follow_up=FollowUp(own.follow_up.entry, np.minimum(own.days, until), cause))
-        return Amounts(own.days, expected, own.shares() * np.count_nonzero(own.admissions), own.patients)
+        return Amounts(
+            own.days, expected, own.shares() * np.count_nonzero(own.admissions), own.patients, places
+        )
+
+
+def stay_terms(stays: Stays, places: Ints) -> Terms:
+    own = stays.take(places)
+    design = Encoding.fit(own.columns, flexible=True, patients=own.patients).design(own.columns)
+    return Terms(places, design, np.ones(design.width, bool))
 
 
 def score_columns(admissions: ReadAdmissions, rows: Ints) -> dict[str, Floats]:
@@ -98,19 +116,30 @@ def evidence(
     """`rows` are those of `predicted` among all that were split, and `stay_of_place` their stays."""
     profiled, name = None, admissions.study.validation.profile
     if name is not None and admissions.table.has(name):
-        # Later predictions have seen the care that is being judged.
-        first = np.unique(stay_of_place, return_index=True)[1]
-        profiled = Profiled(admissions.find(name), admissions.levels(name).to_numpy()[stay_of_place], first)
+        levels = admissions.levels(name).to_numpy()[stay_of_place]
+        profiled = Profiled(admissions.find(name), levels, stay_of_place, predicted.expected, predicted.terms)
     sites, name = None, admissions.study.validation.leave_out
     if name is not None and admissions.table.has(name):
         sites = NewSites(admissions.find(name), admissions.levels(name).to_numpy()[stay_of_place])
     tell_of_absent(admissions.study.validation, scores, profiled is not None, sites is not None)
-    found = gather(predicted.held_out, splits, rows, scores, profiled, sites)
+    by_site = predicted
+    if admissions.export.cut_by_discharge and splits.kind != "after":
+        by_site = replace(predicted, weights_among=lambda own: _own_weights(admissions, stay_of_place[own]))
+    found = gather(by_site.held_out, splits, rows, scores, profiled, sites)
     if admissions.admitted is None or not admissions.admitted.dtype.is_temporal():
         return found
     # The months that are shown lack no stays, so they need no weights.
     unweighted = replace(predicted, stays=replace(predicted.stays, weights=np.ones(len(rows))))
     return Evidence.extending(found, by_month(unweighted.held_out, _dates(admissions, stay_of_place)))
+
+
+def _own_weights(admissions: ReadAdmissions, stays: Ints) -> Floats | None:
+    """For one site's stays, which may repeat. None if it was open too briefly to show its long ones."""
+    distinct, places = np.unique(stays, return_inverse=True)
+    own, starts = admissions.stays.select([]).take(distinct), admissions.starts[distinct]
+    export = admissions.export.at_one_site(starts, own.days)
+    own = export.corrected(own, starts)
+    return own.weights[places] if export.is_long_enough(own) else None
 
 
 def _dates(admissions: ReadAdmissions, stays: Ints) -> Array:

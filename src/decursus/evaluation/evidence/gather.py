@@ -5,19 +5,13 @@ from typing import NamedTuple
 
 from decursus.arrays import Array, Floats, Ints
 from decursus.evaluation.evidence.held_out import HeldOut
-from decursus.evaluation.evidence.profile import profile
+from decursus.evaluation.evidence.profile import Profiled, profile
 from decursus.evaluation.evidence.results import Evidence
 from decursus.evaluation.evidence.scores import beside_model
 from decursus.evaluation.evidence.sites import by_site
 from decursus.evaluation.outcomes import Outcomes
 from decursus.evaluation.privacy import pool_levels
 from decursus.evaluation.splits import MOST_SITES, Splits
-
-
-class Profiled(NamedTuple):
-    column: str
-    levels: Array  # for each held-out row
-    places: Ints  # the rows that count: one for each stay
 
 
 class NewSites(NamedTuple):
@@ -48,5 +42,5 @@ def gather(
         names, codes = pool_levels(new_sites.levels, held.patients, MOST_SITES, drop_few=True)
         parts.append(by_site(held, new_sites.column, names, codes))
     if profiled:
-        parts.append(profile(held, *profiled))
+        parts.append(profile(held, profiled, splits.fold[rows]))
     return Evidence.extending(*parts)

@@ -19,6 +19,7 @@ class Amounts(NamedTuple):
     expected: Floats
     weights: Floats
     patients: Ints
+    rows: Ints  # among the held-out ones
 
     @property
     def totals(self) -> tuple[float, float]:

@@ -6,7 +6,7 @@ the spread of similar patients within levels, and the spread that typical levels
 hide itself and make all the others look quick.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +14,7 @@ from scipy.optimize import brentq
 from scipy.special import chdtri, gammainc, gammaincinv, ndtr, ndtri, stdtrit
 
 from decursus.arrays import Array, Flags, Floats, Ints
+from decursus.evaluation.evidence.case_mix import Sample, Terms, case_mix_shifts, shifted
 from decursus.evaluation.evidence.held_out import Amounts, HeldOut
 from decursus.evaluation.evidence.results import Evidence, Funnel, ProfileMethod, ProfileRow, Verdict
 from decursus.evaluation.privacy import MIN_PATIENTS, count_patients, is_few, pool_levels
@@ -25,6 +26,17 @@ _FEWEST_FOR_A_MIDDLE, _FEWEST_FOR_SPREAD = 3, 4
 _MEDIAN_OF_NORMAL_SIZES = 0.6745
 _FUNNEL_POINTS = 40
 _UNSHOWN = ""  # the rows of no level, or of one that is too small
+
+
+class Profiled(NamedTuple):
+    """The arrays have an entry for each held-out row."""
+
+    column: str
+    levels: Array  # None where there is none
+    stays: Ints  # a stay's rows come in order of time
+    predicted: Floats  # risks or days
+    terms: Callable[[Ints], Terms]  # of these rows
+    within_hours: float | None = None  # events count only so long after a prediction
 
 
 class Totals(NamedTuple):
@@ -41,9 +53,10 @@ class Totals(NamedTuple):
         return -ndtri(np.clip(gammainc(self.observed / unit + 0.5, expected / unit), 1e-300, 1 - 1e-16))
 
 
-def profile(held: HeldOut, column: str, values: Array, rows: Ints) -> Evidence:
-    """`values` holds each held-out row's level or None, and `rows` are those that count."""
-    names, codes = pool_levels(values[rows], held.patients[rows], _MOST_LEVELS, drop_few=True)
+def profile(held: HeldOut, profiled: Profiled, folds: Ints) -> Evidence:
+    # Later predictions have seen the care that is being judged.
+    column, rows = profiled.column, np.sort(np.unique(profiled.stays, return_index=True)[1])
+    names, codes = pool_levels(profiled.levels[rows], held.patients[rows], _MOST_LEVELS, drop_few=True)
     groups = {name: rows[codes == code] for code, name in enumerate(names)}
     groups = {name: own for name, own in groups.items() if count_patients(held.patients[own]) >= MIN_PATIENTS}
     found = {name: held.amounts(own) for name, own in groups.items()}
@@ -51,8 +64,11 @@ def profile(held: HeldOut, column: str, values: Array, rows: Ints) -> Evidence:
     if len(amounts) < 2 or not any(own.totals[0] for own in amounts.values()):
         notice(f"`{column}` is not profiled: fewer than two of its levels have enough held-out follow-up.")
         return Evidence()
-    observed, expected = np.array([own.totals for own in amounts.values()]).T
-    totals = Totals(observed, expected, _dispersions(list(amounts.values())))
+    adjusted, doubts = _by_case_mix(list(amounts.values()), profiled, folds, held.is_binary)
+    observed, expected = np.array([own.totals for own in adjusted]).T
+    totals = Totals(
+        observed, expected, _dispersions(adjusted) + doubts * expected * observed.sum() / expected.sum()
+    )
     scale, spread = typical(totals)
     expected = scale * expected
     low, high = _interval(observed, totals.dispersion + spread**2 * expected) / expected
@@ -67,11 +83,37 @@ def profile(held: HeldOut, column: str, values: Array, rows: Ints) -> Evidence:
     method = ProfileMethod(
         column=column,
         counts="events" if held.is_binary else "bed-days",
+        within_hours=profiled.within_hours,
         scale=scale,
         spread=spread,
         funnel=_funnel(expected, float(np.average(totals.dispersion, weights=expected)), spread),
     )
     return Evidence(profile=lines, profile_method=method)
+
+
+def _by_case_mix(
+    amounts: Sequence[Amounts], profiled: Profiled, folds: Ints, is_binary: bool
+) -> tuple[list[Amounts], Floats]:
+    """With what case mix alone leads one to expect, and the relative variance of each total of that."""
+    levels, (residuals, weights) = np.zeros(len(folds), int), np.zeros((2, len(folds)))
+    overall = np.divide(*np.sum([own.totals for own in amounts], 0))
+    for level, own in enumerate(amounts):
+        ratio, levels[own.rows] = np.divide(*own.totals), level
+        residuals[own.rows] = own.weights * (own.observed - ratio * own.expected)
+        growth = max(ratio, overall / 2) * own.expected * (1 - is_binary * own.expected)
+        weights[own.rows] = own.weights * growth
+    rows = (terms := profiled.terms(np.flatnonzero(weights > 0))).rows
+    sample = Sample(levels[rows], folds[rows], profiled.predicted[rows], residuals[rows], weights[rows])
+    shifts = case_mix_shifts(terms, sample, len(amounts), is_binary)
+    adjusted = [
+        own._replace(expected=shifted(own.expected, shift, is_binary))
+        for own, shift in zip(amounts, shifts.values, strict=True)
+    ]
+    # A total of risks moves less than their odds do.
+    slopes = [
+        1 - is_binary * np.average(own.expected, weights=own.weights * own.expected) for own in adjusted
+    ]
+    return adjusted, shifts.variances * np.square(slopes)
 
 
 def typical(totals: Totals) -> tuple[float, float]:
@@ -118,7 +160,7 @@ def _fitted(totals: Totals) -> tuple[float, float]:
 def _dispersions(levels: Sequence[Amounts]) -> Floats:
     """From residuals about each level's own ratio, pooled among patients who expect about as much."""
     level = np.repeat(np.arange(len(levels)), [len(own.weights) for own in levels])
-    observed, expected, weights, patients = map(np.concatenate, zip(*levels, strict=True))
+    observed, expected, weights, patients, _ = map(np.concatenate, zip(*levels, strict=True))
     totals = np.bincount(level, weights * expected)
     fitted = expected * (np.bincount(level, weights * observed) / totals)[level]
     residuals = weights * (observed - fitted)

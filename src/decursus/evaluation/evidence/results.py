@@ -73,6 +73,8 @@ class Funnel(Record):
 class ProfileMethod(Record):
     column: str
     counts: Literal["events", "bed-days"]
+    within_hours: float | None = None
+    """Events count only this long after a stay's first prediction. Null where all of them count."""
     scale: float
     """The predictions were multiplied by this, so that a typical level has a ratio of 1."""
     spread: float

@@ -32,7 +32,12 @@ def in_brief(results: Results) -> Iterator[str]:
             if (levels := [line.level for line in results.profile if line.verdict == verdict])
         ]
         found = listed(apart) or "none that stands out"
-        yield f"By {method.column}, allowing for case mix: {found}."
+        yield f"By {method.column}{profile_window(results)}, allowing for case mix: {found}."
+
+
+def profile_window(results: Results) -> str:
+    hours = results.profile_method and results.profile_method.within_hours
+    return f", within {span(hours, results.study.time_unit)} of a stay's first prediction" if hours else ""
 
 
 def on_a_ward(burden: AlertBurden, threshold: float | None, time_unit: str | None) -> Iterator[str]:
@@ -65,7 +70,9 @@ def methods(results: Results) -> Iterator[str]:
         )
     if method := results.profile_method:
         yield (
-            f"For each level of {method.column}, observed {method.counts} were divided by the sum of each "
-            "stay's first held-out prediction, with weights for censoring within the level, and scaled so "
-            "that a typical level has a ratio of 1. Intervals allow for additive overdispersion."
+            f"For each level of {method.column}{profile_window(results)}, observed {method.counts} were "
+            "divided by the sum of each stay's first held-out prediction, with weights for censoring within "
+            "the level. The inputs' effects in those predictions were re-estimated within levels, by ridge "
+            "regression with a fixed effect for each, and totals were scaled so that a typical level has a "
+            "ratio of 1. Intervals allow for that estimate and for additive overdispersion."
         )

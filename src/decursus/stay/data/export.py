@@ -9,7 +9,7 @@ from decursus.arrays import Floats
 from decursus.errors import InputError
 from decursus.evaluation.privacy import MIN_PATIENTS
 from decursus.special import xlogy
-from decursus.stay.data.admission_rate import AdmissionRate
+from decursus.stay.data.admission_rate import AdmissionRate, uneven_rate
 from decursus.stay.data.long_stays import TAIL_SHARE, by_likelihood, candidate_tails
 from decursus.stay.data.stays import Stays
 from decursus.study.schema import ExportKind
@@ -64,6 +64,18 @@ class Export:
         first, last = self.discharges
         return replace(self, discharges=(first, moment)), replace(self, discharges=(moment, last))
 
+    def at_one_site(self, starts: Floats, days: Floats) -> Self:
+        """A site that opened late, or grew, lost more of its long stays to the period's end than others."""
+        opened, closed = self.discharges
+        if not np.isfinite(closed) or np.isnan(starts).all() or (first := float(np.nanmin(starts))) <= opened:
+            return self
+        last = min(self.admissions[1], closed)
+        if uneven_rate(starts, days, max(opened, self.admissions[0]), last, closed) is None:
+            return replace(self, rate=None)
+        first = max(first, self.admissions[0])
+        rate = uneven_rate(starts, days, first, last, closed)
+        return type(self)("admitted and discharged", (first, last), (-np.inf, closed), self.period, rate)
+
     def corrected(self, stays: Stays, starts: Floats) -> Stays:
         """With late entry or weights, so that the stays stand for all admissions."""
         if self.kind == "in hospital":
@@ -75,21 +87,26 @@ class Export:
             return replace(stays, weights=self._weights(stays.days)[0])
         return stays
 
+    def is_long_enough(self, stays: Stays) -> bool:
+        """Whether the period is long enough to make up for its cut. `stays` come from `corrected`."""
+        if self.kind == "in hospital":
+            return bool((stays.follow_up.entry == 0).sum() >= min(3 * MIN_PATIENTS, len(stays) / 2))
+        if self.kind != "admitted and discharged":
+            return True
+        _, unseen, missed = self._weights(stays.days)
+        mean = np.average(stays.days, weights=stays.weights) + unseen * self._longest / 2
+        return (
+            bool(self._longest >= _SHORTEST_PERIOD * mean or unseen <= _FEW_UNSEEN) and missed <= _MOST_UNSEEN
+        )
+
     def require_long_enough(self, stays: Stays, advice: str) -> None:
-        """Refuses a period too short to make up for. `stays` come from `corrected`."""
-        if self.kind == "admitted and discharged":
-            _, unseen, missed = self._weights(stays.days)
-            mean = np.average(stays.days, weights=stays.weights) + unseen * self._longest / 2
-            is_long = self._longest >= _SHORTEST_PERIOD * mean or unseen <= _FEW_UNSEEN
-            if is_long and missed <= _MOST_UNSEEN:
-                return
-            problem = f"{self._longest:,.0f} days, which cannot show how long the longest stays last"
-        elif self.kind == "in hospital":
-            if (whole := int((stays.follow_up.entry == 0).sum())) >= min(3 * MIN_PATIENTS, len(stays) / 2):
-                return
+        if self.is_long_enough(stays):
+            return
+        if self.kind == "in hospital":
+            whole = int((stays.follow_up.entry == 0).sum())
             problem = f"a time in which only {whole} of them began, which cannot show how many leave early"
         else:
-            return
+            problem = f"{self._longest:,.0f} days, which cannot show how long the longest stays last"
         raise InputError(
             f"The period is too short. These stays are those {self.kind} within {problem}. {advice} "
             "If the table was cut in another way, give `export` under [admissions]."

@@ -1,0 +1,39 @@
+"""A cohort's inputs as the terms of a regression, for a profile of hospitals."""
+
+import numpy as np
+
+from decursus.arrays import Ints
+from decursus.cohort.cohort import Cohort
+from decursus.cox.design import Block, Design
+from decursus.evaluation.evidence.case_mix import Terms
+from decursus.learners.baseline_terms import BaselineTerms
+from decursus.learners.scaling import summary_scales
+from decursus.learners.summaries import STATISTICS, summarise
+
+_VALUES, _HABITS = ("last", "min", "max", "mean"), ("count", "since_last", "since_first")
+_MOST_CELLS = 50_000_000
+
+
+def cohort_terms(cohort: Cohort, held_out: Ints, places: Ints) -> Terms:
+    """For these `places` among the `held_out` rows, or for an even sample of very many."""
+    width = 2 * len(cohort.variables) * (len(_VALUES) + len(_HABITS)) + 8 * len(cohort.baseline_names)
+    places = places[:: 1 + len(places) * width // _MOST_CELLS]
+    rows = held_out[places]
+    baseline = cohort.baseline[cohort.point_subjects[rows]]
+    blocks = [*BaselineTerms.fitted(cohort, rows, flexible=True).blocks(baseline)]
+    habits = []
+    if cohort.variables:
+        counts = summarise(cohort, rows, np.array([STATISTICS.index("count")]))[..., 0]
+        blocks += [_scores(cohort, rows, _VALUES), *(Block(codes=own == 0, levels=1) for own in counts.T)]
+        habits = [_scores(cohort, rows, _HABITS)]
+    design = Design.of([*blocks, *habits], len(rows))
+    return Terms(places, design, design.block_of_term < len(blocks))
+
+
+def _scores(cohort: Cohort, rows: Ints, names: tuple[str, ...]) -> Block:
+    """Standard scores and their sizes, since high and low can both be bad. A missing one is the mean."""
+    wanted = np.array([STATISTICS.index(name) for name in names])
+    table = summarise(cohort, rows, wanted).reshape(len(rows), -1)
+    low, high, mean, spread = summary_scales(table, cohort.patients_of(rows))
+    scores = np.nan_to_num((table.clip(low, high) - mean) / spread).T
+    return Block(values=np.vstack([scores, np.abs(scores)]))
