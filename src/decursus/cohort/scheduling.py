@@ -115,9 +115,26 @@ def scheduled(sources: Sources, schedule: Schedule, subjects: Ints, last: Floats
     return subjects[times <= last[subjects]], times[times <= last[subjects]]
 
 
+def next_slots(sources: Sources, schedule: Schedule, subjects: Ints, times: Floats) -> Floats:
+    """The time after each of these, were the schedule never to end. Set times repeat their last gap."""
+    hours = np.rint(np.array(schedule.hours) * HOUR)
+    if schedule.kind == "steps":
+        return times + hours[0]
+    if schedule.kind == "set times":
+        return np.append(hours, 2 * hours[-1] - hours[-2])[np.searchsorted(hours, times, "right")]
+    # Days on the calendar are not days since the start, and the clocks may have changed.
+    slots = np.array(
+        [
+            _on_the_clock(sources, subjects, (times // DAY + later) * DAY + time_of_day)
+            for later in range(4)
+            for time_of_day in hours
+        ]
+    )
+    return np.where(slots > times, slots, np.inf).min(axis=0)
+
+
 def _daily(sources: Sources, times_of_day: Floats, subjects: Ints, last: Floats) -> tuple[Ints, Floats]:
-    starts = sources.clock.starts
-    if not starts.dated:
+    if not sources.clock.starts.dated:
         raise InputError(
             "A time of day under [prediction] needs the date on which each stay began. Name it, or predict "
             '"every 24 hours".'
@@ -125,13 +142,19 @@ def _daily(sources: Sources, times_of_day: Floats, subjects: Ints, last: Floats)
     days = np.where(last[subjects] < 0, 0, last[subjects] // DAY + 2)
     subjects, counted = _repeated(subjects, days * len(times_of_day))
     day, place = np.divmod(counted, len(times_of_day))
-    began = pl.Series(starts.values[subjects].astype(np.int64)).cast(pl.Datetime("ms", starts.zone))
-    midnight = began.dt.replace_time_zone(None).dt.truncate("1d").cast(pl.Int64).to_numpy()
-    times = _instants(midnight + day * DAY + times_of_day[place], starts.zone) - starts.values[subjects]
+    times = _on_the_clock(sources, subjects, day * DAY + times_of_day[place])
     # With only its date, a stay may have begun at any time of its first day.
     precision = sources.formats.start_precision
     is_begun = day > 0 if precision and precision.by_day else times >= 0
     return subjects[is_begun], times[is_begun]
+
+
+def _on_the_clock(sources: Sources, subjects: Ints, after_midnight: Floats) -> Floats:
+    """When the local clock is this far past the midnight before each subject's start."""
+    starts = sources.clock.starts
+    began = pl.Series(starts.values[subjects].astype(np.int64)).cast(pl.Datetime("ms", starts.zone))
+    midnight = began.dt.replace_time_zone(None).dt.truncate("1d").cast(pl.Int64).to_numpy()
+    return _instants(midnight + after_midnight, starts.zone) - starts.values[subjects]
 
 
 def _instants(on_the_clock: Floats, zone: str | None) -> Floats:

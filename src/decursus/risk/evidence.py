@@ -9,6 +9,7 @@ from decursus.cohort.existing_scores import score_values
 from decursus.cohort.observed import observed
 from decursus.cohort.reading.clock import HOUR
 from decursus.cohort.risk_data import RiskData
+from decursus.cohort.watching import watched_until
 from decursus.columns.sites import tell_of_absent
 from decursus.evaluation.binary import risk_metrics, statistic
 from decursus.evaluation.evidence.alerts import Watch
@@ -93,4 +94,6 @@ def alert_burden(data: RiskData, risks: Floats) -> AlertBurden | None:
     if not outcomes.is_followed or outcomes.patients_with_rarer_outcome < MIN_PATIENTS:
         return None
     snooze = hours_in(settings.snooze) if settings.snooze else 0
-    return Watch(subjects, cohort.follow_up.take(rows), outcomes).burden(risks, settings.threshold, snooze)
+    follow_up = cohort.follow_up.take(rows)
+    until = watched_until(data.sources, subjects, follow_up, cohort.horizons[0])
+    return Watch(subjects, follow_up, outcomes, until).burden(risks, settings.threshold, snooze)

@@ -38,6 +38,11 @@ class Schedule(NamedTuple):
         return self.kind != "visits" and not self.is_once
 
     @property
+    def end(self) -> float:
+        """The hours after the start past which nothing is predicted."""
+        return self.hours[-1] if self.kind == "set times" else self.until
+
+    @property
     def falls_within_days(self) -> bool:
         return self.kind == "daily" or (self.follows_stay and any(hours % 24 for hours in self.hours))
 

@@ -19,8 +19,9 @@ _THRESHOLDS = (*TABLED, 0.005, 0.03, 0.15)  # risks within hours are small
 class Watch:
     """The predictions of some subjects, ordered by subject and time. Times are in hours."""
 
-    def __init__(self, subjects: Ints, follow_up: FollowUp, outcomes: Outcomes) -> None:
-        self._subjects, self._follow_up, self._outcomes = subjects, follow_up, outcomes
+    def __init__(self, subjects: Ints, follow_up: FollowUp, outcomes: Outcomes, until: Floats) -> None:
+        """`until` is when each subject's watch ended. It is NaN where all are predicted once."""
+        self._subjects, self._follow_up, self._outcomes, self._until = subjects, follow_up, outcomes, until
         self._goes_on = np.append(subjects[1:] == subjects[:-1], False)  # whether a row's subject has another
         self._is_right = outcomes.labels == 1
 
@@ -42,28 +43,20 @@ class Watch:
         )
 
     @cached_property
-    def _usual_gap(self) -> float:
-        gaps = np.diff(self._follow_up.entry)[self._goes_on[:-1]]
-        return float(np.median(gaps)) if len(gaps) else np.nan
-
-    @cached_property
     def _patient_days(self) -> float:
-        """Each prediction stands until the next. A subject's last stands for the usual gap, or to the end."""
-        if not self._goes_on.any():
-            return np.nan
-        between = np.diff(self._follow_up.entry)[self._goes_on[:-1]]
-        after = np.fmin(self._follow_up.duration[~self._goes_on], self._usual_gap)
-        return float(between.sum() + after.sum()) / 24
+        first = np.unique(self._subjects, return_index=True)[1]
+        return float((self._until - self._follow_up.entry[first]).sum()) / 24
 
     @cached_property
     def _event_rows(self) -> Ints:
         """The last row before each event. Where each visit has its own label, a run of them is one event.
 
-        An event that falls between two horizons could not be caught, and counts as missed.
+        An event under watch that no horizon reached could not be caught, and counts as missed.
         """
         continues = self._goes_on & np.roll(self._is_right, -1)
-        unforeseen = (self._follow_up.cause == EVENT) & (self._follow_up.duration <= self._usual_gap)
-        return np.flatnonzero((self._is_right & ~continues) | (unforeseen & ~self._goes_on))
+        is_event, last = self._is_right & ~continues, self._follow_up.take(~self._goes_on)
+        is_event[~self._goes_on] |= (last.cause == EVENT) & (last.exit <= self._until)
+        return np.flatnonzero(is_event)
 
     def _raised(self, high: Flags, snooze_hours: float) -> Ints:
         """The rows that ring: a subject's first high one, and each that is a snooze after the last."""
