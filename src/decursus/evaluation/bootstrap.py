@@ -24,7 +24,8 @@ def resamples_for(rows: int) -> int:
 
 
 def estimate(value: float, low: float = np.nan, high: float = np.nan) -> Estimate:
-    return Estimate(value=value, low=low, high=high)
+    """An interval always holds its value, which rounding or lopsided resamples could leave outside."""
+    return Estimate(value=value, low=value if value < low else low, high=value if value > high else high)
 
 
 def intervals(statistic: Statistic, patients: Ints, seed: int, resamples: int | None = None) -> Estimates:

@@ -11,6 +11,7 @@ from decursus.arrays import Floats
 from decursus.cox.algebra import invert
 from decursus.cox.likelihood import Likelihood
 from decursus.cox.shrinkage import fit_shrunk
+from decursus.evaluation.bootstrap import estimate
 from decursus.evaluation.results import Estimate
 from decursus.special import ndtri
 from decursus.stay.data.stays import Stays
@@ -87,7 +88,7 @@ class WhatIf:
             for mean, root in zip((before, after), roots, strict=True)
         )
         low, high = np.quantile(second - first, [0.025, 0.975])
-        return Estimate(value=after.days - before.days, low=low, high=high)
+        return estimate(after.days - before.days, low, high)
 
     def _mean_stay(self, predictors: Floats) -> tuple[float, Floats]:
         """With its slope in each cause's log hazard, by cause and row."""
