@@ -127,3 +127,19 @@ def test_the_cut_of_an_export_does_not_pass_for_drift(cut):
     run = dc.fit(stay_study(table, ["severity"], outcome | {"admitted": "admitted"}, test=0.6), jobs=1)
     ratios = [one["metrics"]["observed_over_expected"]["value"] for one in run.results["months"]]
     assert len(ratios) >= 8 and 0.86 < min(ratios) < max(ratios) < 1.14
+
+
+@pytest.mark.parametrize("study_of", [risk_study, stay_study])
+def test_sites_have_no_mean_over_folds_that_a_small_one_could_sway(study_of):
+    table = patients(600, hospitals=3)
+    by_site, by_fold = (
+        dc.fit(study_of(table, **one), jobs=1) for one in ({"leave_out": "hospital"}, {"folds": 3})
+    )
+    assert "fold_mean" not in str(by_site.results) and "Mean over folds" not in by_site.report.html
+    assert "fold_mean" in str(by_fold.results) and "Mean over folds" in by_fold.report.html
+
+
+def test_nor_has_a_comparison_of_models_by_site():
+    study = risk_study(patients(600, hospitals=3), leave_out="hospital")
+    found = dc.compare(study, models=["logistic", "trees"], jobs=1)
+    assert "over folds" not in found.html and "fold_mean" not in str(found.models)

@@ -48,7 +48,7 @@ def days_left(table: pl.DataFrame) -> Floats:
 def performance(data: CourseData, predicted: pl.DataFrame, usual: pl.DataFrame) -> CoursePerformance:
     """Both tables have the held-out rows, in order. `usual` knows only the days so far."""
     rows, seed = data.splits.held_out, data.study.validation.seed
-    rest, folds = data.rest_of_stays(rows), data.splits.fold[rows]
+    rest, folds = data.rest_of_stays(rows), data.splits.averaged_fold[rows]
     subgroups = {name: values[data.stay_of_row[rows]] for name, values in data.subgroups.items()}
     own, plain = days_left(predicted), days_left(usual)
     # One rank a day, or the folds' slightly different curves would count as a ranking.

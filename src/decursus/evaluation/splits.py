@@ -46,6 +46,11 @@ class Splits:
         return np.flatnonzero(self.fold >= 0)
 
     @property
+    def averaged_fold(self) -> Ints:
+        """`fold`, for a mean of each fold's figure. Sites count as one, or the smallest would sway it."""
+        return np.minimum(self.fold, 0) if self.sites else self.fold
+
+    @property
     def final(self) -> Ints:
         """The rows that the saved model learns from."""
         return np.flatnonzero(self.fold >= TRAIN) if self.kind == "folds" else self.train(0)

@@ -55,7 +55,7 @@ def figures(
     predictions = [pooled(by_fold, splits)[scored] for by_fold in fits.values()]
     seconds = [sum(facts["seconds"] for facts, _ in by_fold) for by_fold in fits.values()]
     jobs = [(own, predictions[0] if place else None, seconds[place]) for place, own in enumerate(predictions)]
-    shared = scorer, patients, splits.fold[splits.held_out][scored], seed
+    shared = scorer, patients, splits.averaged_fold[splits.held_out][scored], seed
     return dict(zip(fits, runner.map(_figures, jobs, "Intervals", shared), strict=True))
 
 

@@ -38,7 +38,7 @@ class Judge:
         comparable = outcomes.comparable_rows()
         self.outcomes, self.places = outcomes.take(comparable), early[comparable]  # the rows that are scored
         self._rows, self._left_out = held_out[self.places], len(held_out) - len(self.places)
-        self._folds = data.splits.fold[self._rows]
+        self._folds = data.splits.averaged_fold[self._rows]
 
     @property
     def censoring(self) -> dict[str, Censoring]:

@@ -96,7 +96,7 @@ def evaluate(
     bare = held.select([])
     by_row = {name: values[rows] for name, values in subgroups.items()}
 
-    scored = partial(scores_of, bare, by_row, seed, folds)
+    scored = partial(scores_of, bare, by_row, seed, splits.averaged_fold[rows])
     ranked = _ranked_fairly(bare, guesses, folds)
     predicted = PredictedStays(
         stays=bare,
