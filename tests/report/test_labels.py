@@ -2,7 +2,10 @@
 
 import json
 import re
+from datetime import date, timedelta
 
+import numpy as np
+import polars as pl
 import pyreadstat
 import pytest
 import small_studies
@@ -102,3 +105,29 @@ def test_the_ward_page_shows_labels_and_its_table_keeps_names():
     assert "zq_" not in page.html and "Score" not in page.html
     assert all(label in shown for label in (MARKUP, "Building", "the ending"))
     assert page.table["reasons"].str.contains("zq_").any()
+
+
+@pytest.mark.filterwarnings("ignore::decursus.errors.DataWarning")
+@pytest.mark.parametrize("labels", [{}, {"dob": "birth"}])
+def test_a_date_is_named_everywhere_as_the_years_since_it(labels):
+    random, admitted = np.random.default_rng(0), date(2024, 1, 1)
+    age = random.uniform(20, 95, 1500)
+    died = random.random(len(age)) < np.where(age >= 70, 0.5, 0.05)
+    born = [admitted - timedelta(days=round(365.25 * one)) for one in age]
+    table = pl.DataFrame({"id": range(len(age)), "admitted": admitted, "dob": born, "died": died * 1})
+    study = {
+        "task": "risk",
+        "subjects": {"path": table, "id": "id", "start": "admitted", "baseline": ["dob"]},
+        "outcome": {"column": "died"},
+        "model": {"name": "score"},
+        "labels": labels,
+    }
+    run, word = dc.fit(study, jobs=1), labels.get("dob", "dob")
+    assert f"higher values of years since {word}" in run.report.html
+    assert f"years since {word} is at least 70" in run.report.html
+    for page in (run.report, dc.validate(run, study, jobs=1)):
+        shown = re.findall(
+            r"(years since )?\b(dob|birth)\b", BeautifulSoup(page.html, "html.parser").body.get_text(" ")
+        )
+        assert set(shown) == {("years since ", word)}
+    assert f"years since {word}: 9" in run.explain(str(age.argmax()), subjects=table).html

@@ -9,9 +9,9 @@ from decursus.cohort.cohort import Cohort
 def input_names(cohort: Cohort) -> tuple[str, ...]:
     """The variables, then the baseline columns. A weight, say, may be both."""
     measured = set(cohort.variables)
-    return cohort.variables + tuple(
-        f"{name} at baseline" if name in measured else name for name in cohort.baseline_names
-    )
+    as_read = {one.name: one.input_name for one in cohort.vocabulary.baseline} if cohort.vocabulary else {}
+    names = (as_read.get(name, name) for name in cohort.baseline_names)
+    return cohort.variables + tuple(f"{name} at baseline" if name in measured else name for name in names)
 
 
 def baseline_columns(cohort: Cohort, baseline: Floats) -> dict[str, Array]:

@@ -12,6 +12,8 @@ from decursus.columns.precision import Precision
 from decursus.tables.formats import Formats, only_modelled
 from decursus.tables.parsing.dates import TimeKind
 
+YEARS_SINCE = "years since "
+
 
 class Series(NamedTuple):
     """One of a cohort's variables."""
@@ -29,6 +31,11 @@ class BaselineColumn(NamedTuple):
     name: str
     kind: Literal["number", "category", "date"]
     levels: tuple[str, ...] | None  # the common ones, then `POOLED` if there are others
+
+    @property
+    def input_name(self) -> str:
+        """A date is read as the years since it, which rise as the date falls."""
+        return YEARS_SINCE + self.name if self.kind == "date" else self.name
 
 
 @dataclass

@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 
 import polars as pl
 
+from decursus.cohort.vocabulary import YEARS_SINCE
 from decursus.records import Record
 from decursus.tables.text import fold_name
 
@@ -19,7 +20,7 @@ _NAMES |= {"selected", "forced", "interactions", "added", "inseparable_from"}
 _BY_NAME = {"left_out", "frequencies", "stand_ins", "scores"}
 _MESSAGES = {"notices", "warnings", "description", "left_out", "step"}
 
-_DERIVED = re.compile(r" = | \(|: ")  # as in `culture = positive` and `admitted (weekday)`
+_DERIVED = re.compile(r" = | \(|: | at baseline$")  # as in `culture = positive` and `admitted (weekday)`
 _PRODUCT = re.compile(r"(.+) x (.+)(, per SD of each)")
 
 
@@ -43,6 +44,8 @@ class Labels:
         for end in (len(name), *reversed([found.start() for found in _DERIVED.finditer(name)])):
             if label := self._labels.get(fold_name(name[:end])):
                 return label + name[end:]
+        if name.startswith(YEARS_SINCE):
+            return YEARS_SINCE + self.of(name.removeprefix(YEARS_SINCE))
         return name
 
     def applied(self, shown: Shown) -> Shown:

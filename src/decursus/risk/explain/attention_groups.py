@@ -18,8 +18,10 @@ def named_groups(data: RiskData) -> dict[str, Flags]:
     if (asked := data.study.attention) is None:
         return {}
     cohort = data.cohort
-    columns = baseline_columns(cohort, cohort.baseline) | data.subgroups
-    column = {fold_name(name): name for name in columns}.get(fold_name(asked.by))
+    baseline = baseline_columns(cohort, cohort.baseline)
+    columns = baseline | data.subgroups
+    names = dict(zip(map(fold_name, cohort.baseline_names), baseline, strict=True))
+    column = (names | {fold_name(name): name for name in columns}).get(fold_name(asked.by))
     if column is None:
         raise InputError(
             f"`by` under [attention] is {shown(asked.by)}, which is neither a baseline column of the "

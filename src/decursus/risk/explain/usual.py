@@ -55,8 +55,7 @@ class BesideUsual:
         for place, one in enumerate(vocabulary.series):
             groups.setdefault((one.key, one.name.removesuffix(f" = {one.text}")), []).append(place)
         for place, column in enumerate(vocabulary.baseline, len(vocabulary.series)):
-            name = f"years since {column.name}" if column.kind == "date" else column.name
-            groups["", name] = [place]
+            groups["", column.input_name] = [place]
         return [Input(name, np.array(places)) for (_, name), places in groups.items()]
 
     @cached_property
