@@ -153,3 +153,27 @@ def test_a_page_has_real_times_and_values_as_written(run):
 def test_a_page_says_at_the_top_that_nothing_was_measured(run):
     found = run.explain("p0", measurements=CHART.filter(pl.col("id") != "p0"), subjects=PATIENTS)
     assert "Nothing that the model reads was measured" in found.html.partition("</header>")[0]
+
+
+@pytest.mark.parametrize(("name", "share"), [("trees", 0.15), ("score", 0.15), ("score", 0.025)])
+def test_a_dip_that_has_passed_gives_a_direction(name, share):
+    """Simulated. A low temperature early on is deadly, and every latest one is normal."""
+    random, ids = np.random.default_rng(0), np.arange(3000)
+    dipped = random.random(len(ids)) < share
+    early, late = random.uniform(36.5, 37.5, (2, len(ids))).round(1)
+    chart = pl.concat(
+        pl.DataFrame({"id": ids, "hour": hour, "temp": values})
+        for hour, values in ((2, early - 3 * dipped), (20, late))
+    )
+    died = random.random(len(ids)) < np.where(dipped, 0.8, 0.05)
+    study = {
+        "task": "risk",
+        "time_unit": "hours",
+        "measurements": {"path": chart, "id": "id", "time": "hour"},
+        "subjects": {"path": pl.DataFrame({"id": ids, "died": died * 1}), "id": "id"},
+        "outcome": {"column": "died"},
+        "prediction": {"at": "24 hours"},
+        "model": {"name": name},
+    }
+    (temp,) = dc.fit(study, jobs=1).record.importance
+    assert temp.direction == "lowers" and temp.shape[0].value < 35 and temp.shape[0].ratio > 5

@@ -1,4 +1,4 @@
-from types import SimpleNamespace
+from types import MappingProxyType, SimpleNamespace
 
 import numpy as np
 import pytest
@@ -20,6 +20,8 @@ HOURS = 48
 
 class Formula:
     """Log odds of: the mean of `slow`, twice the last `fast`, and 3 if `noise` was never measured."""
+
+    members = MappingProxyType({})
 
     attends = False
     of_logits = staticmethod(expit)

@@ -1,7 +1,9 @@
 """A points score as it is printed. The card is the whole model."""
 
+from collections.abc import Iterator
 from typing import Any
 
+from decursus.cohort.cohort import Cohort
 from decursus.cohort.inputs import input_names
 from decursus.cohort.risk_data import RiskData
 from decursus.learners.ensemble import RiskModel
@@ -23,6 +25,16 @@ def card_of(model: RiskModel, data: RiskData) -> dict[str, Card]:
         totals=[CardTotal(total=total, risks=own) for total, own in enumerate(risks, score.lowest_total)],
     )
     return {"card": card}
+
+
+def cutoffs_of(model: RiskModel, cohort: Cohort) -> Iterator[tuple[int, float]]:
+    """Each cut-off of a points score, after the place of its input. Other models have none."""
+    count = len(cohort.variables)
+    for score in model.members.get("points", []):
+        for place, test, values in score.conditions:
+            if test in ("at least", "below"):
+                at = place - count * len(SUMMARIES)
+                yield (count + at if at >= 0 else place // len(SUMMARIES)), values[0]
 
 
 def _in_words(condition: Condition, data: RiskData) -> dict[str, Any]:

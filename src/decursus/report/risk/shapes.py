@@ -91,7 +91,8 @@ def curves(results: RiskFit | CourseFit) -> Named:
 
     caption = (
         f"{words.of_what} when one input is set to each value throughout, against "
-        "its median. The points run from the 3rd to the 97th percentile. A trend within a stay does not show."
+        "its median. The points span at least the 3rd to the 97th percentile of patients' latest, lowest and "
+        "highest values. A trend within a stay does not show."
     )
     drawing = {"concat": [panel(line) for line in lines], "columns": 3}
     yield "shapes", Chart(f"Which way each leading number moves {words.moved}", caption, drawing)

@@ -10,17 +10,17 @@ import numpy as np
 from decursus.arrays import Flags, Floats, Ints
 from decursus.cohort.cohort import Cohort
 from decursus.evaluation.privacy import MIN_PATIENTS, count_patients, shared_range
+from decursus.results.direction import direction_of
 from decursus.results.reasons import written
+from decursus.risk.card import cutoffs_of
 from decursus.risk.explain.other_values import with_values
-from decursus.risk.explain.results import Direction, Shape, ShapePoint
+from decursus.risk.explain.results import Shape, ShapePoint
 from decursus.risk.explain.withholding import Change, Moments
 from decursus.running.jobs import Runner
 
 _QUANTILES = (0.03, 0.1, 0.25, 0.5, 0.75, 0.9, 0.97)
 _SUBJECTS = 50  # for each input. Each is compared with itself, so few are enough.
 _MOST_LEVELS = 8
-_BOTH_WAYS = 0.3  # the lesser of the rise and the fall, as a share of the greater
-_FLAT = 1e-4  # log odds
 
 
 class Setting(NamedTuple):
@@ -41,7 +41,12 @@ def find_shapes(
     cohort: Cohort, pieces: Sequence[Moments], places: Sequence[int], runner: Runner
 ) -> dict[int, Shape]:
     """By place, among the variables and then the baseline columns. Few patients give no shape."""
-    trials = {place: trial for place in places if (trial := _trial(cohort, place))}
+    cutoffs = {one for piece in pieces for one in cutoffs_of(piece.model, cohort)}
+    trials = {
+        place: trial
+        for place in places
+        if (trial := _trial(cohort, place, sorted(cutoff for at, cutoff in cutoffs if at == place)))
+    }
     patients = np.concatenate([piece.cohort.patients for piece in pieces])
     ends = np.cumsum([len(piece.cohort.ids) for piece in pieces])[:-1]
     asked = {}
@@ -63,17 +68,6 @@ def find_shapes(
     }
 
 
-def direction_of(log_odds: Floats) -> Direction | None:
-    """From the largest rise and the largest fall between any two values, in ascending order."""
-    rise = (log_odds - np.minimum.accumulate(log_odds)).max()
-    fall = (np.maximum.accumulate(log_odds) - log_odds).max()
-    if max(rise, fall) < _FLAT:
-        return None
-    if min(rise, fall) > _BOTH_WAYS * max(rise, fall):
-        return "both"
-    return "raises" if rise > fall else "lowers"
-
-
 def _shape(trial: Trial, log_odds: Floats) -> Shape:
     ratios = np.exp(log_odds - log_odds[trial.usual])
     return Shape(
@@ -85,25 +79,32 @@ def _shape(trial: Trial, log_odds: Floats) -> Shape:
     )
 
 
-def _trial(cohort: Cohort, place: int) -> Trial | None:
+def _trial(cohort: Cohort, place: int, cutoffs: Sequence[float]) -> Trial | None:
     width = len(cohort.variables)
     if place >= width:
         values, patients = cohort.baseline[:, place - width], cohort.patients
         if levels := cohort.baseline_levels[place - width]:
             return _of_levels(place, levels, values, patients)
-        return _of_numbers(place, values, patients)
+        return _of_numbers(place, values, patients, cutoffs)
     series = cohort.vocabulary.series[place] if cohort.vocabulary else None
     if series and series.kind in ("occurrence", "result"):
         settings = [Setting("not recorded", None, {place: np.nan}), Setting("recorded", None, {place: 1})]
         return Trial(settings, 0)
     if series and series.kind == "indicator":
         return _of_state(cohort, place)
-    filled = np.flatnonzero(np.diff(cohort.offsets)[place::width])
-    latest = cohort.values[cohort.offsets[filled * width + place + 1] - 1]
-    return _of_numbers(place, latest.astype(np.float64), cohort.patients[filled])
+    return _of_numbers(place, *_latest_and_extremes(cohort, place), cutoffs)
 
 
-def _of_numbers(place: int, values: Floats, patients: Ints) -> Trial | None:
+def _latest_and_extremes(cohort: Cohort, variable: int) -> tuple[Floats, Ints]:
+    """Three values of each subject who has the variable, with their patients. Models read all three."""
+    subjects = np.flatnonzero(_has(cohort, variable))
+    own = cohort.with_series(subjects * len(cohort.variables) + variable)
+    extremes = [one.reduceat(own.values, own.offsets[:-1]) for one in (np.minimum, np.maximum)]
+    values = np.concatenate([own.values[own.offsets[1:] - 1], *extremes], dtype=np.float64)
+    return values, np.tile(cohort.patients[subjects], 3)
+
+
+def _of_numbers(place: int, values: Floats, patients: Ints, cutoffs: Sequence[float]) -> Trial | None:
     low, high = shared_range(values, patients)
     if low >= high:
         return None
@@ -111,6 +112,11 @@ def _of_numbers(place: int, values: Floats, patients: Ints) -> Trial | None:
     median = grid[len(grid) // 2]
     if len(grid := np.unique(grid)) == 1:  # such as a rare flag
         grid = np.unique([low, median, high])
+    for cutoff in cutoffs:  # a step shows only with a value on each side of it
+        for side in (np.less, np.greater_equal):
+            beyond = values[side(values.astype(np.float32), np.float32(cutoff))]
+            if len(beyond) and not np.isin(grid, beyond).any():
+                grid = np.union1d(grid, np.quantile(beyond, 0.5, method="nearest").clip(low, high))
     labels = list(dict.fromkeys(written(float(f"{one:.4g}")) for one in grid))
     settings = [Setting(label, float(label), {place: float(label)}) for label in labels]
     return Trial(settings, int(np.abs(np.array(labels, float) - median).argmin()))
