@@ -50,8 +50,26 @@ def test_the_days_beside_hazard_ratios_are_too(run):
     days = {line.term: line.days for line in run.record.hazard_ratios}
     moved = mean_stay(run, TABLE, site="south") - mean_stay(run, TABLE, site="north")
     assert days["south vs north"] == pytest.approx(moved, rel=0.08)
-    older = mean_stay(run, TABLE.with_columns(pl.col("age") + 10)) - mean_stay(run, TABLE)
-    assert days["per 10"] == pytest.approx(older, rel=0.12)
+    older = mean_stay(run, TABLE, age=70.0) - mean_stay(run, TABLE, age=60.0)
+    assert days["per 10"] == pytest.approx(older, rel=0.03)
+    assert f"{days['per 10']:+.1f} from 60 to 70" in run.report.html and "not a slope" not in run.report.html
+
+
+def test_a_u_shape_is_given_as_its_fall_and_its_rise():
+    random = np.random.default_rng(0)
+    sodium = random.normal(139, 6, 3000).round()
+    days = random.exponential(4 * np.exp(0.08 * np.abs(sodium - 139)))
+    table = pl.DataFrame({"sodium": sodium, "days": days})
+    study = {"task": "stay", "admissions": {"path": table, "exclude": []}, "outcome": {"length": "days"}}
+    run = dc.fit(study | {"selection": {"force": ["sodium"]}}, jobs=1)
+    (line,) = run.record.hazard_ratios
+    assert line.days is None and "sodium: per 10 (not a slope" in run.report.html
+    fall, rise = line.days_between
+    assert fall.high < 0 < rise.low and fall.end == rise.start == pytest.approx(139, abs=2)
+    for one in (fall, rise):
+        moved = mean_stay(run, table, sodium=one.end) - mean_stay(run, table, sodium=one.start)
+        assert one.value == pytest.approx(moved, rel=0.03)
+        assert f"from {one.start:g} to {one.end:g}" in run.report.html
 
 
 def test_columns_that_go_together_are_said_to(run):

@@ -102,7 +102,8 @@ def _drivers(results: StayFit) -> Iterator[str]:
 
 
 def term_name(line: HazardRatio) -> str:
-    return line.term if line.term.startswith(f"{line.column} x ") else f"{line.column}: {line.term}"
+    name = line.term if line.term.startswith(f"{line.column} x ") else f"{line.column}: {line.term}"
+    return f"{name} (not a slope: it turns)" if line.turns else name
 
 
 def _methods(results: StayResults) -> Iterator[str]:

@@ -19,7 +19,7 @@ def effects_in_days(what_if: WhatIf, stays: Stays, spelling: Spelling = AS_COMPA
     kinds, effects = what_if.model.kinds, []
     inseparable = Inseparable(stays.columns, list(kinds))
     for name, kind in kinds.items():
-        values, counts = (_common_levels if kind == "category" else _grid)(stays.columns[name], stays)
+        values, counts = (_common_levels if kind == "category" else grid_of)(stays.columns[name], stays)
         if not len(values):
             continue
         means = what_if.with_each(
@@ -58,7 +58,7 @@ def _common_levels(column: pl.Series, stays: Stays) -> tuple[pl.Series, list[int
     return levels["value"].head(_MOST_LEVELS).alias(column.name), levels["len"].head(_MOST_LEVELS).to_list()
 
 
-def _grid(column: pl.Series, stays: Stays) -> tuple[pl.Series, list[int]]:
+def grid_of(column: pl.Series, stays: Stays) -> tuple[pl.Series, list[int]]:
     """Quantiles with ten patients or more at or beyond them on each side, and the stays nearest each."""
     numbers = as_numbers(column)
     known = np.flatnonzero(~np.isnan(numbers))

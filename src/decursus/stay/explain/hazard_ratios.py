@@ -1,8 +1,8 @@
 """Hazard ratios of discharge alive, from an ordinary Cox fit of the chosen columns."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -15,17 +15,22 @@ from decursus.encoding.levels import Levels
 from decursus.encoding.numbers import Line
 from decursus.encoding.pairs import Pair
 from decursus.encoding.parts import Part
+from decursus.encoding.rounding import rounded_down
 from decursus.evaluation.privacy import MIN_PATIENTS, count_patients
 from decursus.evaluation.results import Estimate
 from decursus.notices import notice
+from decursus.results.direction import direction_of, largest_moves
 from decursus.stay.data.spelling import AS_COMPARED, Spelling
 from decursus.stay.data.stays import Stays
-from decursus.stay.explain.results import HazardRatio, HazardRatios, ProportionalHazards
-from decursus.stay.explain.what_if import WhatIf
+from decursus.stay.explain.effects import grid_of
+from decursus.stay.explain.results import DaysBetween, HazardRatio, HazardRatios, ProportionalHazards
+from decursus.stay.explain.what_if import MeanStay, WhatIf
 from decursus.stay.hazards.timeline import on_grid, risk_sets
 
 _EVENTS_PER_TERM, _FEWEST_EVENTS = 5, 30
 _MOST_TIMES = 10_000
+Fields = dict[str, Any]  # of a `HazardRatio`
+_NO_DAYS: Fields = {"days": None}
 
 
 class Term(NamedTuple):
@@ -67,11 +72,9 @@ def hazard_ratios(
         [""] * len(terms), fit.coefficients * steps, np.sqrt(np.abs(np.diag(variance))) * steps
     )
     days = [change for part in encoding.parts for change in _days(what_if, part, training)]
-    days += [None] * len(encoding.pairs)
-    figures = [
-        figure | ({"days": own.value, "days_low": own.low, "days_high": own.high} if own else {"days": None})
-        for figure, own in zip(table.select("hazard_ratio", "low", "high", "p").to_dicts(), days, strict=True)
-    ]
+    days += [_NO_DAYS] * len(encoding.pairs)
+    ratios = table.select("hazard_ratio", "low", "high", "p").to_dicts()
+    figures = [ratio | own for ratio, own in zip(ratios, days, strict=True)]
     if infinite := {term.column for term, rising in zip(terms, fit.infinite, strict=True) if term and rising}:
         names = ", ".join(f"`{name}`" for name in sorted(infinite))
         notice(
@@ -113,24 +116,44 @@ def _product(pair: Pair) -> Term:
     return Term(first, f"{first} x {second}, per SD of each")
 
 
-def _days(what_if: WhatIf, part: Part, training: Stays) -> list[Estimate | None]:
-    """For each of a part's terms, what its step adds to the mean stay."""
+def _days(what_if: WhatIf, part: Part, training: Stays) -> list[Fields]:
+    """For each of a part's terms, what it adds to the mean stay."""
     own, column = what_if.rows[part.column], training.columns[part.column]
     if isinstance(part, Line) and own.dtype.is_numeric():
-        # The step stays within the column's range, so that a 0/1 column goes from 0 to 1.
-        before = np.maximum(np.minimum(as_numbers(own), part.high - part.unit), part.low)
-        before = np.nan_to_num(
-            before, nan=np.clip(part.centre, part.low, max(part.high - part.unit, part.low))
-        )
-        copies = [pl.Series(own.name, values) for values in (before, before + part.unit)]
-    elif isinstance(part, Levels) and part.aspect not in CYCLES:
+        return [_days_of_number(what_if, part, training)]
+    if isinstance(part, Levels) and part.aspect not in CYCLES:
         # A level may pool several values. Those of the stays that have it are dealt out in turn.
         codes = part.block(column).codes
         members = [np.flatnonzero(codes == code) for code in range(len(part.levels))]
-        if not all(map(len, members)):
-            return [None] * len(part.labels)
-        copies = [column.gather(rows[np.arange(len(own)) * len(rows) // len(own)]) for rows in members]
-    else:  # a date's year, month and weekday cannot be moved one at a time
-        return [None] * len(part.labels)
-    reference, *others = what_if.with_each(copies)
-    return [what_if.change(reference, other) for other in others]
+        if all(map(len, members)):
+            copies = [column.gather(rows[np.arange(len(own)) * len(rows) // len(own)]) for rows in members]
+            reference, *others = what_if.with_each(copies)
+            return [_as_days(what_if.change(reference, other)) for other in others]
+    return [_NO_DAYS] * len(part.labels)  # a date's year, month and weekday cannot be moved one at a time
+
+
+def _days_of_number(what_if: WhatIf, line: Line, training: Stays) -> Fields:
+    """Each figure is between two stated values, since on a curve it depends on where the step is taken."""
+
+    def mean_stays(values: Sequence[float]) -> list[MeanStay]:
+        return what_if.with_each(
+            [pl.Series(line.column, np.full(what_if.rows.height, one)) for one in values]
+        )
+
+    def between(start: float, end: float) -> DaysBetween:
+        return DaysBetween.extending(what_if.change(*mean_stays([start, end])), start=start, end=end)
+
+    column = training.columns[line.column]
+    grid = as_numbers(grid_of(column, training)[0]).tolist()
+    if len(grid) > 2 and direction_of(curve := np.array([one.days for one in mean_stays(grid)])) == "both":
+        moves = [between(grid[start], grid[end]) for start, end in sorted(largest_moves(curve))]
+        return _NO_DAYS | {"turns": True, "days_between": moves}
+    # The step stays within the column's range, so that a 0/1 column goes from 0 to 1.
+    start = rounded_down(float(np.nanmedian(as_numbers(column))), line.unit)
+    start = max(min(start, line.high - line.unit), line.low)
+    step = between(float(f"{start:.10g}"), float(f"{start + line.unit:.10g}"))
+    return _as_days(step) | {"days_between": [step]}
+
+
+def _as_days(change: Estimate) -> Fields:
+    return {"days": change.value, "days_low": change.low, "days_high": change.high}

@@ -8,6 +8,13 @@ from decursus.records import Record
 TOGETHER = "(in combination)"  # the last row of one admission's effects: what the others leave over
 
 
+class DaysBetween(Estimate):
+    """The mean stay with a number at `end` for everyone, less that with it at `start`."""
+
+    start: float
+    end: float
+
+
 class HazardRatio(Record):
     """Of discharge alive. Figures are null where the term repeats others, or may be infinite."""
 
@@ -21,6 +28,10 @@ class HazardRatio(Record):
     """What this step adds to the mean stay, by the model that predicts. The next two are its 95% interval."""
     days_low: float | None = None
     days_high: float | None = None
+    turns: bool = False
+    """Whether the mean stay both rises and falls with this number. Then `days` is null."""
+    days_between: list[DaysBetween] = []
+    """For a number: the step that `days` is for or, where it turns, its largest fall and its largest rise."""
 
 
 class ProportionalHazards(Record):
