@@ -125,3 +125,43 @@ def test_a_stay_with_measurements_has_every_section():
         (first["days"] - first["days_so_far"]).sum()
     )
     assert {"sites_ranking", "profile"} <= set(run.charts)
+
+
+def with_scores(where, scores):
+    """A study in which each of these lists of cells, one for each stay, is a column or a variable."""
+    log, stays = small_studies.ward(400)
+    if where == "column":
+        stays = stays.with_columns(pl.Series(name, cells) for name, cells in scores.items())
+    else:
+        rows = [
+            (one, 1.0, name, cell)
+            for name in scores
+            for one, cell in zip(stays["id"], scores[name], strict=True)
+        ]
+        log = small_studies.with_rows(log, rows)
+    return small_studies.study(log, stays, validation={"test": 0.5, "scores": list(scores)})
+
+
+@pytest.mark.parametrize("where", ["column", "variable"])
+def test_percent_signs_make_a_risk_and_bare_numbers_stay_a_score(where):
+    percents = (np.random.default_rng(0).uniform(1, 40, 400) + 30 * (np.arange(400) % 4 == 0)).round(1)
+    scores = {"signed": [f"{one}%" for one in percents], "bare": [str(one) for one in percents]}
+    run = dc.fit(with_scores(where, scores), jobs=1)
+    risks = percents[run.predictions["id"].str.slice(1).cast(int)] / 100
+    signed, bare = (run.results["scores"][name]["metrics"] for name in scores)
+    assert signed["brier"]["value"] == pytest.approx(brier_score_loss(run.predictions["outcome"], risks))
+    assert "calibration_slope" in signed and "brier" not in bare and bare["auroc"] == signed["auroc"]
+
+
+@pytest.mark.filterwarnings("ignore::decursus.errors.DataWarning")
+@pytest.mark.parametrize("where", ["column", "variable", "admissions"])
+def test_a_score_in_words_is_told_what_to_change(where):
+    bands = ["low", "medium", "high", "low", "low"] * 80
+    if where == "admissions":
+        study = stay_study(patients(400).with_columns(band=pl.Series(bands)), scores=["band"])
+    else:
+        study = with_scores(where, {"band": bands})
+    run = dc.fit(study, jobs=1)
+    assert any("`band` is mostly in words" in text for text in run.results["notices"])
+    assert "No held-out prediction has a number" in run.report.html
+    assert "Too few held-out patients with each" not in run.report.html

@@ -6,6 +6,7 @@ from decursus.arrays import Floats, Ints
 from decursus.cohort.reading.clock import HOUR
 from decursus.cohort.reading.records import Records
 from decursus.cohort.reading.sources import Sources
+from decursus.columns.scores import has_percent_signs
 from decursus.linked.timeline import latest_before
 from decursus.tables.text import fold_name
 
@@ -19,7 +20,10 @@ def score_values(sources: Sources, subjects: Ints, hours: Floats) -> dict[str, F
             found[name] = columns[key].to_numpy()[subjects]
         elif key in sources.score_records:
             found[name] = _latest(sources.score_records[key], subjects, np.rint(hours * HOUR))
-    return found
+    return {
+        name: values / 100 if has_percent_signs(name, sources.tally) else values
+        for name, values in found.items()
+    }
 
 
 def _latest(records: Records, subjects: Ints, times: Floats) -> Floats:

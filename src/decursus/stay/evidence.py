@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from decursus.arrays import Array, Floats, Ints
+from decursus.columns.scores import read_score
 from decursus.columns.sites import tell_of_absent
 from decursus.cox.concordance import Concordance
 from decursus.encoding.encoding import Encoding
@@ -102,7 +103,7 @@ def stay_terms(stays: Stays, places: Ints) -> Terms:
 def score_columns(admissions: ReadAdmissions, rows: Ints) -> dict[str, Floats]:
     table, places = admissions.table, admissions.places[rows]
     names = [name for name in admissions.study.validation.scores if table.has(name)]
-    return {name: table.numbers(name, lenient=True).to_numpy()[places] for name in names}
+    return {name: read_score(table, name).to_numpy()[places] for name in names}
 
 
 def evidence(

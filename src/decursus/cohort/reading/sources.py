@@ -31,6 +31,7 @@ from decursus.columns.leaks.joined import deaths_in_joins
 from decursus.columns.patients import look_for_patients, names_no_patient
 from decursus.columns.precision import as_trained
 from decursus.columns.repeats import StayKeys, without_copies
+from decursus.columns.scores import tell_if_in_words
 from decursus.errors import InputError, did_you_mean
 from decursus.linked.links import Links
 from decursus.notices import notice, notice_or_warn
@@ -209,6 +210,9 @@ class Sources:
             if (key := fold_name(name)) in self.codes.scores & self.codes.names.keys():
                 code = self.codes.numbers.get(Code(key, None), -1)
                 found[key] = joined(piece.where(piece.codes == code) for piece in self.records.pieces)
+                worded = [number for text, number in self.codes.by_variable()[key].items() if text]
+                words = sum(int(np.isin(piece.codes, worded).sum()) for piece in self.records.pieces)
+                tell_if_in_words(name, found[key].size, words)
             elif key in self.codes.scores and not self.is_fitted:
                 hint = did_you_mean(name, [*self._subject_columns.offered, *self.codes.names.values()])
                 raise InputError(

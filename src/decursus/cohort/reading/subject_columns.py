@@ -10,6 +10,7 @@ import polars as pl
 from decursus.arrays import Floats, Ints
 from decursus.columns.kinds import read_predictor
 from decursus.columns.precision import TimesOfDay
+from decursus.columns.scores import read_score
 from decursus.errors import InputError, did_you_mean
 from decursus.study.schema import Predictors, Subjects
 from decursus.tables.lengths import SURE_CODE, learn_unknown_lengths
@@ -77,7 +78,7 @@ class SubjectColumn:
         if self.role in ("outcome time", "admitted", "died on", "split time"):
             return rows.times(self.name)
         if self.role == "score":
-            return rows.numbers(self.name, lenient=True)
+            return read_score(rows, self.name)
         if self.role in ("outcome", "site", "profile"):
             self.spellings |= rows.spellings(self.name)
         if self.role in ("outcome", "death mark", "split", "site", "profile"):

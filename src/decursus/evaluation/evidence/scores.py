@@ -22,6 +22,8 @@ def beside_model(held: HeldOut, values: Floats, outcomes: Outcomes | None = None
     """`values` is NaN where a row has no score. A risk model gives its `outcomes`."""
     rows = np.flatnonzero(~np.isnan(values))
     patients, own = held.patients[rows], values[rows]
+    if not len(rows):
+        return ExistingScore(rows=0, share_of_rows=0)
     if any(count_patients(patients[side[rows]]) < MIN_PATIENTS for side in held.sides):
         return ExistingScore(rows=None, share_of_rows=None)
     is_risk = outcomes is not None and 0 <= own.min() <= own.max() <= 1 and len(np.unique(own)) > MIN_PATIENTS
