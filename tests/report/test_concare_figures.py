@@ -3,10 +3,12 @@
 import numpy as np
 import polars as pl
 import pytest
+import small_studies
 from sklearn.metrics import roc_auc_score
 
 import decursus as dc
 from decursus.evaluation.bootstrap import bootstrap_deviations
+from decursus.risk.explain.attention_groups import named_groups
 from decursus.simulate.measurements import hospital
 
 TINY = {"name": "concare-net", "hidden": 8, "heads": 2, "members": 1, "epochs": 1}
@@ -82,3 +84,15 @@ def test_the_bootstrap_deviation_of_a_mean_is_its_standard_error_by_patient():
         lambda weights: {"mean": np.average(values.repeat(3), weights=weights)}, np.arange(400).repeat(3), 0
     )
     assert found["mean"] == pytest.approx(values.std() / 20, rel=0.07)
+
+
+def test_attention_is_asked_for_by_a_dates_own_name():
+    log, stays = small_studies.ward(200)
+    start = pl.datetime(2024, 1, 1)
+    stays = stays.with_columns(
+        began=start, dob=start - pl.duration(days=365 * pl.col("age")), ended=start + pl.duration(days=9)
+    )
+    log = log.with_columns(hour=start + pl.duration(hours=pl.col("hour")))
+    subjects, model = {"start": "began", "baseline": ["dob"]}, {"name": "concare"}
+    data = small_studies.build(log, stays, subjects=subjects, model=model, attention={"by": "dob"})
+    assert all("where years since dob is" in title for title in named_groups(data))
