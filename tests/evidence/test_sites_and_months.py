@@ -3,6 +3,7 @@ from datetime import date, timedelta
 import numpy as np
 import polars as pl
 import pytest
+import small_studies
 from planted_hospitals import patients, risk_study, stay_study
 from sklearn.metrics import roc_auc_score
 
@@ -143,3 +144,15 @@ def test_nor_has_a_comparison_of_models_by_site():
     study = risk_study(patients(600, hospitals=3), leave_out="hospital")
     found = dc.compare(study, models=["logistic", "trees"], jobs=1)
     assert "over folds" not in found.html and "fold_mean" not in str(found.models)
+
+
+def test_those_with_no_site_are_counted_as_rows_of_their_table():
+    log, stays = small_studies.ward(200)
+    stays = stays.with_columns(hospital=pl.Series([None] * 7 + ["a"] * 93 + ["b"] * 100))
+    study = small_studies.study(
+        log,
+        stays,
+        prediction={"at": ["12 hours", "24 hours"]},
+        validation={"test": None, "leave_out": "hospital"},
+    )
+    assert "7 rows have no `hospital`, and are left out." in dc.fit(study, jobs=1).results["notices"]

@@ -57,6 +57,7 @@ def test_a_chart_has_tooltips_and_saves_with_its_title(firefox, pages, downloads
     figure = firefox.find_element("css selector", "[data-chart=effects]")
     figure.find_elements("css selector", f"path[aria-label*='{NAME}']")[-1].click()
     assert NAME in firefox.find_element("css selector", "#vg-tooltip-element.visible").text
+    firefox.find_element("css selector", "h1").click()  # off the bar, as its tooltip may cover the buttons
     for kind, held in (("svg", b"effect in days"), ("png", b"\x89PNG")):
         figure.find_element("css selector", f"[data-save={kind}]").click()
         saved = downloads / f"effects.{kind}"

@@ -3,6 +3,7 @@ import json
 import numpy as np
 import polars as pl
 import pytest
+import small_studies
 from sklearn.metrics import roc_auc_score
 
 import decursus as dc
@@ -103,3 +104,23 @@ def test_the_command(run, tmp_path, capsys):
     with pytest.raises(SystemExit, match="0"):
         main(["validate", str(run.folder), str(study), "--out", str(tmp_path / "out")])
     assert "where it was developed" in " ".join(capsys.readouterr().out.split())
+
+
+@pytest.mark.filterwarnings("ignore::decursus.errors.DataWarning")
+@pytest.mark.parametrize("kind", ["risk", "stay", "days left"])
+def test_the_shifts_spell_levels_as_the_table_does(kind):
+    log, stays = small_studies.ward(200)
+    stays = stays.with_columns(
+        route=pl.Series(["Emergency (A&E)"] * 150 + ["GP"] * 50), days=pl.col("ended") / 24
+    )
+    study = small_studies.study(log, stays, subjects={"baseline": ["age", "route"]})
+    if kind != "risk":
+        admissions = {"path": stays, "id": "id", "columns": ["age", "route"]}
+        more = {"selection": {"force": ["route"]}}
+        if kind == "days left":
+            more = {key: study[key] for key in ("measurements", "prediction", "model")}
+            more["measurements"] = more["measurements"] | {"path": log.with_columns(pl.col("hour") / 24)}
+            more["time_unit"] = "days"
+        study = {"task": "stay", "admissions": admissions, "outcome": {"length": "days"}} | more
+    found = dc.validate(dc.fit(study, jobs=1), study, jobs=1)
+    assert "route: Emergency (A&amp;E)" in found.html.partition('id="shifts"')[2]

@@ -22,6 +22,7 @@ from decursus.columns.subgroups import subgroup_columns
 from decursus.evaluation.splits import Splits
 from decursus.study.durations import as_name
 from decursus.study.schema import RiskStudy
+from decursus.tables.text import fold_name
 from decursus.tables.values.tally import ChangedCells
 
 
@@ -59,7 +60,11 @@ class RiskData:
         """How each variable and baseline column compares with the training data."""
         names = [*self.cohort.variables, *self.cohort.baseline_names]
         inputs = zip(names, self.vocabulary.distributions, self.distributions, strict=True)
-        return [Drift(*one).line() for one in inputs]
+        spellings = {
+            fold_name(one.origin.name): one.origin.spellings for one in self.sources.columns("baseline")
+        }
+        lines = [Drift(*one).line() for one in inputs]
+        return [line.spelt(spellings.get(fold_name(line.name), {})) for line in lines]
 
     @property
     def changed_cells(self) -> list[ChangedCells]:

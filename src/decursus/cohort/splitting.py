@@ -63,7 +63,7 @@ def split_points(
         column = sources.column("split") or sources.column("split time") or sources.column("start")
         site = sources.column("site")
         values = site.as_written().gather(subjects) if site else column and column.values.gather(subjects)
-        splits = make_splits(validation, patients[rows], labels[rows], values)
+        splits = make_splits(validation, patients[rows], labels[rows], values, subjects)
         by_column = site is not None or splits.kind in ("after", "held_out")
         blank = values.is_null().to_numpy() if values is not None and by_column else np.zeros(len(rows), bool)
     flow.remove("No value to split on", blank)

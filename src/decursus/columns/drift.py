@@ -1,7 +1,7 @@
 """Whether a model's inputs look in new data as they did in training."""
 
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -71,6 +71,10 @@ class DriftLine:
     shift: float | None  # in standard deviations of the training data
     shifted: bool
     level: str | None = None
+
+    def spelt(self, spellings: Mapping[str, str]) -> "DriftLine":
+        """Levels are compared in lower case, and shown as their table writes them."""
+        return replace(self, level=self.level and spellings.get(self.level, self.level))
 
 
 class Drift(NamedTuple):

@@ -60,8 +60,17 @@ def cutoff_of(validation: Validation) -> datetime | float:
     return after
 
 
-def make_splits(validation: Validation, patients: Array, events: Array, values: pl.Series | None) -> Splits:
-    """`values` holds, for each row, its value in the column that is split on. A blank one is dropped."""
+def make_splits(
+    validation: Validation,
+    patients: Array,
+    events: Array,
+    values: pl.Series | None,
+    subjects: Array | None = None,
+) -> Splits:
+    """`values` holds, for each row, its value in the column that is split on. A blank one is dropped.
+
+    Where rows are predictions, `subjects` says whose, as a message counts the rows of the user's table.
+    """
     if validation.test is not None:
         return split_by_share(patients, events, validation.test, validation.seed)
     if validation.folds is not None:
@@ -79,8 +88,9 @@ def make_splits(validation: Validation, patients: Array, events: Array, values: 
                 f"`leave_out` needs two sites or more with {MIN_PATIENTS} patients each, and "
                 f"`{validation.leave_out}` holds {_some(values) or 'nothing'}. Name another column."
             )
-        if len(known) < len(patients):
-            notice(f"{len(patients) - len(known):,} rows have no `{validation.leave_out}`, and are left out.")
+        owners = np.arange(len(patients)) if subjects is None else subjects
+        if blank := len(np.unique(np.delete(owners, known))):
+            notice(f"{blank:,} rows have no `{validation.leave_out}`, and are left out.")
         return splits.spread(known, len(patients))
     if validation.after is not None:
         splits = split_by_flag(patients[known], _on_or_after(values, cutoff_of(validation)), "after")

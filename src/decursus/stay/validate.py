@@ -46,7 +46,7 @@ def validate_stays(predictor: StayPredictor, study: StayStudy, recalibrate: bool
         left_out={},
         export=export_found(admissions),
         beds=beds_with_saved_model(admissions, stays, model),
-        drift=drift,
+        drift=admissions.spelling.of_drift(drift),
         selected=model.columns,
         horizon_days=model.horizon,
         extrapolates=model.overrun > 0,

@@ -83,7 +83,10 @@ class SubjectColumn:
             self.spellings |= rows.spellings(self.name)
         if self.role in ("outcome", "death mark", "split", "site", "profile"):
             return rows.categories(self.name)
-        return read_predictor(rows, self.name, self.categorical)
+        values = read_predictor(rows, self.name, self.categorical)
+        if self.role == "baseline" and values.dtype == pl.String:
+            self.spellings |= rows.spellings(self.name)
+        return values
 
     def note(self, rows: Rows, ids: pl.Series, owners: Ints, times: Floats) -> None:
         """Notes the values in some measurement rows. An undated row counts as the earliest."""

@@ -4,6 +4,7 @@ Users' names go into data values only. Vega-Lite builds expressions from field n
 """
 
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import pairwise
 from textwrap import wrap
 from typing import Any
 
@@ -12,6 +13,7 @@ from decursus.report.charts.chart import BLUE, GREY, LINE_HEIGHT, LINE_LENGTH, R
 HALF, FULL, WIDE, ROW = 385, 660, 860, 22
 FIXED_WIDTH = {"usermeta": {"fixedWidth": True}}  # a narrow page scrolls such a drawing, and redraws others
 MOST_EFFECTS = 12
+_BETWEEN_NAMES = 4
 DASHES = ([1, 0], [6, 3], [2, 2], [8, 3, 2, 3])
 Row = Mapping[str, Any]
 
@@ -116,10 +118,11 @@ def bars(rows: Iterable[Row], x: Spec, told: list[Spec], width: int = FULL, **mo
 
 
 def by_name(rows: Iterable[Row], layers: Sequence[Spec], width: int) -> Spec:
-    """A row for each `name`, tall enough for the longest once it has wrapped."""
+    """A row for each `name`. All share one height, so a name that wraps uses its neighbours' spare room."""
     rows = list(rows)
-    most = max((len(wrapped(str(row["name"]), LINE_LENGTH)) for row in rows), default=1)
-    return layered(rows, layers, width, {"step": ROW + LINE_HEIGHT * (most - 1)})
+    lines = [len(wrapped(name, LINE_LENGTH)) for name in dict.fromkeys(str(row["name"]) for row in rows)]
+    most = max(map(sum, pairwise([1, *lines, 1])))
+    return layered(rows, layers, width, {"step": max(ROW, LINE_HEIGHT * most // 2 + _BETWEEN_NAMES)})
 
 
 def wrapped(text: str, length: int) -> list[str]:

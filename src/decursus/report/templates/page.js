@@ -19,8 +19,11 @@ function layOutNarrow(spec) {
   if (spec.hconcat) spec.spacing = 16;
   for (const view of viewsOf(spec)) {
     if (view.height?.step) {
-      const lines = view.data.values.map((row) => wrapped(row.name, NARROW_LINE).length);
-      view.height.step = 8 + spec.config.axisYBand.labelLineHeight * Math.max(1, ...lines);
+      // As in `by_name`, each pair of neighbours must fit.
+      const names = new Set(view.data.values.map((row) => row.name));
+      const lines = [...[...names].map((name) => wrapped(name, NARROW_LINE).length), 1];
+      const most = Math.max(...lines.map((count, at) => count + (lines[at - 1] ?? 1)));
+      view.height.step = Math.max(22, (spec.config.axisYBand.labelLineHeight * most) / 2 + 4);
     }
     if (view.title?.text) view.title.text = wrapped([view.title.text].flat().join(" "), 40);
     for (const { encoding = {} } of view.layer ?? [view]) {

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import polars as pl
 
+from decursus.columns.drift import DriftLine
 from decursus.tables.rows import Rows
 
 
@@ -20,6 +21,9 @@ class Spelling:
 
     def of_column(self, column: pl.Series) -> pl.Series:
         return column.replace(self._of(column.name)) if column.dtype == pl.String else column
+
+    def of_drift(self, lines: Sequence[DriftLine]) -> list[DriftLine]:
+        return [line.spelt(self._of(line.name)) if line.level else line for line in lines]
 
     def _of(self, name: str) -> dict[str, str]:
         if name not in self._written:
