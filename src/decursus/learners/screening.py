@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from decursus.arrays import Flags, Floats, Ints
 from decursus.cohort.cohort import Cohort
@@ -23,7 +24,8 @@ def quick_effects(
     teachers = [members[0] for members in model.members.values() if isinstance(members[0], Teacher)]
     if not teachers:
         return None
-    return np.mean([_effects(model, one, cohort, other, inputs, differs) for one in teachers], 0)
+    with threadpool_limits(1):  # the products are small, so more threads would only spin
+        return np.mean([_effects(model, one, cohort, other, inputs, differs) for one in teachers], 0)
 
 
 def _effects(

@@ -1,6 +1,6 @@
 """From a cohort's raw records to a network's batch, scaling on the way so that no scaled copy is held."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
@@ -60,6 +60,18 @@ def _visible(
     times, starts = read_only(cohort.times), read_only(cohort.offsets)
     _count_seen(times, starts, owners, point_offsets, point_times, kept, firsts, offsets, seen, latest)
     return firsts, point_offsets, offsets, seen, np.where(latest > -np.inf, latest, point_times)
+
+
+def latest_records(cohort: Cohort, rows: Ints) -> Floats:
+    """The time of the latest record that each row sees, or else its own."""
+    return _visible(cohort, cohort.point_subjects[rows], cohort.point_times[rows], None)[-1]
+
+
+def batch_rows(cohort: Cohort, rows: Ints) -> Iterator[Ints]:
+    """The rows, in batches that keep memory bounded."""
+    for piece in pieces(cohort, rows, _PIECE):
+        stop_if_cancelled()
+        yield piece
 
 
 @dataclass(frozen=True)
@@ -140,9 +152,5 @@ class Batcher:
         return counts.T, means.T
 
     def in_pieces(self, logits_of: Callable[[Batch], Floats], cohort: Cohort, rows: Ints) -> Floats:
-        """A network's answers for these rows, from batches that keep memory bounded."""
-        logits = []
-        for piece in pieces(cohort, rows, _PIECE):
-            stop_if_cancelled()
-            logits.append(logits_of(self.batch(cohort, piece)))
+        logits = [logits_of(self.batch(cohort, piece)) for piece in batch_rows(cohort, rows)]
         return np.concatenate(logits, dtype=np.float64)

@@ -12,11 +12,11 @@ from decursus.learners.catalogue import model_named
 from decursus.learners.intervals import Intervals
 from decursus.learners.learner import Learner, Lesson
 from decursus.learners.log import NetworkLog
-from decursus.learners.network.batching import Batcher
+from decursus.learners.network.batching import Batcher, batch_rows
 from decursus.learners.network.hazards import Hazards
+from decursus.learners.network.repeats import Repeats, find_repeats
 from decursus.learners.network.weights import Weights
 from decursus.learners.scaling import SeriesScaler
-from decursus.networks.batch import Batch
 from decursus.networks.kernels.passes import ConCarePass
 from decursus.networks.kernels.workspace import computing
 from decursus.study.schema import ModelSettings
@@ -64,16 +64,26 @@ class NetworkLearner(Learner):
         network.load_state_dict({name: torch.tensor(self._saved[name]) for name in network.state_dict()})
         return network
 
-    def _logits(self, batch: Batch) -> Floats:
-        if model_named(self._settings.name).has_kernels and "network" not in vars(self):
-            scores = ConCarePass(self.weights, self.heads, batch).scores
-        else:
+    def _logits(self, cohort: Cohort, rows: Ints, repeats: Repeats | None) -> Floats:
+        if not model_named(self._settings.name).has_kernels or "network" in vars(self):
             from decursus.networks.modules import scores_of
 
-            scores = scores_of(self.network, batch)
+            scores = scores_of(self.network, self.batcher.batch(cohort, rows))
+        elif repeats:
+            batch = self.batcher.batch(cohort, rows, kept=repeats.is_new)
+            batch = batch._replace(latest=repeats.latest * (1 / self.batcher.series.hours[0]))
+            scores = ConCarePass(self.weights, self.heads, batch, sources=repeats.sources).scores
+        else:
+            scores = ConCarePass(self.weights, self.heads, self.batcher.batch(cohort, rows)).scores
         return self._hazards.logits(scores, self._saved["intercepts"])
 
     @staticmethod
     def logits(members: list["NetworkLearner"], cohort: Cohort, rows: Ints) -> Floats:
+        logits = []
         with computing():
-            return np.mean([one.batcher.in_pieces(one._logits, cohort, rows) for one in members], 0)
+            for piece in batch_rows(cohort, rows):
+                repeats = find_repeats(cohort, piece)
+                logits.append(
+                    np.mean([one._logits(cohort, piece, repeats) for one in members], 0, np.float64)
+                )
+        return np.concatenate(logits)

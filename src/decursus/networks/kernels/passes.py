@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 
 import numpy as np
 
-from decursus.arrays import Floats
+from decursus.arrays import Floats, Ints
 from decursus.networks.batch import Batch
 from decursus.networks.kernels import context_kernel, series_kernel, time_kernel
 from decursus.networks.kernels.attention_kernel import ASKING
@@ -210,11 +210,12 @@ class ConCarePass:
 
     With `weights["readouts"]`, each token has linear outputs of its own: `readings[point, token, readout]`.
     `record_weights`, if given, gets each record's attention at its subject's last point.
+    `sources[variable, point]`, if given, names the point whose summary of that variable each one takes.
     """
 
     def __init__(
         self, weights: Named, heads: int, batch: Batch, training: bool = False,
-        summaries: Floats | None = None, record_weights: Floats = _NOTHING,
+        summaries: Floats | None = None, record_weights: Floats = _NOTHING, sources: Ints | None = None,
     ) -> None:  # fmt: skip
         (tokens, hidden, _), points = weights["verdict.keys"].shape, batch.points
         self._baseline, self._lease, self._real = batch.baseline, Lease(), np.s_[:, :points, :hidden]
@@ -225,6 +226,8 @@ class ConCarePass:
             self._series: SeriesPass | None = SeriesPass(weights, batch, features, training, record_weights)
         else:
             self._series, self.features[:-1] = None, summaries
+        if sources is not None:
+            features[:-1, :points] = features[np.arange(tokens - 1)[:, None], sources]
         self.context = ContextPass(weights, heads, features, points, training)
         self.scores, self.readings, self.penalty = (
             self.context.scores,
