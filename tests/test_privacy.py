@@ -230,3 +230,20 @@ def test_nor_can_a_death_among_stays_whose_deaths_are_too_few_for_a_group():
     results = dc.fit(keys | {"selection": {"recipe": "paper"}, "validation": {"test": 0}}, jobs=1).results
     assert [group["name"] for group in results["characteristics"]["groups"]] == ["All", "Discharged"]
     assert not left_by_subtraction(results) & set(range(1, 10))
+
+
+def test_first_visits_with_few_events_are_not_reported():
+    """Nine patients die within the horizon of their first visit, and many more later."""
+    measurements, stays = ward(200)
+    dies = pl.col("status") == "died"
+    stays = stays.with_columns(ended=pl.when(dies).then(pl.when(dies.cum_sum() <= 9).then(49).otherwise(90)))
+    first = stays.select("id", hour=0.0, test=pl.lit("creatinine"), value=1.0)
+    visits = study(
+        pl.concat([first, measurements]),
+        stays.with_columns(pl.col("ended").fill_null(500)),
+        outcome={"within": "60 hours", "no_event": ["home"]},
+        prediction={"at": "every visit"},
+        validation={"test": None, "folds": 2},
+    )
+    results = dc.fit(visits, jobs=1).results
+    assert results["tested"]["events"] > 50 and results["first_visits"] is None

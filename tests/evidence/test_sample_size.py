@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 import small_studies
+from planted_hospitals import patients, stay_study
 from scipy.special import ndtri
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss
@@ -33,3 +34,8 @@ def test_a_report_counts_parameters_and_not_inputs():
     assert training["parameters"] == 2 * 16 + 2
     assert training["riley"]["patients"] == 140 < training["riley"]["needed"] and not training["enough"]
     assert f"Riley's criteria ask for {training['riley']['needed']:,}" in " ".join(repr(run).split())
+
+
+def test_a_stay_report_counts_each_level_of_every_column_on_offer():
+    run = dc.fit(stay_study(patients(1000, hospitals=10), ["severity", "age", "sex", "hospital"]), jobs=1)
+    assert run.results["events"]["training"]["parameters"] == 1 + 1 + 1 + 9

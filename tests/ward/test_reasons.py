@@ -158,6 +158,15 @@ def test_the_risk_with_every_input_usual_is_what_predict_gives(graded_run):
     assert "With every input usual at once, the risk would be" in page.html
 
 
+def test_what_many_patients_lack_has_no_effect_at_all():
+    measurements, stays = graded()
+    seldom = measurements.filter((pl.col("test") != "lactate") | pl.col("id").str.ends_with("1"))
+    run = dc.fit(study(seldom, stays, model={"name": "concare", "members": 1, "epochs": 1}), jobs=1)
+    page = run.explain("2", measurements=seldom, subjects=stays)
+    assert page.variables.filter(name="lactate")["effect"].item() == 0
+    assert "Nearly all patients have these" not in page.html
+
+
 def test_a_pool_of_rare_levels_is_not_named_as_usual():
     reasons = pl.DataFrame(
         {"name": "diagnosis", "kind": "value", "value": "sepsis", "usual": [POOLED, "cva"]}

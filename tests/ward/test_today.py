@@ -213,3 +213,9 @@ def test_patients_at_the_alert_threshold_are_marked(hospital):
     alerts = page.table["alert"]
     assert alerts.equals(page.table["risk"] >= 0.01) and 0 < alerts.sum() < len(alerts)
     assert f"<b>{alerts.sum()}</b> on alert" in page.html
+
+
+def test_an_alert_without_a_reason_says_so(hospital):
+    page = today(hospital, refitted(hospital, alerts={"threshold": 1e-6}))
+    unexplained = page.table.filter("alert", pl.col("reasons").is_null()).height
+    assert page.html.count("No one value stands out") == unexplained > 0

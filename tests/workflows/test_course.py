@@ -259,3 +259,10 @@ def test_a_stay_that_is_over_but_has_no_date_is_not_predicted(run):
     longest = run.predict(**NEW_DATA, now=NOW).sort("days_so_far")["id"][-1]
     undated = NEW.admissions.with_columns(pl.when(pl.col("stay") != int(longest)).then("left"))
     assert longest not in run.predict(NEW.measurements, admissions=undated, now=NOW)["id"]
+
+
+def test_the_flow_counts_the_stays_that_ended_before_any_prediction():
+    run = small_fit(prediction={"at": "every 3 days"})
+    lasted = (SMALL.admissions["left"] - SMALL.admissions["came"]).dt.total_minutes() > 3 * 1440
+    counted = [step["remaining"] for step in run.results["flow"] if step["unit"] == "admissions"]
+    assert counted[0] == 400 and counted[-1] == lasted.sum() < 400

@@ -168,8 +168,9 @@ def _follow(
     stay_in_table = np.full(admissions.table.height, -1)
     stay_in_table[admissions.places] = np.arange(len(stays))
     points = find_points(sources, None, Flow())
-    flow.start("Prediction times", len(points.times), "predictions")
     stay = stay_in_table[sources.table_rows][points.subjects]
+    flow.remove("Not in at any time that is predicted", ~np.isin(np.arange(len(stays)), stay))
+    flow.start("Prediction times", len(points.times), "predictions")
     hours = points.times / HOUR
     so_far = days_of_stay(sources, points.subjects, hours, whole_days)
     left = np.floor(stays.days[stay]) - np.floor(so_far) if whole_days else stays.days[stay] - so_far

@@ -65,13 +65,18 @@ def largest(reasons: pl.DataFrame) -> pl.DataFrame:
     return ordered.filter(pl.int_range(pl.len()).over("id") < MAIN_REASONS)
 
 
+def named_usual() -> pl.Expr:
+    """Null where the commonest level is the pool of rare ones, which tells a reader nothing."""
+    return pl.when(pl.col("usual") != POOLED).then("usual")
+
+
 def in_words() -> pl.Expr:
     """Such as `creatinine: 3.1 (usual 1)`, `dialysis: recorded` or `lactate not measured`."""
-    name, value, usual = pl.col("name"), pl.col("value"), pl.col("usual")
+    name, value, usual = pl.col("name"), pl.col("value"), named_usual()
     return (
         pl.when(pl.col("kind") == NOT_MEASURED)
         .then(name + " not measured")
-        .when(usual.is_null() | (usual == POOLED))
+        .when(usual.is_null())
         .then(name + ": " + value)
         .otherwise(name + ": " + value + " (usual " + usual + ")")
     )

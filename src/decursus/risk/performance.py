@@ -11,6 +11,7 @@ from decursus.evaluation import thresholds
 from decursus.evaluation.binary import risk_metrics, statistic
 from decursus.evaluation.bootstrap import difference, intervals
 from decursus.evaluation.calibration import calibration_groups
+from decursus.evaluation.privacy import MIN_PATIENTS
 from decursus.evaluation.results import Censoring, Estimates, Subgroup
 from decursus.evaluation.subgroups import by_subgroup
 from decursus.risk.evidence import alert_burden, evidence
@@ -78,7 +79,7 @@ class Judge:
             return among(rows) | thresholds.at_threshold(self.outcomes.take(rows), own[rows], threshold)
 
         first, first_visits = np.unique(cohort.point_subjects[self._rows], return_index=True)[1], None
-        if len(first) < len(own):
+        if len(first) < len(own) and self.outcomes.take(first).patients_with_rarer_outcome >= MIN_PATIENTS:
             sizes = counts(cohort, self._rows[first], self.outcomes.take(first))
             first_visits = FirstVisits.extending(sizes, metrics=among(first))
         return Performance.extending(

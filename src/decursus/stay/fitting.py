@@ -78,7 +78,7 @@ def fit_stays(data: StayData, runner: Runner) -> Fitted:
         beds=beds_with_earlier_stays(data.admissions, model),
         horizon_days=model.horizon,
         extrapolates=model.overrun > 0,
-        events=_events(data, max(selected.lists.fits.parameters, len(effects.hazard_ratios)), scores.metrics),
+        events=_events(data, selected.lists.fits.parameters, scores.metrics),
     )
     if findings.metrics:
         _tell_of_ranking(findings.metrics["c_index"])

@@ -9,7 +9,7 @@ import polars as pl
 from decursus.report.today import words
 from decursus.report.words.numbers import duration, percent
 from decursus.results.present import RISK_LINE, Present
-from decursus.results.reasons import NOT_MEASURED
+from decursus.results.reasons import NOT_MEASURED, named_usual
 from decursus.special import logit
 from decursus.study.now import Moment
 
@@ -96,7 +96,7 @@ def courses(ids: pl.Series, found: Mapping[str, Present]) -> list[str]:
 
 def _reasons_by_id(present: Present) -> dict[str, list[Reason]]:
     found: dict[str, list[Reason]] = {}
-    for id, name, kind, value, usual in present.reasons.drop("effect").rows():
+    for id, name, kind, value, usual in present.reasons.drop("effect").with_columns(named_usual()).rows():
         reason = Reason(name, kind, None) if kind == NOT_MEASURED else Reason(name, value, usual)
         found.setdefault(id, []).append(reason)
     return found

@@ -25,7 +25,8 @@ def every_reason(model: RiskModel, data: RiskData, rows: Ints, runner: Runner | 
     beside = BesideUsual(data, rows)
     patients, inputs = np.nonzero(np.ones((len(rows), len(beside.inputs))))
     logits = model.logits(beside.own, np.arange(len(rows)), runner)[patients]
-    usual = _logits_if_usual(model, beside, patients, inputs, runner)
+    usual, asked = logits.copy(), beside.can_change.ravel()
+    usual[asked] = _logits_if_usual(model, beside, patients[asked], inputs[asked], runner)
     stands_out = np.abs(logits - usual) >= beside.least_effects[patients, inputs]
     return _table(model, beside, patients, inputs, logits, usual).with_columns(stands_out=stands_out)
 

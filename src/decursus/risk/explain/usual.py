@@ -96,6 +96,11 @@ class BesideUsual:
         )
 
     @cached_property
+    def can_change(self) -> Flags:
+        """[row, input]: it was recorded, or should have been."""
+        return (~np.isnan(self._summaries[0]) | self._is_missed) @ self._members.T
+
+    @cached_property
     def least_effects(self) -> Floats:
         """[row, input]: what it needs to be a main reason. That is infinite for one that is usual."""
         latest, lowest, highest, _ = self._summaries

@@ -18,8 +18,8 @@ class ColumnFits:
         self.columns, self.unusable = encoding.columns, encoding.unusable
         self._places = {name: place for place, name in enumerate(self.columns)}
         groups, sets = list(encoding.groups().values()), risk_sets(stays, stays.discharged)
-        self.parameters = sum(map(len, groups))
-        self._subsets = Subsets(encoding.design(stays.columns), groups, sets, criterion)
+        design = encoding.design(stays.columns)
+        self.parameters, self._subsets = design.width, Subsets(design, groups, sets, criterion)
 
     def score(self, columns: Iterable[str]) -> float:
         """AIC or BIC. Columns that cannot be used add nothing."""
