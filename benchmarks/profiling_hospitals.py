@@ -15,7 +15,7 @@ from timing import print_table
 
 import decursus as dc
 
-PATIENTS_EACH, WORSE, HOSPITALS_IN_ALL, DIAGNOSES = 400, 1.5, 800, 30
+PATIENTS_EACH, WORSE, HOSPITALS_IN_ALL, DIAGNOSES = 400, 1.5, 480, 30
 # Hospitals, the spread of the others, and whether wards and home districts hint at the hospital
 CASES = ((8, 0, False), (8, 0, True), (40, 0, False), (8, 0.1, False), (40, 0.1, False))
 

@@ -4,8 +4,8 @@ import pytest
 from planted_hospitals import patients, risk_study, stay_study
 
 import decursus as dc
-from decursus.cox.design import Block, Design
-from decursus.evaluation.evidence.case_mix import Terms
+from decursus.cox.design import Block
+from decursus.evaluation.evidence.case_mix import Kind, Terms
 from decursus.evaluation.evidence.held_out import Amounts, HeldOut
 from decursus.evaluation.evidence.profile import Profiled, profile
 
@@ -53,17 +53,14 @@ def test_the_deadly_hospital_is_flagged_and_neither_it_nor_its_size_is_an_input(
     assert by_level(other)["H00"]["verdict"] == "higher"
 
 
-def test_blanks_and_codes_that_mark_one_hospital_are_no_inputs_and_a_stray_level_hides_none():
-    is_first = pl.col("hospital") == "H00"
-    table = patients(1200, hospitals=4).with_columns(
-        owner=pl.when(~is_first).then(pl.col("id") % 3),
-        procedure=pl.when(is_first).then(pl.lit("x")).otherwise("sex"),
+def test_a_blank_that_marks_one_hospital_hides_nothing_and_nor_does_a_stray_level():
+    table = patients(3000, hospitals=4, worse=2.5).with_columns(
+        owner=pl.when(pl.col("hospital") != "H00").then(pl.col("id") % 3),
         hospital=pl.when(pl.col("id") < 3).then(pl.lit("stray")).otherwise("hospital"),
     )
-    columns = ["severity", "sex", "owner", "procedure"]
-    run = dc.fit(risk_study(table, columns, profile="hospital", leave_out="hospital"), jobs=1)
-    assert set(run.results["left_out"]) == {"owner", "procedure"}
+    run = dc.fit(risk_study(table, ["severity", "owner"], profile="hospital", leave_out="hospital"), jobs=1)
     assert list(by_level(run)) == sorted(run.results["sites"]) == ["H00", "H01", "H02", "H03"]
+    assert by_level(run)["H00"]["verdict"] == "higher"
 
 
 def profiled(observed, expected, levels, is_binary):
@@ -73,7 +70,7 @@ def profiled(observed, expected, levels, is_binary):
         return Amounts(observed[places], expected[places], np.ones(len(places)), places, places)
 
     held = HeldOut(rows, observed > 0, is_binary, "", expected, None, None, amounts, 0)
-    terms = Terms(rows, Design.of([Block(np.log(expected)[None])], len(rows)), np.ones(1, bool))
+    terms = Terms.of(rows, [(Kind.NUMBER, Block(np.log(expected)[None]))])
     sites = Profiled("site", levels.astype(str).astype(object), rows, expected, lambda _: terms)
     return profile(held, sites, 0 * rows).profile
 

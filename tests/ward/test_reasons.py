@@ -9,6 +9,7 @@ from small_studies import made_usual, study
 
 import decursus as dc
 from decursus.evaluation.privacy import POOLED
+from decursus.report.reasons import in_brief
 from decursus.results.reasons import in_words
 from decursus.risk.explain.reasons import every_reason
 
@@ -144,6 +145,7 @@ def one_patient(oedema=0.0, lactate=1.5, temps=(36.9, 37.1, 36.9, 37.0, 37.1, 36
             {"temps": (36.1, 36.0, 36.2, 36.1, 36.0, 36.2, 36.1, 36.9)},
             "temp: 36.2 on average, then 36.9 (usual 37)",
         ),
+        ({"temps": (33.5, 33.6, 34.0, 36.1, 36.6, 37.0, 37.2, 37.6)}, "temp: 33.5, then 37.6 (usual 37)"),
     ],
 )
 def test_a_step_of_a_score_a_rare_extreme_and_a_low_run_are_reasons(graded_run, values, reason):
@@ -175,3 +177,12 @@ def test_a_pool_of_rare_levels_is_not_named_as_usual():
         "diagnosis: sepsis",
         "diagnosis: sepsis (usual cva)",
     ]
+
+
+def test_a_reason_is_called_the_largest_only_if_it_is():
+    variables = pl.DataFrame(
+        {"name": ["pulse", "age", "urea"], "value": "1", "effect": [0.3, -0.2, 0.1]},
+    ).with_columns(stands_out=pl.col("name") != "pulse")
+    assert in_brief(variables, "Raising", "Lowering") == (
+        "Of the values that stand out, raising it most: urea. Lowering it most: age."
+    )

@@ -40,20 +40,9 @@ def stand_in_reason(column: pl.Series, profiled: pl.Series) -> str | None:
     values = column.cast(pl.String).fill_null("")  # a blank may tell as much as a value
     pairs = pl.DataFrame({"value": values, "site": profiled}).drop_nulls()
     common = pairs.with_columns(pl.when(pl.len().over("value") >= MIN_PATIENTS).then("value"))
-    if (
-        _gain(pairs, "site", "value") >= _NEARLY_ALL
-        or _gain(common, "value", "site") >= _MOST
-        or _has_alias(common.drop_nulls(), pairs)
-    ):
+    if _gain(pairs, "site", "value") >= _NEARLY_ALL or _gain(common, "value", "site") >= _MOST:
         return f"it stands in for `{profiled.name}`, which is profiled"
     return None
-
-
-def _has_alias(common: pl.DataFrame, pairs: pl.DataFrame) -> bool:
-    """Whether some value marks just the rows of one site, and enough others are left to show it."""
-    counts = common.group_by("value", "site").len().join(pairs["site"].value_counts(), "site")
-    is_alias = pl.col("len") >= _NEARLY_ALL * pl.max_horizontal("count", pl.sum("len").over("value"))
-    return counts.filter(is_alias, pl.col("len") <= _MOST * pairs.height).height > 0
 
 
 def _gain(pairs: pl.DataFrame, known: str, guessed: str) -> float:

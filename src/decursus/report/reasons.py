@@ -33,8 +33,10 @@ def in_brief(variables: pl.DataFrame, up: str, down: str) -> str:
     """Only what stands out is named, so a normal value is no reason."""
     main, sentences = variables.filter("stands_out"), []
     for verb, sign in ((up, 1), (down, -1)):
-        if names := main.filter(_IS_KNOWN, sign * pl.col("effect") > 0)["name"][:MAIN_REASONS].to_list():
-            sentences.append(f"{verb} it most: {listed(names)}.")
+        moving = variables.filter(_IS_KNOWN, sign * pl.col("effect") > 0)
+        if names := moving.filter("stands_out")["name"][:MAIN_REASONS].to_list():
+            lead = verb if moving["stands_out"][0] else f"Of the values that stand out, {verb.lower()}"
+            sentences.append(f"{lead} it most: {listed(names)}.")
     if names := main.filter(~_IS_KNOWN)["name"][:MAIN_REASONS].to_list():
         sentences.append(f"Not measured, which also moves it: {listed(names)}.")
     return " ".join(sentences) or "No one value sets this patient apart from a usual one."

@@ -1,12 +1,13 @@
-"""A cohort's inputs as the terms of a regression, for a profile of hospitals."""
+"""A cohort's inputs as the terms by which a profile of hospitals allows for case mix."""
 
 import numpy as np
+import polars as pl
 
 from decursus.arrays import Ints
 from decursus.cohort.cohort import Cohort
-from decursus.cox.design import Block, Design
-from decursus.evaluation.evidence.case_mix import Terms
-from decursus.learners.baseline_terms import BaselineTerms
+from decursus.cox.design import Block
+from decursus.encoding.case_mix import column_blocks
+from decursus.evaluation.evidence.case_mix import Kind, Terms
 from decursus.learners.scaling import summary_scales
 from decursus.learners.summaries import STATISTICS, summarise
 
@@ -19,15 +20,23 @@ def cohort_terms(cohort: Cohort, held_out: Ints, places: Ints) -> Terms:
     width = 2 * len(cohort.variables) * (len(_VALUES) + len(_HABITS)) + 8 * len(cohort.baseline_names)
     places = places[:: 1 + len(places) * width // _MOST_CELLS]
     rows = held_out[places]
-    baseline = cohort.baseline[cohort.point_subjects[rows]]
-    blocks = [*BaselineTerms.fitted(cohort, rows, flexible=True).blocks(baseline)]
-    habits = []
+    blocks = [*column_blocks(_baseline(cohort, rows), cohort.patients_of(rows))]
     if cohort.variables:
         counts = summarise(cohort, rows, np.array([STATISTICS.index("count")]))[..., 0]
-        blocks += [_scores(cohort, rows, _VALUES), *(Block(codes=own == 0, levels=1) for own in counts.T)]
-        habits = [_scores(cohort, rows, _HABITS)]
-    design = Design.of([*blocks, *habits], len(rows))
-    return Terms(places, design, design.block_of_term < len(blocks))
+        blocks += [
+            (Kind.NUMBER, _scores(cohort, rows, _VALUES)),
+            (Kind.HABIT, _scores(cohort, rows, _HABITS)),
+        ]
+        blocks += [(Kind.HABIT, Block(codes=own == 0, levels=1)) for own in counts.T]
+    return Terms.of(places, blocks)
+
+
+def _baseline(cohort: Cohort, rows: Ints) -> pl.DataFrame:
+    columns = []
+    for at, levels in enumerate(cohort.baseline_levels):
+        column = pl.Series(str(at), cohort.baseline[cohort.point_subjects[rows], at], nan_to_null=True)
+        columns.append(column if levels is None else pl.Series(str(at), levels).gather(column.cast(pl.Int64)))
+    return pl.DataFrame(columns)
 
 
 def _scores(cohort: Cohort, rows: Ints, names: tuple[str, ...]) -> Block:

@@ -9,7 +9,7 @@ from decursus.arrays import Array, Floats, Ints
 from decursus.columns.scores import read_score
 from decursus.columns.sites import tell_of_absent
 from decursus.cox.concordance import Concordance
-from decursus.encoding.encoding import Encoding
+from decursus.encoding.case_mix import column_blocks
 from decursus.evaluation.bootstrap import Statistic
 from decursus.evaluation.evidence.case_mix import Terms
 from decursus.evaluation.evidence.gather import NewSites, gather
@@ -22,6 +22,7 @@ from decursus.evaluation.results import Estimates
 from decursus.evaluation.splits import Splits
 from decursus.follow_up import EVENT, FollowUp
 from decursus.stay.data.admissions import ReadAdmissions
+from decursus.stay.data.export import Export
 from decursus.stay.data.stays import Stays
 
 _UNSEEN = 0.02  # the share of stays, or of their days, that may go unseen without bending a mean
@@ -96,8 +97,7 @@ class PredictedStays:
 
 def stay_terms(stays: Stays, places: Ints) -> Terms:
     own = stays.take(places)
-    design = Encoding.fit(own.columns, flexible=True, patients=own.patients).design(own.columns)
-    return Terms(places, design, np.ones(design.width, bool))
+    return Terms.of(places, [*column_blocks(own.columns, own.patients)])
 
 
 def score_columns(admissions: ReadAdmissions, rows: Ints) -> dict[str, Floats]:
@@ -124,8 +124,13 @@ def evidence(
         sites = NewSites(admissions.find(name), admissions.levels(name).to_numpy()[stay_of_place])
     tell_of_absent(admissions.study.validation, scores, profiled is not None, sites is not None)
     by_site = predicted
-    if admissions.export.cut_by_discharge and splits.kind != "after":
-        by_site = replace(predicted, weights_among=lambda own: _own_weights(admissions, stay_of_place[own]))
+    if np.isfinite((export := admissions.export).discharges[1]):
+        if splits.kind == "after":  # the held-out stays are those that ended after it
+            ends = admissions.starts[stay_of_place] + admissions.stays.days[stay_of_place]
+            export = export.split_at(np.nanmin(ends))[1]
+        by_site = replace(
+            predicted, weights_among=lambda own: _own_weights(admissions, export, stay_of_place[own])
+        )
     found = gather(by_site.held_out, splits, rows, scores, profiled, sites)
     if admissions.admitted is None or not admissions.admitted.dtype.is_temporal():
         return found
@@ -134,13 +139,13 @@ def evidence(
     return Evidence.extending(found, by_month(unweighted.held_out, _dates(admissions, stay_of_place)))
 
 
-def _own_weights(admissions: ReadAdmissions, stays: Ints) -> Floats | None:
-    """For one site's stays, which may repeat. None if it was open too briefly to show its long ones."""
+def _own_weights(admissions: ReadAdmissions, export: Export, stays: Ints) -> Floats | None:
+    """For one site's stays, which may repeat."""
     distinct, places = np.unique(stays, return_inverse=True)
-    own, starts = admissions.stays.select([]).take(distinct), admissions.starts[distinct]
-    export = admissions.export.at_one_site(starts, own.days)
-    own = export.corrected(own, starts)
-    return own.weights[places] if export.is_long_enough(own) else None
+    weights = export.weights_at_one_site(
+        admissions.stays.select([]).take(distinct), admissions.starts[distinct]
+    )
+    return None if weights is None else weights[places]
 
 
 def _dates(admissions: ReadAdmissions, stays: Ints) -> Array:

@@ -7,17 +7,28 @@ that follows the inputs, and swaps it for one with a term for each hospital, who
 Whatever a regression cannot express stays as the model had it.
 """
 
-from typing import NamedTuple
+from collections.abc import Sequence
+from enum import IntEnum
+from typing import NamedTuple, Self
 
 import numpy as np
 
-from decursus.arrays import Flags, Floats, Ints
-from decursus.cox.design import Design
+from decursus.arrays import Floats, Ints
+from decursus.cox.design import Block, Design
+from decursus.evaluation.proportions import Z95
 from decursus.special import expit, logit
 
-_USUAL_EFFECT = 0.2  # of one term, on the log odds or log days: a larger one must be shown by the outcomes
-_SUSPICION = 3  # how much of the model's effect a term loses for differing between levels
+_SUSPICION = 3  # how much of the model's effect a habit loses for differing between levels
 _NEAREST = 1e-6  # that a risk may come to 0 or 1
+
+
+class Kind(IntEnum):
+    LEVEL = 0  # of a category
+    NUMBER = 1  # a standard score
+    HABIT = 2  # whether, when and how often something was recorded
+
+
+_LIKELY_ERRORS = np.array([1.0, 0.2, 0.2])  # by kind: in the model's effect, on the log odds or log days
 
 
 class Terms(NamedTuple):
@@ -25,7 +36,12 @@ class Terms(NamedTuple):
 
     rows: Ints  # ascending
     design: Design
-    is_case_mix: Flags  # by term. When and how often things were measured is a hospital's habit.
+    kinds: Ints  # by term
+
+    @classmethod
+    def of(cls, rows: Ints, blocks: Sequence[tuple[Kind, Block]]) -> Self:
+        design = Design.of([block for _, block in blocks], len(rows))
+        return cls(rows, design, np.array([kind for kind, _ in blocks], int)[design.block_of_term])
 
 
 class Sample(NamedTuple):
@@ -51,32 +67,36 @@ def shifted(predicted: Floats, shift: float, is_binary: bool) -> Floats:
 
 def case_mix_shifts(terms: Terms, sample: Sample, count: int, is_binary: bool) -> Shifts:
     """For `count` levels."""
-    design, own = terms.design, np.flatnonzero(terms.is_case_mix)
+    design, is_habit = terms.design, terms.kinds == Kind.HABIT
     linked, residuals, weights = _linked(sample.predicted, is_binary), sample.residuals, sample.weights
     if not design.width or not weights.any():
         return Shifts(np.zeros(count), np.zeros(count))
-    folds = _Groups(np.unique(sample.folds, return_inverse=True)[1], weights, sample.folds.max() + 1)
+    folds = _Groups(sample.folds, weights, sample.folds.max() + 1)
     levels, everyone = _Groups(sample.levels, weights, count), _Groups(0 * sample.levels, weights, 1)
     gram, one_row = design.gram(weights), weights.mean()
-
-    def fitted(slopes: Floats) -> Floats:
-        of_all = np.zeros(design.width)
-        of_all[own] = slopes
-        return design.times(of_all)
-
     learnt = _solve(folds.within(design, gram), one_row, design.sums(weights * folds.centred(linked)))
     rest = folds.centred(linked - design.times(learnt))
 
     # The model's own effects are a first guess, which the outcomes then correct.
-    within, noise = levels.within(design, gram)[np.ix_(own, own)], residuals @ residuals / weights.sum()
-    between = np.diag(everyone.within(design, gram))[own] - np.diag(within)
-    guess = _solve(within, _SUSPICION * between + one_row, design.sums(weights * levels.centred(linked))[own])
-    pulls = design.sums(residuals + weights * levels.centred(linked - fitted(guess)))[own]
-    gaps = (levels.term_means(design) - everyone.term_means(design))[:, own].T
-    solved = _solve(within, noise / _USUAL_EFFECT**2 + one_row, np.column_stack([pulls, gaps]))
+    within, noise = levels.within(design, gram), residuals @ residuals / weights.sum()
+    suspicion = _SUSPICION * is_habit * (np.diag(everyone.within(design, gram)) - np.diag(within))
+    guess = _solve(within, suspicion + one_row, design.sums(weights * levels.centred(linked)))
+    pulls = design.sums(residuals + weights * levels.centred(linked - design.times(guess)))
+    gaps = (levels.term_means(design) - everyone.term_means(design)).T
+    penalties = noise / _LIKELY_ERRORS[terms.kinds] ** 2 + one_row
+    solved = _solve(within, penalties, np.column_stack([pulls, gaps]))
+    effects, reach = guess + solved[:, 0], solved[:, 1:]  # how far each term's pull moves each level
+    change = levels.means(everyone.centred(design.times(effects) + rest - linked))
 
-    change = everyone.centred(fitted(guess + solved[:, 0]) + rest - linked)
-    return Shifts(levels.means(change), noise * np.sum(solved[:, 1:] * (within @ solved[:, 1:]), 0))
+    def variances(reach: Floats) -> Floats:
+        """Where no outcome can tell a term from a level, a habit is the level's. All else is in doubt."""
+        return noise * np.sum(reach * (within @ reach + (penalties * ~is_habit)[:, None] * reach), 0)
+
+    # Levels are set against those that are known well, or one that is in doubt would put all in doubt.
+    known = 1 / (noise / levels.sizes + variances(reach) + _NEAREST)
+    reach, gaps = (one - np.average(one, 1, known)[:, None] for one in (reach, gaps))
+    # More tests are taken to mean sicker patients. The interval reaches to their meaning only keener staff.
+    return Shifts(change, variances(reach) + np.square((effects * is_habit) @ gaps / Z95))
 
 
 def _linked(predicted: Floats, is_binary: bool) -> Floats:
@@ -92,20 +112,20 @@ class _Groups:
 
     def __init__(self, groups: Ints, weights: Floats, count: int) -> None:
         self._groups, self._weights = groups.astype(np.int64), weights
-        self._sizes = np.maximum(np.bincount(groups, weights, count), 1e-12)
+        self.sizes = np.maximum(np.bincount(groups, weights, count), 1e-12)
 
     def means(self, numbers: Floats) -> Floats:
-        return np.bincount(self._groups, self._weights * numbers, len(self._sizes)) / self._sizes
+        return np.bincount(self._groups, self._weights * numbers, len(self.sizes)) / self.sizes
 
     def centred(self, numbers: Floats) -> Floats:
         return numbers - self.means(numbers)[self._groups]
 
     def term_means(self, design: Design) -> Floats:
-        totals = np.zeros((len(self._sizes), design.width))
+        totals = np.zeros((len(self.sizes), design.width))
         design.add_by_group(np.arange(design.rows), self._groups, self._weights, totals)
-        return totals / self._sizes[:, None]
+        return totals / self.sizes[:, None]
 
     def within(self, design: Design, gram: Floats) -> Floats:
         """The terms' weighted cross products, about their groups' means."""
         means = self.term_means(design)
-        return gram - means.T @ (self._sizes[:, None] * means)
+        return gram - means.T @ (self.sizes[:, None] * means)

@@ -24,6 +24,7 @@ _MOST_LEVELS = 500
 _FAR_OUT = 3.0  # standard deviations
 _FEWEST_FOR_A_MIDDLE, _FEWEST_FOR_SPREAD = 3, 4
 _MEDIAN_OF_NORMAL_SIZES = 0.6745
+_GRAVE_DOUBT, _MOST_NAMED = 0.4, 10  # a relative standard error of the expected total
 _FUNNEL_POINTS = 40
 _UNSHOWN = ""  # the rows of no level, or of one that is too small
 
@@ -65,6 +66,11 @@ def profile(held: HeldOut, profiled: Profiled, folds: Ints) -> Evidence:
         notice(f"`{column}` is not profiled: fewer than two of its levels have enough held-out follow-up.")
         return Evidence()
     adjusted, doubts = _by_case_mix(list(amounts.values()), profiled, folds, held.is_binary)
+    if unclear := [name for name, doubt in zip(amounts, doubts, strict=True) if doubt > _GRAVE_DOUBT**2]:
+        notice(
+            f"By `{column}`, {', '.join(unclear[:_MOST_NAMED])} can hardly be judged, since few patients "
+            "elsewhere have like inputs. If an input only says where they were treated, `exclude` it."
+        )
     observed, expected = np.array([own.totals for own in adjusted]).T
     totals = Totals(
         observed, expected, _dispersions(adjusted) + doubts * expected * observed.sum() / expected.sum()
@@ -86,7 +92,7 @@ def profile(held: HeldOut, profiled: Profiled, folds: Ints) -> Evidence:
         within_hours=profiled.within_hours,
         scale=scale,
         spread=spread,
-        funnel=_funnel(expected, float(np.average(totals.dispersion, weights=expected)), spread),
+        funnel=_funnel(expected, float(np.median(totals.dispersion)), spread),
     )
     return Evidence(profile=lines, profile_method=method)
 
@@ -121,7 +127,8 @@ def typical(totals: Totals) -> tuple[float, float]:
     ratios, usual = totals.observed / totals.expected, np.ones(len(totals.observed), bool)
     if len(ratios) >= _FEWEST_FOR_A_MIDDLE:
         # Small levels' ratios are noisy, and often zero, so they count for less.
-        middle = np.quantile(ratios, 0.5, weights=np.sqrt(totals.expected), method="inverted_cdf")
+        sizes = np.sqrt(totals.expected / totals.dispersion)
+        middle = np.quantile(ratios, 0.5, weights=sizes, method="inverted_cdf")
         middle = middle or totals.observed.sum() / totals.expected.sum()
 
         def excess(spread: float) -> float:
@@ -142,7 +149,8 @@ def typical(totals: Totals) -> tuple[float, float]:
 def _fitted(totals: Totals) -> tuple[float, float]:
     """Paule and Mandel's estimate. A spread that chance could well give is taken to be none."""
     ratios, freedom = totals.observed / totals.expected, len(totals.observed) - 1
-    overall = max(totals.observed.sum(), 0.5) / totals.expected.sum()
+    trust = 1 / totals.dispersion
+    overall = float(max(trust @ totals.observed, 0.5 * trust.min()) / (trust @ totals.expected))
 
     def scale_at(spread: float) -> float:
         weights = 1 / (totals.dispersion / (overall * totals.expected) + spread**2)

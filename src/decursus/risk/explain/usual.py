@@ -144,15 +144,10 @@ class BesideUsual:
         if not (trained := self._trained[place].quantiles):
             return ""
         latest, *ends, mean = self._summaries[:, row, place].tolist()
-        side, *ends_sides, mean_side = self._sides[:, row, place].tolist()
+        side, *_, mean_side = self._sides[:, row, place].tolist()
         if is_outside(latest, trained.low, trained.high):
             return ""
-        # Beside an unusual latest value, only an earlier one on the same side helps to explain it.
-        shown = [
-            one
-            for one, own_side in zip(ends, ends_sides, strict=True)
-            if is_outside(one, *_far_ends(trained)) and side in (0, own_side)
-        ]
+        shown = [one for one in ends if is_outside(one, *_far_ends(trained))]
         if not shown and written(latest) == written(trained.median):  # only earlier ones can have an effect
             shown = [one for one in ends if written(one) != written(latest)]
         if not shown and mean_side not in (0, side):

@@ -64,17 +64,25 @@ class Export:
         first, last = self.discharges
         return replace(self, discharges=(first, moment)), replace(self, discharges=(moment, last))
 
-    def at_one_site(self, starts: Floats, days: Floats) -> Self:
-        """A site that opened late, or grew, lost more of its long stays to the period's end than others."""
-        opened, closed = self.discharges
-        if not np.isfinite(closed) or np.isnan(starts).all() or (first := float(np.nanmin(starts))) <= opened:
-            return self
-        last = min(self.admissions[1], closed)
-        if uneven_rate(starts, days, max(opened, self.admissions[0]), last, closed) is None:
-            return replace(self, rate=None)
-        first = max(first, self.admissions[0])
-        rate = uneven_rate(starts, days, first, last, closed)
-        return type(self)("admitted and discharged", (first, last), (-np.inf, closed), self.period, rate)
+    def weights_at_one_site(self, stays: Stays, starts: Floats) -> Floats | None:
+        """In an export that is cut by discharge. None if the site admitted too briefly to show its stays.
+
+        A site that opened or grew loses more long stays to the period's end than it gains at its start, and
+        one that closed gains more. Such a site is judged by the stays that began within the period.
+        """
+        opened, closed = max(self.discharges[0], self.admissions[0]), self.discharges[1]
+        inside, last = np.flatnonzero(starts >= opened), min(self.admissions[1], closed)
+        if len(inside) < np.isfinite(starts).sum() / 2:
+            return None
+        if uneven_rate(starts, stays.days, opened, last, closed) is None:
+            return replace(self, rate=None).corrected(stays, starts).weights
+        own, starts = stays.take(inside), starts[inside]
+        period = float(starts.min()), min(float(starts.max()) + 1, last)
+        rate = uneven_rate(starts, own.days, *period, closed)
+        export = Export("admitted and discharged", period, (-np.inf, closed), rate=rate)
+        own, weights = export.corrected(own, starts), np.zeros(len(stays))
+        weights[inside] = own.weights
+        return weights if export.is_long_enough(own) else None
 
     def corrected(self, stays: Stays, starts: Floats) -> Stays:
         """With late entry or weights, so that the stays stand for all admissions."""
