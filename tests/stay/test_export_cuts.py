@@ -205,13 +205,14 @@ def test_no_column_stands_in_for_the_date_in_an_export_of_discharges(year):
         register=pl.int_range(pl.len()) // 7,
         referred=admitted - pl.duration(days=pl.Series(random.integers(0, 60, len(year)))),
         born=admitted - pl.duration(days=pl.col("age") * 365),
+        migrated=pl.when(pl.col("age") > 60).then(datetime(2000, 1, 1)),
         weekend=admitted.dt.weekday() > 5,
         holiday=admitted.dt.day() == 13,
     )
     table = exported(hospital, "discharged", 365)
     assert set(prepared(table).final.stays.columns.columns) == {
-        *("age", "ward", "born", "weekend", "holiday"),
-        *("admitted (weekday)", "admitted (hour)", "referred (days before admission)"),
+        *("age", "ward", "years since born", "weekend", "holiday"),
+        *("admitted (weekday)", "admitted (hour)", "years since referred"),
     }
     assert "register" in prepared(table, keep=["register"]).final.stays.columns
     assert "year" in prepared(exported(hospital, "admitted", 500), 500).final.stays.columns

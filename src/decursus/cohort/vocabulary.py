@@ -8,11 +8,10 @@ from typing import Any, Literal, NamedTuple
 from pydantic import TypeAdapter
 
 from decursus.columns.drift import Distribution
+from decursus.columns.names import YEARS_SINCE
 from decursus.columns.precision import Precision
 from decursus.tables.formats import Formats, only_modelled
 from decursus.tables.parsing.dates import TimeKind
-
-YEARS_SINCE = "years since "
 
 
 class Series(NamedTuple):

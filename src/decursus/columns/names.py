@@ -20,6 +20,7 @@ STAY_ID = (
     r"(stay|spell|visit|encounter|adm(it|ission)?|hadm|episode|case|hospitali[sz]ation|internacao|aih|csn)"
     r"( occurrence)? ?(id|key|no|nr|nbr|num|number)?$"
 )
+YEARS_SINCE = "years since "  # before a date's name, for the input that both tasks make of it
 BIRTH = r"\b(birth\w*|born|dob|nasc|nascimento|nacimiento|geburts\w*)\b"
 SEX = r"^(patient )?(sex|gender|sexo|geschlecht)\b"
 ADMITTED = (

@@ -31,15 +31,9 @@ def read_sources(
 ) -> Sources:
     """`baseline` and `ends` are in the table's order."""
     admitted = study.outcome.admitted
-    if fitted is None:  # a date counts back from admission, unless there is none or a trend is wanted
-        counts_back = admitted is not None and table.holds_dates(admitted) and not study.admissions.trend
-        as_dates = set(baseline.columns if counts_back else ())
-    else:
-        as_dates = {column.name for column in fitted.baseline if column.kind == "date"}
+    # The dates that are left are meant as places in the calendar, not as times before admission.
     columns = [
-        pl.Series(one.name, as_numbers(one), nan_to_null=True)
-        if one.dtype.is_temporal() and one.name not in as_dates
-        else one
+        pl.Series(one.name, as_numbers(one), nan_to_null=True) if one.dtype.is_temporal() else one
         for one in baseline.drop(PLACEHOLDER, strict=False)
     ]
     sources = Sources(

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 import polars as pl
 
-from decursus.cohort.vocabulary import YEARS_SINCE
+from decursus.columns.names import YEARS_SINCE
 from decursus.records import Record
 from decursus.tables.text import fold_name
 

@@ -9,7 +9,7 @@ import polars as pl
 from decursus.arrays import State
 from decursus.columns.drift import trained_distribution
 from decursus.columns.flow import Flow, FlowStep
-from decursus.columns.precision import times_of_day
+from decursus.columns.precision import Precision, times_of_day
 from decursus.columns.splitting import describe_validation
 from decursus.encoding.encoding import Encoding
 from decursus.evaluation.privacy import count_patients
@@ -176,11 +176,17 @@ def with_outcomes(admissions: ReadAdmissions, stays: Stays, predictions: pl.Data
 
 def _precisions(data: StayData, model: StayModel, parts: list[DatePart]) -> dict[str, Any]:
     """Of the dates whose time of day the model reads."""
-    by_day = {part.name for part in parts if part.part in ("weekday", "month")}
-    names = source_columns([name for name in model.columns if name not in by_day], parts)
-    found = {
-        name: times_of_day(data.admissions.table, name).precision for name in of_the_table(names, data.study)
+
+    def precision_of(name: str) -> Precision | None:
+        return times_of_day(data.admissions.table, name).precision
+
+    by_day = {
+        part.name
+        for part in parts
+        if part.part in ("weekday", "month") or ((own := precision_of(part.date)) and own.by_day)
     }
+    names = source_columns([name for name in model.columns if name not in by_day], parts)
+    found = {name: precision_of(name) for name in of_the_table(names, data.study)}
     return {name: asdict(precision) for name, precision in found.items() if precision}
 
 

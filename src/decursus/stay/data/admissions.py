@@ -15,6 +15,7 @@ from decursus.columns.kinds import read_predictor
 from decursus.columns.leaks.copies import copies_of_excluded
 from decursus.columns.leaks.dates import admission_dates
 from decursus.columns.leaks.joined import deaths_in_joins
+from decursus.columns.names import YEARS_SINCE
 from decursus.columns.outcomes import OutcomeValue
 from decursus.columns.patients import look_for_patients, naming_patients
 from decursus.columns.repeats import StayKeys, without_copies
@@ -138,13 +139,19 @@ def read_admissions(
     export.require_long_enough(stays, "Give a longer period, or add the stays that were still running.")
     calendar = Calendar([*date_parts], {})
     if columns is None:
-        keep = table.matching([*settings.keep, *study.selection.force])
-        calendar = read_calendar(stays, [admitted, dates], starts, export, settings.trend, keep)
-    stays = replace(stays, columns=with_date_parts(stays.columns, calendar.parts))
+        keep = kept_columns(table, study)
+        calendar = read_calendar(stays, admitted, dates, starts, export, settings.trend, keep)
+    stays = replace(stays, columns=with_date_parts(stays.columns, calendar.parts, dates))
     by_stay = stays, ids.gather(places), places, hashes[places], admitted, starts
     return ReadAdmissions(
         *by_stay, export, calendar, table, flow, left_out, outcomes.values, study, links.added
     )
+
+
+def kept_columns(table: Rows, study: StayStudy) -> set[str]:
+    """Those that the study vouches for. To force the years since a date is to keep the date."""
+    names = [*study.admissions.keep, *study.selection.force]
+    return set(table.matching([*names, *(name.removeprefix(YEARS_SINCE) for name in names)]))
 
 
 def stay_ids(table: Rows, column: str | None) -> pl.Series:
@@ -168,7 +175,7 @@ def _study_predictors(
     settings, columns = study.admissions, []
     names, categories = set(table.predictors(settings, reserved)), table.matching(settings.categorical)
     left_out = {name: "The study excludes it." for name in table.columns if name not in names}
-    kept = set(table.matching([*settings.keep, *study.selection.force]))
+    kept = kept_columns(table, study)
     excluded = [
         name for name in table.matching(settings.exclude or ()) if name not in table.matching(reserved)
     ]

@@ -16,7 +16,7 @@ from decursus.encoding.cells import as_numbers
 from decursus.errors import InputError
 from decursus.evaluation.splits import Splits
 from decursus.notices import notice
-from decursus.stay.data.admissions import ReadAdmissions, read_admissions
+from decursus.stay.data.admissions import ReadAdmissions, kept_columns, read_admissions
 from decursus.stay.data.export import Export, require_long_follow_up
 from decursus.stay.data.lengths import days_per_unit, days_until
 from decursus.stay.data.row_order import row_hashes, stay_order
@@ -81,7 +81,7 @@ class StayData:
                 f"There are no events to learn from: none of the {len(stays):,} training stays ended in "
                 "discharge. Give more admissions, or change [validation]."
             )
-        keep = {*self.admissions.table.matching(study.admissions.keep), *study.selection.force}
+        keep = {*kept_columns(self.admissions.table, study), *study.selection.force}
         admitted = None if admitted is None else admitted.gather(rows)
         calendar = self.admissions.calendar
         added = self.admissions.added
@@ -89,6 +89,9 @@ class StayData:
         unchosen = [name for name in stays.columns.columns if name in added and name not in chosen]
         as_read = stays.columns.drop(*unchosen, *(part.name for part in calendar.parts))
         screening = screen_columns(as_read, stays.days, stays.discharged, stays.died, admitted, keep)
+        suspects = screening.suspects
+        inherited = {part.name: suspects[part.date] for part in calendar.parts if part.date in suspects}
+        screening = replace(screening, suspects=suspects | inherited)
         names = [name for name in as_read.columns if name not in screening.left_out | calendar.left_out]
         usable = stays.select(
             names + [part.name for part in calendar.parts if part.date not in screening.left_out]
@@ -129,8 +132,10 @@ def prepare(study: StayStudy) -> StayData:
     targets = pl.DataFrame([admissions.column(name) for name in selection.targets if name != length])
     study = study.model_copy(update={"validation": validation, "selection": selection})
     data = StayData(study, admissions, splits, known, export, targets, subgroups_of(study, admissions))
+    date_of = {part.name: part.date for part in admissions.calendar.parts}
     for name in selection.force:
-        if reason := (admissions.calendar.left_out | data.final.screening.left_out).get(name):
+        screened = data.final.screening.left_out.get(date_of.get(name, name))
+        if reason := screened or admissions.calendar.left_out.get(name):
             raise InputError(f"`force` lists `{name}`, which cannot be used in the training rows. {reason}")
     return data
 
