@@ -95,3 +95,63 @@ def test_with_no_admission_date_a_date_of_birth_is_left_out_unless_kept():
     assert "no admission date" in run.results["left_out"]["dob"]
     assert any("no age" in text for text in run.results["notices"])
     assert inputs(study_of(table, {"length": "days"}, keep=["dob"]))["dob"].max() > datetime(2023, 1, 1)
+
+
+def planted(rows=3000):
+    """Simulated. Stays lengthen with the years, and with each of several columns that are often blank."""
+    random = np.random.default_rng(0)
+    hours = np.sort(random.integers(0, 24 * 1095, rows))
+    alone, operated, untested = (random.random(rows) < share for share in (0.2, 0.2, 0.3))
+    age = random.uniform(20, 95, rows)
+    mean = 3 * np.exp(hours / 24 / 900 + 0.02 * (age - 60) + 0.6 * (1.0 * alone + operated + untested))
+    admitted = np.datetime64("2021-01-01T00:00", "ms") + hours * 3_600_000
+    return pl.DataFrame(
+        {
+            "id": np.arange(rows),
+            "admitted": admitted,
+            "discharged": admitted + (random.gamma(4, mean / 4) * 1440).astype(int) * 60_000,
+            "dob": admitted.astype("datetime64[D]") - (age * 365.25).astype(int),
+            "home": pl.Series(["lives alone" if one else None for one in alone]),
+            "operated": pl.Series(admitted.astype("datetime64[D]") - random.integers(30, 900, rows)).set(
+                pl.Series(~operated), None
+            ),
+            "albumin": pl.Series(random.normal(38, 4, rows).round(1)).set(pl.Series(untested), None),
+        }
+    )
+
+
+@pytest.mark.parametrize("zone", [None, "Europe/Paris"])
+def test_every_kind_of_column_has_the_effect_that_predict_gives(zone):
+    table = planted().with_columns(pl.col(pl.Datetime).dt.replace_time_zone(zone and "UTC"))
+    table = table.with_columns(pl.col(pl.Datetime("ms", "UTC")).dt.convert_time_zone(zone or "UTC"))
+    run = dc.fit(study_of(table, trend=True), jobs=1)
+    is_unusual = pl.col("albumin").is_null() & pl.col("home").is_not_null() & pl.col("operated").is_not_null()
+    one = table.filter(is_unusual, pl.col("dob") < date(1945, 1, 1)).tail(1)
+    page = run.explain(one["id"][0], admissions=one)
+    effects = {line["column"]: line for line in page.effects.to_dicts()}
+    assert effects["admitted"]["usual"][:7] in ("2022-06", "2022-07")
+    assert float(effects["years since dob"]["usual"]) == pytest.approx(57.5, abs=2)
+
+    earlier = pl.lit(datetime.fromisoformat(effects["admitted"]["usual"])).dt.replace_time_zone(zone)
+    shift = earlier.dt.date() - pl.col("admitted").dt.date()
+    age = pl.duration(days=round(365.25 * float(effects["years since dob"]["usual"])))
+    for name, changed in {
+        "admitted": {
+            "admitted": earlier,
+            "dob": pl.col("dob") + shift,
+            "operated": pl.col("operated") + shift,
+        },
+        "years since dob": {"dob": pl.col("admitted").dt.date() - age},
+        "years since operated": {"operated": pl.lit(None, pl.Date)},
+        "home": {"home": pl.lit(None, pl.String)},
+        "albumin": {"albumin": float(effects["albumin"]["usual"])},
+    }.items():
+        days = run.predict(admissions=one.with_columns(**changed))["expected_days"][0]
+        assert effects[name]["days"] == pytest.approx(page.days["expected_days"] - days, rel=0.01)
+        assert effects[name]["days"] > 2
+    assert "home: lives alone (usual not recorded)" in page.html
+
+    now = "2023-12-01 08:00" + ("+01:00" if zone else "")
+    reasons = " ".join(dc.today(run, admissions=table, now=now).table["reasons"].drop_nulls())
+    for named in ("admitted: 2023-11", "years since dob: ", "years since operated: ", "home: lives alone"):
+        assert named in reasons

@@ -13,6 +13,7 @@ from decursus.report.shell import render
 from decursus.report.stay import patient_charts
 from decursus.report.stay.effects import shared_with
 from decursus.report.words.numbers import listed, signed, tenths
+from decursus.stay.explain.results import TOGETHER
 from decursus.stay.results import StayFit, StayResults
 
 _CURVE_ENDS = 0.02  # the chance of being still in; a long tail would squeeze the days that matter
@@ -37,7 +38,7 @@ class StayExplanation(Explanation):
 
     @staticmethod
     def _largest(effects: pl.DataFrame) -> pl.DataFrame:
-        return effects.filter(pl.col("days").abs() >= 0.05, pl.col("usual").is_not_null()).head(3)
+        return effects.filter(pl.col("days").abs() >= 0.05, pl.col("column") != TOGETHER).head(3)
 
     @cached_property
     def charts(self) -> dict[str, Chart]:

@@ -19,9 +19,7 @@ def stay_effects(effects: Sequence[Row]) -> Named:
 
 
 def _name(line: Row) -> str:
-    if line["usual"] is None:
-        return line["column"]
-    return f"{line['column']}: {line['value'] or 'not recorded'} (usual {line['usual']})"
+    return f"{line['column']}: {line['value'] or 'not recorded'} (usual {line['usual'] or 'not recorded'})"
 
 
 def discharge(curve: Mapping[str, Sequence[float]]) -> Named:

@@ -14,7 +14,7 @@ from decursus.notices import silenced
 from decursus.results.explaining import unknown_id
 from decursus.stay.data.spelling import AS_COMPARED, Spelling
 from decursus.stay.explain.results import TOGETHER
-from decursus.stay.explain.usual import usual_admission
+from decursus.stay.explain.usual import dates_in_words, usual_admission, with_cells
 from decursus.stay.hazards.model import StayModel
 from decursus.stay.predictor import StayPredictor
 from decursus.stay.under_way import UnderWay
@@ -40,7 +40,7 @@ def admission_frames(predictor: StayPredictor, study: StayStudy, id: str, now: N
     new.links.inclusion.require(row := _row_of(id, new.ids), id)
     included = np.flatnonzero(new.links.inclusion.included)
     admission = predictor.columns(new, included, study)[int(included.searchsorted(row))]
-    usual = usual_admission(admission, predictor.distributions)
+    usual = with_cells(admission, *usual_admission(predictor.model.encoding, predictor.distributions))
     return at_admission(predictor.model, admission, usual, Spelling(new.table))
 
 
@@ -72,7 +72,8 @@ def _under_way(stays: UnderWay, id: str, now: Now) -> AdmissionFrames:
         return remaining.days_so_far + remaining.remaining_days
 
     rows, admission = np.array([row]), stays.columns[row]
-    usual, onward = usual_admission(admission, stays.predictor.distributions), stays.onward(rows)
+    usual = with_cells(admission, *usual_admission(model.encoding, stays.predictor.distributions))
+    onward = stays.onward(rows)
     own, typical = stays.remaining(rows), model.predictors_of(usual)
     shown = own.days[0] <= max(own.day_by(0.99)[0], own.days[0, 1])
     left, died = 1 - own.still_in[0], onward.died_by(stays.predictors[rows])[0]
@@ -167,6 +168,6 @@ def _curves(model: StayModel, predictors: Floats, usual: Floats) -> pl.DataFrame
 
 def _shown(cell: pl.Series) -> str | None:
     if cell.dtype.is_temporal():
-        cell = cell.cast(pl.Datetime).dt.to_string("%Y-%m-%d %H:%M").str.strip_suffix(" 00:00")
+        cell = dates_in_words(cell)
     text = as_levels(cell.round_sig_figs(10) if cell.dtype.is_float() else cell)[0]
     return None if text == MISSING else text
