@@ -133,3 +133,15 @@ def test_drafts_of_public_tables_offer_no_late_column(public_data, tmp_path, fil
     [predictors] = [table for table in dc.check(study).sections if table.title.startswith("Predictors")]
     offered = {row[0] for row in predictors.rows}
     assert fair <= offered and not [name for name in offered if re.fullmatch(late, name)]
+
+
+def test_a_date_of_birth_is_kept_for_the_age_with_measurements_or_without(tmp_path):
+    start = datetime(2022, 2, 28)
+    stays = STAYS.with_columns(
+        admitted=pl.Series([start + timedelta(hours=row % 20) for row in range(60)]),
+        dob=pl.Series([(start - timedelta(9_000 + 211 * row)).date() for row in range(60)]),
+        reviewed=pl.Series([(start + timedelta(row)).date() for row in range(60)]),
+    )
+    results = pl.DataFrame({"stay_id": 7_000 + ROWS // 12, "taken": WHEN, "test": NAMES, "result": RESULT})
+    assert drafted(tmp_path, "risk", results, stays)["subjects"]["baseline"] == ["dob"]
+    assert drafted(tmp_path, "risk", stays)["subjects"]["exclude"] == ["reviewed"]

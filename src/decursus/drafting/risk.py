@@ -61,7 +61,7 @@ def draft_risk(draft: Draft, tables: list[ProfiledTable]) -> None:
         tell_outcome(rest, outcome, _events(outcome)) if outcome in facts and outcome else {}
     )
     unused = with_copies(subjects or first.table, rest, late)
-    unused |= {column.name: why for column in rest if (why := _unfit_for_baseline(column))}
+    unused |= {column.name: why for column in rest if (why := _unfit_for_baseline(column, start))}
     for roles in timed:
         draft.section("[measurements]" if len(timed) == 1 else "[[measurements]]")
         draft_measurements(draft, roles, outcome, unused if roles is first and not subjects else None)
@@ -148,7 +148,7 @@ def _draft_without_measurements(draft: Draft, table: ProfiledTable) -> None:
         late = {one.name: late[one.name] for one in rest if one.name in late and _is_after_discharge(one)}
     late |= tell_outcome(rest, outcome, _events(outcome)) if outcome else {}
     late |= {one.name: "it seems to be a time of follow-up" for one in rest if one.says(_DURATION)}
-    late |= {one.name: "it is a date" for one in rest if one.is_date and not (start and one.says(BIRTH))}
+    late |= {one.name: "it is a date" for one in rest if _is_unusable_date(one, start)}
     late = with_copies(table, rest, late)
     draft.comment("CONFIRM: these look known only later. Add any others: the model would lean on them.")
     draft.propose_each("exclude", late)
@@ -236,9 +236,14 @@ def _find_end(moments: list[ProfiledColumn], outcome: ProfiledColumn | None) -> 
     return min(ends, key=rank, default=None)
 
 
-def _unfit_for_baseline(column: ProfiledColumn) -> str | None:
+def _is_unusable_date(column: ProfiledColumn, start: ProfiledColumn | None) -> bool:
+    """A date of birth gives the age at a dated start. Any other date may have come later."""
+    return column.is_date and not (start and column.says(BIRTH))
+
+
+def _unfit_for_baseline(column: ProfiledColumn, start: ProfiledColumn | None) -> str | None:
     if column.is_date:
-        return "it is a date"
+        return "it is a date" if _is_unusable_date(column, start) else None
     if column.distinct <= 1 and column.text.null_count() in (0, len(column.text)):
         return "it is the same for everyone"
     is_amount = column.is_number and not holds_codes(column.values)
