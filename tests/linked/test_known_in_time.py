@@ -1,8 +1,10 @@
 """History, codes and joined columns count only from when they were known."""
 
+from collections import Counter
 from datetime import datetime
 
 import duckdb
+import numpy as np
 import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
@@ -10,6 +12,7 @@ from polars.testing import assert_frame_equal
 import decursus as dc
 from decursus.cohort.build import build_cohort
 from decursus.errors import DataWarning, InputError
+from decursus.notices import collecting
 from decursus.stay.data.preparation import prepare
 from decursus.study.load import load_study
 
@@ -42,7 +45,8 @@ def test_history_and_codes_equal_those_from_sql(hospital, task):
                 (count(*) FILTER (icd_code IN ('42822', 'I5022')) > 0)::int
                     + (count(*) FILTER (icd_code IN ('25000', 'E119')) > 0)::int
                     + 2 * (count(*) FILTER (icd_code IN ('5853', 'N183')) > 0)::int
-                    AS "icd_code: Charlson index"
+                    AS "icd_code: Charlson index",
+                count(DISTINCT icd_version || left(icd_code, 3)) AS "icd_code: Count of codes (earlier)"
             FROM stays s LEFT JOIN stays e ON e.subject_id = s.subject_id AND e.dischtime <= s.admittime
             LEFT JOIN codes c ON c.hadm_id = e.hadm_id GROUP BY s.hadm_id, s.admittime ORDER BY 1
         """).pl()
@@ -140,6 +144,8 @@ def test_flags_are_chosen_on_training_patients_and_none_is_rare(hospital, task, 
     study["validation"] = {"column": "site", "held_out": [True]}
     assert {name for name in inputs(study).columns if name.startswith("code: ")} == {
         "code: Charlson index",
+        "code: Count of codes",
+        "code: Count of codes (earlier)",
         "code: J18",
         "code: J18 (earlier)",
     }
@@ -163,3 +169,32 @@ def test_history_needs_a_patient(hospital):
     stays = hospital.tables.admissions.drop("subject_id")
     with pytest.raises(InputError, match="`history` needs `patient`"):
         dc.check(hospital.study("stay", path=stays, patient=None, join=[]))
+
+
+@pytest.mark.parametrize("task", ["stay", "risk"])
+def test_codes_without_a_flag_are_counted_from_when_they_are_known(task):
+    random = np.random.default_rng(0)
+    stays = pl.DataFrame(
+        {"id": range(600), "days": random.exponential(5, 600), "died": random.random(600) < 0.3}
+    ).with_columns(admitted=datetime(2023, 1, 1, 9) + pl.duration(days="id"))
+    names = [f"I{number}.{last}" for number in range(20, 60) for last in (0, 1)]
+    codes = pl.DataFrame(
+        {
+            "id": random.integers(0, 600, 4000),
+            "icd": random.choice(names, 4000),
+            "late": random.random(4000) < 0.3,
+        }
+    ).join(stays.select("id", "admitted"), on="id")
+    codes = codes.with_columns(at=pl.col("admitted") + pl.duration(hours=2 * pl.col("late").cast(int) - 1))
+    listed = {"path": codes, "name": "dx", "id": "id", "code": "icd", "time": "at", "max_flags": 5}
+    table = {"path": stays, "id": "id", "exclude": []}
+    keys = {
+        "stay": {"admissions": table, "outcome": {"length": "days", "admitted": "admitted"}},
+        "risk": {"subjects": table | {"start": "admitted"}, "outcome": {"column": "died"}},
+    }
+    with collecting() as said:
+        found = inputs({"task": task, "codes": [listed]} | keys[task])
+    known = {(str(id), icd[:3]) for id, icd, late in codes["id", "icd", "late"].rows() if not late}
+    counts = Counter(id for id, _ in known)
+    assert found["dx: Count of codes"].to_list() == [counts[id] for id in found["id"]]
+    assert sum("max_flags" in text for text in said.notices) == 1

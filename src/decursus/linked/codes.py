@@ -9,7 +9,7 @@ import polars as pl
 from decursus.arrays import Flags, Floats, Ints
 from decursus.errors import InputError
 from decursus.evaluation.privacy import MIN_PATIENTS
-from decursus.linked.charlson import charlson_index
+from decursus.linked.charlson import COMORBIDITIES, charlson_index
 from decursus.linked.code_groups import group_codes, has_charlson
 from decursus.linked.history import require_order
 from decursus.linked.timeline import DAY, JUST_AFTER, Timeline, latest_before
@@ -19,7 +19,7 @@ from decursus.tables.joining import are_few, keys_in, places_of
 from decursus.tables.rows import Rows
 from decursus.tables.text import listed, shown
 
-CHARLSON, _EARLIER = "Charlson index", " (earlier)"
+CHARLSON, _COUNT, _EARLIER = "Charlson index", "Count of codes", " (earlier)"
 _FEWEST_TO_JUDGE = 20  # new stays and their codes; fewer may miss each other by chance
 
 
@@ -53,12 +53,17 @@ class StayCodes:
         name = name.removeprefix(f"{self._table.name}: ")
         if name == CHARLSON:
             return charlson_index(lambda group: self._in_this_stay(group) | self._in_earlier(group))
+        if name == _COUNT:
+            stays = self._codes_of(self._own)["stay"].to_numpy()
+            return np.bincount(stays, minlength=self._stays.rows.height).astype(np.float64)
+        if name == _COUNT + _EARLIER:
+            return self._count_in_earlier()
         if name.endswith(_EARLIER):
             return self._in_earlier(name.removesuffix(_EARLIER)).astype(np.float64)
         return self._in_this_stay(name).astype(np.float64)
 
     def chosen(self, training: Ints) -> list[str]:
-        """The flags that most of these rows' patients have, and that at least ten do."""
+        """The flags that most of these rows' patients have, and that at least ten do, and the counts."""
         stays = pl.DataFrame(
             {"stay": training, "patient": self._stays.patients[training]},
             {"stay": pl.Int64, "patient": pl.Int64},
@@ -70,7 +75,38 @@ class StayCodes:
         )
         counted = sorted([*self._counts(own, ""), *self._counts(earlier, _EARLIER)])
         names = sorted(name for _, name in counted[: self._table.max_flags])
-        return [f"{self._table.name}: {name}" for name in ([CHARLSON] if self._has_charlson else []) + names]
+        if len(counted) > len(names):
+            notice(
+                f"Only the {len(names):,} commonest codes of {shown(self._table.name)} have a flag each. The "
+                "others count only in its totals. For more flags, raise `max_flags`."
+            )
+        # Without a count, a patient with many rare codes would look like one with none.
+        totals = [CHARLSON] if self._has_charlson else []
+        for codes, ending in ((own, ""), (earlier, _EARLIER)):
+            if codes["patient"].n_unique() >= MIN_PATIENTS:
+                totals.append(_COUNT + ending)
+        return [f"{self._table.name}: {name}" for name in totals + names]
+
+    def _codes_of(self, by_group: pl.DataFrame) -> pl.DataFrame:
+        """Without the comorbidities, each of which repeats a code."""
+        names = [one.name for one in COMORBIDITIES if self._has_charlson and one.name in self._numbers]
+        return by_group.filter(~pl.col("group").is_in([self._numbers[name] for name in names]))
+
+    def _count_in_earlier(self) -> Floats:
+        """Each code is counted once, from when it was first known."""
+        codes = self._codes_of(self._first).sort("for_later")
+        codes = codes.select("patient", "for_later", so_far=pl.int_range(1, pl.len() + 1).over("patient"))
+        stays = pl.DataFrame(
+            {"patient": self._stays.patients, "admitted": self._stays.admitted},
+            {"patient": codes["patient"].dtype, "admitted": pl.Float64},
+        )
+        dated = stays.with_row_index().filter(pl.col("admitted").is_not_nan()).sort("admitted")
+        found = dated.join_asof(
+            codes, left_on="admitted", right_on="for_later", by="patient", check_sortedness=False
+        )
+        counts = np.zeros(stays.height)
+        counts[found["index"].to_numpy()] = found["so_far"].fill_null(0).to_numpy()
+        return counts
 
     def _counts(self, patients: pl.DataFrame, ending: str) -> Iterator[tuple[int, str]]:
         counts = np.bincount(patients["group"].to_numpy(), minlength=len(self._numbers))
