@@ -6,6 +6,7 @@ from planted_hospitals import patients, risk_study, stay_study
 from sklearn.metrics import brier_score_loss, roc_auc_score
 
 import decursus as dc
+from decursus.report.evidence.words import in_brief
 
 
 @pytest.fixture(scope="module")
@@ -165,3 +166,20 @@ def test_a_score_in_words_is_told_what_to_change(where):
     assert any("`band` is mostly in words" in text for text in run.results["notices"])
     assert "No held-out prediction has a number" in run.report.html
     assert "Too few held-out patients with each" not in run.report.html
+
+
+@pytest.mark.parametrize(
+    ("low", "high", "verdict", "printed"),
+    [
+        (-0.004, -0.0002, "worse than", "(-0.004 to -0.0002)"),
+        (0.00003, 0.004, "better than", "(+0.00003 to +0.004)"),
+        (-0.0002, 0.004, "neither clearly better nor worse than", "(-0.0002 to +0.004)"),
+        (-0.004, -1e-12, "neither clearly better nor worse than", "(-0.004 to +0.000)"),
+    ],
+)
+def test_a_verdict_agrees_with_its_printed_interval(compared, low, high, verdict, printed):
+    record = compared[0].record.model_copy(deep=True)
+    gaps = record.scores["old_score"].model_less_score
+    gaps["auroc"] = gaps["auroc"].model_copy(update={"value": (low + high) / 2, "low": low, "high": high})
+    (sentence,) = (one.replace("\N{MINUS SIGN}", "-") for one in in_brief(record) if "old_score" in one)
+    assert f"ranks {verdict} old_score" in sentence and printed in sentence

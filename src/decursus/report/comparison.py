@@ -11,7 +11,7 @@ from decursus.report.shell import render
 from decursus.report.view import Page
 from decursus.report.words import comparison as words
 from decursus.report.words.metrics import METRICS
-from decursus.report.words.numbers import MINUS, NONE, fixed, interval
+from decursus.report.words.numbers import MINUS, NONE, change, fixed, interval
 from decursus.results.comparison import ComparedModel, ComparisonResults
 
 Table = list[list[str]]  # the first row is the header
@@ -54,7 +54,7 @@ class Comparison(Page):
             metrics.append([name, *own, fixed(terms.extra(model), 0), fixed(model.fit_seconds, 1)])
             if name != record.reference:
                 differences.append(
-                    [name, *(interval(model.difference[each], words.change) for each in terms.shown)]
+                    [name, *(interval(model.difference[each], change) for each in terms.shown)]
                 )
         paired = f"Each model less {record.reference}, on the same resamples of patients."
         tables = {words.caption(record, terms.row): metrics}
@@ -137,6 +137,7 @@ class Comparison(Page):
             self.charts,
             r=self.shown,
             words=words,
+            change=change,
             terms=self.terms,
             deviations=self._deviations,
         )

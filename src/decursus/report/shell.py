@@ -17,6 +17,7 @@ from decursus.report.words import numbers
 from decursus.report.words.metrics import METRICS
 
 FILTERS = (
+    "change",
     "clock",
     "count",
     "counted",

@@ -4,7 +4,17 @@ from collections.abc import Iterator
 
 from decursus.evaluation.evidence.results import AlertBurden
 from decursus.report.words.metrics import METRICS
-from decursus.report.words.numbers import counted, interval, listed, percent, score, short, signed, span
+from decursus.report.words.numbers import (
+    better_or_worse,
+    change,
+    counted,
+    interval,
+    listed,
+    percent,
+    score,
+    short,
+    span,
+)
 from decursus.results.common import External, Results
 
 _MOST_SCORES = 3
@@ -15,11 +25,10 @@ def in_brief(results: Results) -> Iterator[str]:
     compared = [(name, one) for name, one in results.scores.items() if ranking in one.model_less_score]
     for name, one in compared[:_MOST_SCORES]:
         gap = one.model_less_score[ranking]
-        verdict = "better than" if (gap.low or 0) > 0 else "neither clearly better nor worse than"
         yield (
-            f"It ranks {'worse than' if (gap.high or 0) < 0 else verdict} {name}: "
+            f"It ranks {better_or_worse(gap)} {name}: "
             f"{METRICS[ranking].label} {score(one.model_metrics[ranking].value)} against "
-            f"{score(one.metrics[ranking].value)}, a difference of {interval(gap, signed)}."
+            f"{score(one.metrics[ranking].value)}, a difference of {interval(gap, change)}."
         )
     if pooled := results.pooled_sites.get(ranking):
         label = METRICS[ranking].label

@@ -8,6 +8,8 @@ from decursus.report.evidence import words as evidence
 from decursus.report.risk import censoring, shapes
 from decursus.report.risk.methods import methods, outcome_and_time
 from decursus.report.words.numbers import (
+    better_or_worse,
+    change,
     count,
     counted,
     fixed,
@@ -15,7 +17,6 @@ from decursus.report.words.numbers import (
     listed,
     percent,
     score,
-    signed,
     span,
 )
 from decursus.report.words.summary import (
@@ -64,11 +65,8 @@ def _at_first_horizon(results: RiskResults, tested: HeldOutCounts) -> Iterator[s
     yield from against_development(results, "auroc")
     if (simple := results.references.get("logistic")) is not None:
         gap = simple.model_less_reference["auroc"]
-        better, worse = (gap.low or 0) > 0, (gap.high or 0) < 0
-        verdict = (
-            "better than" if better else "worse than" if worse else "neither clearly better nor worse than"
-        )
-        yield f"It ranks patients {verdict} logistic regression: AUROC differs by {interval(gap, signed)}."
+        verdict = better_or_worse(gap)
+        yield f"It ranks patients {verdict} logistic regression: AUROC differs by {interval(gap, change)}."
     yield from evidence.in_brief(results)
     yield _calibration(results.metrics, tested)
     rate = tested.event_rate or 0

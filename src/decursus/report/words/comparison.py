@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import NamedTuple
 
 from decursus.report.words.metrics import METRICS
-from decursus.report.words.numbers import count, counted, listed, signed
+from decursus.report.words.numbers import count, counted, listed, side_of_zero
 from decursus.report.words.summary import software, value_of
 from decursus.results.comparison import ComparedModel, ComparisonResults
 
@@ -26,11 +26,6 @@ LOWER_IS_BETTER = ("mae_days", "interval_score")
 BETTER, UNCLEAR, WORSE = "Better", "Not clearly different", "Worse"
 
 
-def change(value: float | None) -> str:
-    """Rounding must not hide which side of zero an interval ends on."""
-    return signed(value, next((digits for digits in range(3, 7) if round(value or 0, digits)), 3))
-
-
 def ranked(results: ComparisonResults, main: str) -> list[str]:
     """Best first, by the main metric."""
     models = results.models
@@ -40,14 +35,9 @@ def ranked(results: ComparisonResults, main: str) -> list[str]:
 def verdict(model: ComparedModel, metric: str) -> str:
     """Against the reference, by whether the paired interval leaves out zero."""
     difference = model.difference.get(metric)
-    if (
-        not difference
-        or difference.low is None
-        or difference.high is None
-        or difference.low <= 0 <= difference.high
-    ):
+    if not difference or not (side := side_of_zero(difference)):
         return UNCLEAR
-    return BETTER if (difference.low > 0) != (metric in LOWER_IS_BETTER) else WORSE
+    return BETTER if (side > 0) != (metric in LOWER_IS_BETTER) else WORSE
 
 
 def headline(results: ComparisonResults, main: str) -> str:

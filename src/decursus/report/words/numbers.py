@@ -8,6 +8,7 @@ from decursus.study.durations import HOURS_PER
 
 NONE = "\N{EN DASH}"
 MINUS = "\N{MINUS SIGN}"
+_MOST_DIGITS = 6
 
 Style = Callable[[float | None], str]
 
@@ -26,6 +27,24 @@ def tenths(value: float | None) -> str:
 
 def signed(value: float | None, digits: int = 3) -> str:
     return NONE if value is None else f"{value:+z,.{digits}f}".replace("-", MINUS)
+
+
+def change(value: float | None, digits: int = 3) -> str:
+    """For a difference. Rounding must not hide which side of zero its interval ends on."""
+    shown = (more for more in range(digits, _MOST_DIGITS + 1) if round(value or 0, more))
+    return signed(value, next(shown, digits))
+
+
+def side_of_zero(difference: Estimate) -> int:
+    """1 or -1 where the whole interval, as `change` writes it, lies above or below zero. Otherwise 0."""
+    low, high = (round(end or 0, _MOST_DIGITS) for end in (difference.low, difference.high))
+    return int(low > 0) - int(high < 0)
+
+
+def better_or_worse(difference: Estimate) -> str:
+    return ("worse than", "neither clearly better nor worse than", "better than")[
+        side_of_zero(difference) + 1
+    ]
 
 
 def short(value: float | None) -> str:
