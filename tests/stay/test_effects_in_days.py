@@ -70,6 +70,27 @@ def test_a_u_shape_is_given_as_its_fall_and_its_rise():
         moved = mean_stay(run, table, sodium=one.end) - mean_stay(run, table, sodium=one.start)
         assert one.value == pytest.approx(moved, rel=0.03)
         assert f"from {one.start:g} to {one.end:g}" in run.report.html
+    opening = " ".join(run.report.summary.parts["What drives it"])
+    assert "Both low and high values of sodium lengthen the stay" in opening
+    assert f"{-fall.value:.1f} days longer at {fall.start:g} than at {fall.end:g}" in opening
+    assert f"{rise.value:.1f} days longer at {rise.end:g} than at {rise.start:g}" in opening
+
+
+@pytest.mark.parametrize("side", [-1, 1])
+def test_a_hinge_is_given_as_its_largest_move(side):
+    random = np.random.default_rng(0)
+    weight = random.normal(3300, 600, 5000).round()
+
+    def true_mean(grams):
+        return 3 * np.exp(0.0015 * np.clip(side * (grams - 3300) - 800, 0, None))
+
+    table = pl.DataFrame({"weight": weight, "days": random.gamma(3, true_mean(weight) / 3)})
+    study = {"task": "stay", "admissions": {"path": table, "exclude": []}, "outcome": {"length": "days"}}
+    run = dc.fit(study, jobs=1)
+    (line,) = run.record.hazard_ratios
+    (move,) = line.days_between
+    assert move.value == pytest.approx(true_mean(move.end) - true_mean(move.start), rel=0.3)
+    assert side * move.value > 2 and line.days is None and "not a slope: it bends" in run.report.html
 
 
 def test_columns_that_go_together_are_said_to(run):

@@ -10,7 +10,7 @@ from decursus.evaluation.results import Estimate
 from decursus.report.charts.chart import BLUE, ORANGE, Chart, Spec
 from decursus.report.charts.marks import guide, keyed, number, tips, whiskers
 from decursus.report.charts.shared import Named
-from decursus.report.words.numbers import listed, tenths
+from decursus.report.words.numbers import listed, side_of_zero, tenths
 from decursus.stay.explain.results import Effect
 from decursus.stay.results import StayFit
 
@@ -76,16 +76,40 @@ def in_brief(results: StayFit) -> Iterator[str]:
     # The column that moves stays most, and of its values the one that accounts for most days.
     largest = max(clear, key=lambda found: found[:2])[2] if clear else None
     if largest:
-        days = largest.days.value or 0
-        low, high = sorted(abs(end or 0) for end in (largest.days.low, largest.days.high))
-        twins = listed(largest.inseparable_from, 3)
+        days, twins = largest.days, listed(largest.inseparable_from, 3)
         yield (
-            f"With {largest.column} at {largest.value} in place of {largest.usual}, it predicts a stay "
-            f"{tenths(abs(days))} days {'longer' if days > 0 else 'shorter'} on average "
-            f"(95% interval {tenths(low)} to {tenths(high)})."
+            _both_ends(results, largest.column)
+            or f"With {largest.column} at {largest.value} in place of {largest.usual}, it predicts a stay "
+            f"{_size(days)} days {'longer' if (days.value or 0) > 0 else 'shorter'} on average "
+            f"{_range(days)}."
         ) + (f" That effect cannot be told apart from that of {twins}." if twins else "")
     if tangled := [one.column for one in results.effects if set(inseparable(one)) & set(results.selected)]:
         yield f"Some effects of {listed(tangled, 5)} cannot be told apart from another chosen column's."
+
+
+def _both_ends(results: StayFit, column: str) -> str | None:
+    """For a number whose curve clearly falls and then rises, or the reverse."""
+    moves = next(
+        (one.days_between for one in results.hazard_ratios if one.column == column and one.turns), []
+    )
+    if not moves or moves[0].end > moves[1].start or not all(map(side_of_zero, moves)):
+        return None
+    low, high = moves
+    verb, than = ("lengthen", "longer") if side_of_zero(high) > 0 else ("shorten", "shorter")
+    return (
+        f"Both low and high values of {column} {verb} the stay. On average it predicts {_size(low)} days "
+        f"{than} at {low.start:.10g} than at {low.end:.10g} {_range(low)}, and {_size(high)} days {than} at "
+        f"{high.end:.10g} than at {high.start:.10g} {_range(high)}."
+    )
+
+
+def _size(days: Estimate) -> str:
+    return tenths(abs(days.value or 0))
+
+
+def _range(days: Estimate) -> str:
+    low, high = sorted(abs(end or 0) for end in (days.low, days.high))
+    return f"(95% interval {tenths(low)} to {tenths(high)})"
 
 
 def chart(results: StayFit) -> Named:

@@ -103,7 +103,9 @@ def _drivers(results: StayFit) -> Iterator[str]:
 
 def term_name(line: HazardRatio) -> str:
     name = line.term if line.term.startswith(f"{line.column} x ") else f"{line.column}: {line.term}"
-    return f"{name} (not a slope: it turns)" if line.turns else name
+    if line.turns or line.bends:
+        return f"{name} (not a slope: it {'turns' if line.turns else 'bends'})"
+    return name
 
 
 def _methods(results: StayResults) -> Iterator[str]:

@@ -29,6 +29,7 @@ from decursus.stay.hazards.timeline import on_grid, risk_sets
 
 _EVENTS_PER_TERM, _FEWEST_EVENTS = 5, 30
 _MOST_TIMES = 10_000
+_FLAT_BESIDE_LARGEST = 0.5  # the slope at the median, as a share of that of the largest move
 Fields = dict[str, Any]  # of a `HazardRatio`
 _NO_DAYS: Fields = {"days": None}
 
@@ -145,13 +146,20 @@ def _days_of_number(what_if: WhatIf, line: Line, training: Stays) -> Fields:
 
     column = training.columns[line.column]
     grid = as_numbers(grid_of(column, training)[0]).tolist()
-    if len(grid) > 2 and direction_of(curve := np.array([one.days for one in mean_stays(grid)])) == "both":
+    curve = np.array([one.days for one in mean_stays(grid)] if len(grid) > 2 else [0.0])
+    if (direction := direction_of(curve)) == "both":
         moves = [between(grid[start], grid[end]) for start, end in sorted(largest_moves(curve))]
         return _NO_DAYS | {"turns": True, "days_between": moves}
     # The step stays within the column's range, so that a 0/1 column goes from 0 to 1.
     start = rounded_down(float(np.nanmedian(as_numbers(column))), line.unit)
     start = max(min(start, line.high - line.unit), line.low)
     step = between(float(f"{start:.10g}"), float(f"{start + line.unit:.10g}"))
+    if direction:
+        first, last = largest_moves(curve)[direction == "lowers"]
+        slope = (curve[last] - curve[first]) / (grid[last] - grid[first])
+        # As with a birth weight that matters only below 2,500: the median is on the flat part.
+        if (step.value or 0) / line.unit / slope < _FLAT_BESIDE_LARGEST:
+            return _NO_DAYS | {"bends": True, "days_between": [between(grid[first], grid[last])]}
     return _as_days(step) | {"days_between": [step]}
 
 

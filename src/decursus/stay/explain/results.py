@@ -30,8 +30,10 @@ class HazardRatio(Record):
     days_high: float | None = None
     turns: bool = False
     """Whether the mean stay both rises and falls with this number. Then `days` is null."""
+    bends: bool = False
+    """Whether it mainly runs one way, but much less so around the median. Then `days` is null too."""
     days_between: list[DaysBetween] = []
-    """For a number: the step that `days` is for or, where it turns, its largest fall and its largest rise."""
+    """For a number: the step that `days` is for, or its largest move: both a fall and a rise, if it turns."""
 
 
 class ProportionalHazards(Record):
