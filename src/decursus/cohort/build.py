@@ -57,6 +57,7 @@ class _BaselineFields(TypedDict):
     baseline_names: tuple[str, ...]
     baseline_levels: tuple[Levels, ...]
     baseline: Floats
+    spellings: dict[str, dict[str, str]]
 
 
 @naming_patients
@@ -300,7 +301,13 @@ def _baseline(
     sources: Sources, points: Points, baseline: list[SubjectValues], vocabulary: Vocabulary
 ) -> _BaselineFields:
     baseline = [*baseline, *added_columns(sources, (column.name for column in vocabulary.baseline))]
+    written = {fold_name(column.origin.name): column.origin.spellings for column in baseline}
     return {
+        "spellings": {
+            name: {level: str(written.get(fold_name(name), {}).get(level, level)) for level in levels}
+            for name, _, levels in vocabulary.baseline
+            if levels
+        },
         "baseline_names": tuple(column.name for column in vocabulary.baseline),
         "baseline_levels": tuple(column.levels for column in vocabulary.baseline),
         "baseline": baseline_matrix(sources, points, baseline, vocabulary.baseline),

@@ -1,6 +1,6 @@
 """The flat, unscaled arrays that every risk model reads."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Self
 
@@ -39,6 +39,8 @@ class Cohort:
     horizons: tuple[float, ...] = (np.inf,)  # hours ahead; infinite for the event at any time
 
     vocabulary: "Vocabulary | None" = None  # how it was read, for reading other data alike
+    # By baseline column: how the table in hand mostly writes each level, which is compared in lower case
+    spellings: dict[str, dict[str, str]] = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.point_subjects)

@@ -14,11 +14,18 @@ def input_names(cohort: Cohort) -> tuple[str, ...]:
     return cohort.variables + tuple(f"{name} at baseline" if name in measured else name for name in names)
 
 
+def shown_levels(cohort: Cohort, column: int) -> list[str]:
+    """Those of a baseline column, spelt as its table has them. A number has none."""
+    spellings = cohort.spellings.get(cohort.baseline_names[column], {})
+    return [spellings.get(level, level) for level in cohort.baseline_levels[column] or ()]
+
+
 def baseline_columns(cohort: Cohort, baseline: Floats) -> dict[str, Array]:
     """Rows of the cohort's baseline as numbers, or as the names of levels with None for missing."""
     columns, names = {}, input_names(cohort)[len(cohort.variables) :]
-    for name, levels, values in zip(names, cohort.baseline_levels, baseline.T, strict=True):
-        if levels is not None:
-            values = np.array([*levels, None], dtype=object)[np.nan_to_num(values, nan=-1).astype(int)]
+    for at, (name, values) in enumerate(zip(names, baseline.T, strict=True)):
+        if cohort.baseline_levels[at] is not None:
+            levels = np.array([*shown_levels(cohort, at), None], dtype=object)
+            values = levels[np.nan_to_num(values, nan=-1).astype(int)]
         columns[name] = values
     return columns

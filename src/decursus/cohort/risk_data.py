@@ -22,7 +22,6 @@ from decursus.columns.subgroups import subgroup_columns
 from decursus.evaluation.splits import Splits
 from decursus.study.durations import as_name
 from decursus.study.schema import RiskStudy
-from decursus.tables.text import fold_name
 from decursus.tables.values.tally import ChangedCells
 
 
@@ -48,7 +47,7 @@ class RiskData:
     @cached_property
     def subgroups(self) -> dict[str, Array]:
         """By subject."""
-        return subgroup_columns(one.values.alias(one.origin.name) for one in self.sources.columns("subgroup"))
+        return subgroup_columns(one.as_written() for one in self.sources.columns("subgroup"))
 
     @property
     def horizon_names(self) -> list[str]:
@@ -60,11 +59,8 @@ class RiskData:
         """How each variable and baseline column compares with the training data."""
         names = [*self.cohort.variables, *self.cohort.baseline_names]
         inputs = zip(names, self.vocabulary.distributions, self.distributions, strict=True)
-        spellings = {
-            fold_name(one.origin.name): one.origin.spellings for one in self.sources.columns("baseline")
-        }
         lines = [Drift(*one).line() for one in inputs]
-        return [line.spelt(spellings.get(fold_name(line.name), {})) for line in lines]
+        return [line.spelt(self.cohort.spellings.get(line.name, {})) for line in lines]
 
     @property
     def changed_cells(self) -> list[ChangedCells]:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from decursus.cohort.cohort import Cohort
-from decursus.cohort.inputs import input_names
+from decursus.cohort.inputs import input_names, shown_levels
 from decursus.cohort.risk_data import RiskData
 from decursus.learners.ensemble import RiskModel
 from decursus.learners.score.conditions import SUMMARIES, Condition
@@ -42,7 +42,7 @@ def _in_words(condition: Condition, data: RiskData) -> dict[str, Any]:
     count = len(data.cohort.variables)
     asked: dict[str, Any] = {"test": test, "value": values[0]} if values else {"test": test}
     if (at := place - count * len(SUMMARIES)) >= 0:
-        if levels := data.cohort.baseline_levels[at]:
+        if levels := shown_levels(data.cohort, at):
             level = levels[int(values[0])]
             asked = {"test": "starts with" if level.endswith("*") else "is", "value": level.removesuffix("*")}
         return {"column": input_names(data.cohort)[count + at], "reads": "baseline"} | asked

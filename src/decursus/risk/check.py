@@ -6,6 +6,7 @@ from dataclasses import astuple
 import numpy as np
 
 from decursus.arrays import Ints
+from decursus.cohort.inputs import shown_levels
 from decursus.cohort.risk_data import RiskData
 from decursus.columns.drift import Distribution
 from decursus.columns.splitting import describe_validation
@@ -29,8 +30,8 @@ _SPREAD = ("with a value", "5%", "median", "95%")
 def describe(data: RiskData) -> list[CheckTable]:
     baseline_spreads = data.vocabulary.distributions[len(data.vocabulary.series) :]
     baseline: list[Row] = [
-        (one.name, _KINDS[one.kind], *_spread(spread), listed(one.levels or (), 6))
-        for one, spread in zip(data.vocabulary.baseline, baseline_spreads, strict=True)
+        (one.name, _KINDS[one.kind], *_spread(spread), listed(shown_levels(data.cohort, at), 6))
+        for at, (one, spread) in enumerate(zip(data.vocabulary.baseline, baseline_spreads, strict=True))
     ]
     flow: list[Row] = [(one.step, one.removed, one.remaining, one.unit) for one in data.flow]
     validation = describe_validation(data.study.validation, data.splits).description

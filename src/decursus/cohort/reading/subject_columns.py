@@ -84,7 +84,7 @@ class SubjectColumn:
         if self.role in ("outcome", "death mark", "split", "site", "profile"):
             return rows.categories(self.name)
         values = read_predictor(rows, self.name, self.categorical)
-        if self.role == "baseline" and values.dtype == pl.String:
+        if self.role in ("baseline", "subgroup") and values.dtype == pl.String:
             self.spellings |= rows.spellings(self.name)
         return values
 

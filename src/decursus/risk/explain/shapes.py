@@ -9,6 +9,7 @@ import numpy as np
 
 from decursus.arrays import Flags, Floats, Ints
 from decursus.cohort.cohort import Cohort
+from decursus.cohort.inputs import shown_levels
 from decursus.evaluation.privacy import MIN_PATIENTS, count_patients, shared_range
 from decursus.results.direction import direction_of
 from decursus.results.reasons import written
@@ -83,7 +84,7 @@ def _trial(cohort: Cohort, place: int, cutoffs: Sequence[float]) -> Trial | None
     width = len(cohort.variables)
     if place >= width:
         values, patients = cohort.baseline[:, place - width], cohort.patients
-        if levels := cohort.baseline_levels[place - width]:
+        if levels := shown_levels(cohort, place - width):
             return _of_levels(place, levels, values, patients)
         return _of_numbers(place, values, patients, cutoffs)
     series = cohort.vocabulary.series[place] if cohort.vocabulary else None

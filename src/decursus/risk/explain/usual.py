@@ -8,6 +8,7 @@ import numpy as np
 
 from decursus.arrays import Flags, Floats, Ints
 from decursus.cohort.cohort import Cohort
+from decursus.cohort.inputs import shown_levels
 from decursus.cohort.risk_data import RiskData
 from decursus.columns.drift import Distribution
 from decursus.columns.scale import Quantiles
@@ -126,10 +127,10 @@ class BesideUsual:
         if np.isnan(latest[places]).all():
             return Wording(NOT_MEASURED, None, None)
         place = places[~np.isnan(latest[places])][-1]  # among numbers, a result in words says more
-        kind, then, usual = self._kinds[place], self._trained[place], self.usual_values[place]
+        kind, usual = self._kinds[place], self.usual_values[place]
         if kind == "category":
-            levels = self.own.baseline_levels[place - len(self.own.variables)] or ()
-            return Wording(VALUE, levels[int(latest[place])], then.level)
+            levels = shown_levels(self.own, place - len(self.own.variables))
+            return Wording(VALUE, levels[int(latest[place])], None if np.isnan(usual) else levels[int(usual)])
         if kind == "indicator":
             return self._state(row, places)
         if kind in ("occurrence", "result"):
