@@ -107,7 +107,7 @@ def test_an_end_time_on_the_day_of_admission_goes_and_an_arrival_time_stays(late
     keys = stay_study(visits.with_columns(x=at(came + hours), y=at(came)), admitted="admitted")
     [predictors] = [table for table in dc.check(keys).sections if table.title.startswith("Predictors")]
     assert "follows the end of the stay" in left_out(keys)["x"]
-    assert {row[0].split()[0] for row in predictors.rows} & {"x", "y"} == {"y"}
+    assert {row[0].split()[-1] for row in predictors.rows} & {"x", "y"} == {"y"}
 
 
 @pytest.mark.parametrize("names", [("total_cost", "usd_tot"), ("x1", "x2")])
