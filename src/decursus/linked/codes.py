@@ -83,7 +83,8 @@ class StayCodes:
         # Without a count, a patient with many rare codes would look like one with none.
         totals = [CHARLSON] if self._has_charlson else []
         for codes, ending in ((own, ""), (earlier, _EARLIER)):
-            if codes["patient"].n_unique() >= MIN_PATIENTS:
+            varies = self._codes_of(codes)["group"].n_unique() > 1  # else it would only repeat one flag
+            if varies and codes["patient"].n_unique() >= MIN_PATIENTS:
                 totals.append(_COUNT + ending)
         return [f"{self._table.name}: {name}" for name in totals + names]
 
