@@ -5,6 +5,7 @@ import polars as pl
 import pytest
 
 import decursus as dc
+from decursus.simulate.courses import courses
 
 pytestmark = pytest.mark.filterwarnings("ignore::decursus.errors.DataWarning")
 
@@ -29,3 +30,17 @@ def test_no_page_shows_a_level_in_lower_case(model):
     assert "reason: CHF, Acute (usual COPD)" in page.variables["reason"]
     for text in (run.report.html, page.html):
         assert "CHF, Acute" in text and "chf, acute" not in text and "copd" not in text
+
+
+def test_nor_does_a_page_of_the_days_left():
+    site = courses(600, seed=2)
+    source = np.where(site.grades[:, 0] >= 3, "Operating Room", "ED")
+    admissions = site.admissions.with_columns(source=source)
+    study = site.study(model={"name": "trees"})
+    study["admissions"]["path"] = admissions
+    run = dc.fit(study, jobs=1)
+    longest = admissions.filter(source="Operating Room").sort(pl.col("left") - pl.col("came"))["stay"][-1]
+    page = run.explain(longest, admissions=admissions, measurements=site.measurements)
+    assert "Operating Room" in page.variables["value"].to_list()
+    for text in (run.report.html, page.html):
+        assert "operating room" not in text

@@ -258,10 +258,11 @@ class Sources:
         return self._claim_subjects(rows)
 
     def _take_subjects(self, read: ReadSubjects) -> list[str]:
-        self._subject_columns.found += [
-            SubjectColumn("baseline", one.name, read.rows.name, False, kept=True, column_of_subjects=one)
-            for one in read.baseline
-        ]
+        for one in read.baseline:
+            column = SubjectColumn("baseline", one.name, read.rows.name, False, True, column_of_subjects=one)
+            if one.dtype == pl.String and read.rows.has(one.name):  # a date's weekday is not in the table
+                column.spellings = read.rows.spellings(one.name)
+            self._subject_columns.found.append(column)
         return self._claim_subjects(read.rows)
 
     def _claim_subjects(self, rows: Rows) -> list[str]:
