@@ -14,7 +14,7 @@ function layOutNarrow(spec) {
   spec.params.find((param) => param.name === "lineLength").value = NARROW_LINE;
   spec.config.legend.layout = { bottom: { direction: "vertical" } };
   spec.config.legend.direction = "vertical";
-  spec.config.axisQuantitative.tickCount = 3;
+  spec.config.axisXQuantitative = { tickCount: 3 };
   if (spec.concat) spec.columns = 1;
   if (spec.hconcat) spec.spacing = 16;
   for (const view of viewsOf(spec)) {
