@@ -149,7 +149,8 @@ def _drivers(results: RiskFit) -> Iterator[str]:
     yield f"It relies most on {listed(leading)}."
     yield from shapes.in_brief(results, len(leading))
     looks = sorted((line.hours, line.name) for line in results.look_back if line.name in leading)
-    if len(looks) > 1 and looks[-1][0] > 1.5 * looks[0][0]:
+    # A card's own lines say which records count.
+    if not results.card and len(looks) > 1 and looks[-1][0] > 1.5 * looks[0][0]:
         (near, recent), (far, old), unit = looks[0], looks[-1], results.study.time_unit
         yield f"It looks back about {span(far, unit)} in {old}, and {span(near, unit)} in {recent}."
     for contrast in results.contrasts[:1]:
