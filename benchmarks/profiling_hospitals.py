@@ -54,7 +54,7 @@ def figures(random, hospitals, spread, hinted, deaths):
     fits = max(20, HOSPITALS_IN_ALL // hospitals)
     runs = [profiled(patients(random, hospitals, spread), hinted, deaths) for _ in range(fits)]
     verdicts = np.array([[line["verdict"] for line in lines] for lines in runs])
-    flagged, found = verdicts != "as expected", verdicts[:, 0] == "higher"
+    flagged, found = np.isin(verdicts, ["higher", "lower"]), verdicts[:, 0] == "higher"
     ratio = np.mean([lines[0]["ratio"] for lines in runs])
     return (
         f"{flagged[:, 2:].mean():.1%}",

@@ -103,6 +103,8 @@ def test_a_specialty_ward_cannot_be_judged_and_leaves_the_others_their_case_mix(
     assert alone["low"] < 1 < 4 * alone["low"] < alone["high"]
     assert 0.9 < sicker["low"] < 1 < sicker["high"] < 1.1
     assert any("H00 can hardly be judged" in one for one in run.results["notices"])
+    assert (alone["verdict"], sicker["verdict"]) == ("cannot be judged", "as expected")
+    assert "H00 cannot be judged" in run.report.html
 
 
 def test_more_tests_by_the_same_rule_do_not_count_against_a_sicker_hospital():

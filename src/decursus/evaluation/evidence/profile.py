@@ -83,7 +83,7 @@ def profile(held: HeldOut, profiled: Profiled, folds: Ints) -> Evidence:
     )
     withheld = _withheld(held, groups | {_UNSHOWN: np.setdiff1d(rows, np.concatenate([*groups.values()]))})
     lines = [
-        _line(name, count_patients(held.patients[groups[name]]), figures.get(name), name in withheld)
+        _line(name, held.patients[groups[name]], figures.get(name), name in withheld, name in unclear)
         for name in sorted(groups, key=lambda name: (len(name) if name.isdigit() else np.inf, name))
     ]
     method = ProfileMethod(
@@ -222,14 +222,15 @@ def _withheld(held: HeldOut, groups: Mapping[str, Ints]) -> set[str]:
     return withheld
 
 
-def _line(name: str, patients: int, figures: Floats | None, withheld: bool) -> ProfileRow:
+def _line(name: str, patients: Ints, figures: Floats | None, withheld: bool, is_unclear: bool) -> ProfileRow:
     observed, expected, ratio, low, high = [np.nan] * 5 if figures is None else figures
-    verdict: Verdict = "higher" if low > 1 else "lower" if high < 1 else "as expected"
+    otherwise: Verdict = "cannot be judged" if is_unclear else "as expected"
+    verdict: Verdict = "higher" if low > 1 else "lower" if high < 1 else otherwise
     if withheld:
         observed = ratio = low = high = np.nan
     return ProfileRow(
         level=name,
-        patients=patients,
+        patients=count_patients(patients),
         observed=observed,
         expected=expected,
         ratio=ratio,

@@ -44,7 +44,7 @@ class Pooled(Estimate):
     """I squared: the share of the sites' spread that is beyond chance."""
 
 
-Verdict = Literal["higher", "lower", "as expected", "not followed"]
+Verdict = Literal["higher", "lower", "as expected", "cannot be judged", "not followed"]
 
 
 class ProfileRow(Record):
@@ -60,6 +60,7 @@ class ProfileRow(Record):
     low: float | None
     high: float | None
     verdict: Verdict
+    """A level that does not stand out `cannot be judged` where few patients elsewhere have like inputs."""
 
 
 class Funnel(Record):

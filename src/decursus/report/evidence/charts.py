@@ -72,7 +72,8 @@ def _months(results: Results, name: str, metric: str) -> Named:
 def _funnel(results: Results) -> Named:
     if (method := results.profile_method) is None:
         return
-    rows = [line.to_json() | {"name": line.level} for line in results.profile if line.ratio is not None]
+    judged = [line for line in results.profile if line.verdict in _VERDICTS and line.ratio is not None]
+    rows = [line.to_json() | {"name": line.level} for line in judged]
     if not rows:
         return
     funnel = method.funnel

@@ -42,6 +42,8 @@ def in_brief(results: Results) -> Iterator[str]:
         ]
         found = listed(apart) or "none that stands out"
         yield f"By {method.column}{profile_window(results)}, allowing for case mix: {found}."
+        if unclear := [line.level for line in results.profile if line.verdict == "cannot be judged"]:
+            yield f"{listed(unclear, 5)} cannot be judged, since few patients elsewhere are alike."
 
 
 def profile_window(results: Results) -> str:
