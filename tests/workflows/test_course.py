@@ -95,7 +95,9 @@ def test_the_report_shows_accuracy_by_day(run):
 
 def test_directions_are_the_planted_ones_and_a_shape_is_what_predict_gives(run):
     assert [line.direction for line in run.record.importance[:2]] == ["raises", "raises"]
-    assert "More days are left with higher values of" in " ".join(run.report.summary.parts["What drives it"])
+    drivers = " ".join(run.report.summary.parts["What drives it"])
+    assert "More days are left with higher values of" in drivers
+    assert not any(noise in drivers for noise in ("sodium", "sex", "came"))
     assert 'data-chart="shapes"' in run.report.html
     shape, logs = next(line.shape for line in run.record.importance if line.name == "pulse"), []
     for point in (shape[0], shape[-1]):

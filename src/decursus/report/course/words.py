@@ -18,7 +18,6 @@ from decursus.report.words.summary import (
 )
 from decursus.results.common import External
 
-_NAMED = 5
 CLAIM = "Given two stays {tested}, the model picks the one with longer to go {often}."
 
 
@@ -45,7 +44,7 @@ def when(results: CourseResults) -> str:
 def summarise(results: CourseResults) -> Summary:
     whom = list(for_whom(results))
     whom.insert(1, f"These lasted to a prediction, and had {count(results.cohort.predictions)} in all.")
-    drivers = _drivers(results) if isinstance(results, CourseFit) and results.importance else ()
+    drivers = shapes.in_brief(results) if isinstance(results, CourseFit) and results.importance else ()
     parts = opening(results, quality(results, _errors(results)), whom, drivers, cautions(results))
     question = f"How long each patient has left to stay, from all records so far, predicted {when(results)}."
     return Summary(
@@ -54,11 +53,6 @@ def summarise(results: CourseResults) -> Summary:
         parts,
         " ".join(_methods(results)),
     )
-
-
-def _drivers(results: CourseFit) -> Iterator[str]:
-    yield f"It relies most on {listed(line.name for line in results.importance[:_NAMED])}."
-    yield from shapes.in_brief(results, _NAMED)
 
 
 def _errors(results: CourseResults) -> Iterator[str]:

@@ -12,6 +12,7 @@ from decursus.risk.explain.results import Importance
 from decursus.risk.results import RiskFit
 
 MOST_PANELS, MOST_LEVELS = 9, 24
+_MOST_NAMED, _OF_LARGEST = 5, 0.4
 RATIOS = (0.02, 0.05, 0.1, 0.2, 0.5, 1, 2, 5, 10, 20, 50)
 NEAR_RATIOS = (0.5, 0.67, 0.8, 1, 1.25, 1.5, 2)
 
@@ -49,8 +50,18 @@ def direction(line: Input) -> str:
     return "higher values" if line.direction == "raises" else "lower values"
 
 
-def in_brief(results: RiskFit | CourseFit, count: int) -> Iterator[str]:
-    leading = results.importance[:count]
+def leading_inputs(results: RiskFit | CourseFit) -> list[Input]:
+    """Those that the opening names. Even noise moves a prediction a little, so lesser ones are left out."""
+    lines: Sequence[Input] = results.importance[:_MOST_NAMED]
+    moved = [(one.risk_moved if isinstance(one, Importance) else one.days_moved).value or 0 for one in lines]
+    return [line for line, size in zip(lines, moved, strict=True) if size > _OF_LARGEST * max(moved)]
+
+
+def in_brief(results: RiskFit | CourseFit) -> Iterator[str]:
+    if not (leading := leading_inputs(results)):
+        yield f"No input could be shown to move {_WORDING[results.task].moved}."
+        return
+    yield f"It relies most on {listed(line.name for line in leading)}."
     groups: dict[str, list[str]] = {}
     for line in leading:
         if line.direction and _is_curve(line):

@@ -141,13 +141,8 @@ def _biased_subgroups(results: RiskResults) -> Iterator[str]:
 
 
 def _drivers(results: RiskFit) -> Iterator[str]:
-    moved = {line.name: line.risk_moved.value or 0 for line in results.importance[:5]}
-    leading = [name for name, points in moved.items() if points > 0.4 * max(moved.values())]
-    if not leading:
-        yield "No input could be shown to move its risks."
-        return
-    yield f"It relies most on {listed(leading)}."
-    yield from shapes.in_brief(results, len(leading))
+    yield from shapes.in_brief(results)
+    leading = {line.name for line in shapes.leading_inputs(results)}
     looks = sorted((line.hours, line.name) for line in results.look_back if line.name in leading)
     # A card's own lines say which records count.
     if not results.card and len(looks) > 1 and looks[-1][0] > 1.5 * looks[0][0]:
