@@ -26,7 +26,7 @@ def validate_course(
     data, model, within = predictor.with_outcomes(study), predictor.model, study.outcome.horizons
     rows, cohort = data.splits.held_out, data.cohort
     predicted = model.table(cohort, rows, data.days_so_far[rows], within, runner)
-    drift = zip(data.admissions.spelling.of_drift(data.measured.drift), input_names(cohort), strict=True)
+    drift = zip(data.measured.drift, input_names(cohort), strict=True)
     findings = CourseValidationFindings.extending(
         performance(data, predicted, model.usual_table(data.days_so_far[rows], within)),
         **described(data),
