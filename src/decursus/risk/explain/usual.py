@@ -13,6 +13,7 @@ from decursus.cohort.risk_data import RiskData
 from decursus.columns.drift import Distribution
 from decursus.columns.scale import Quantiles
 from decursus.learners.sampling import visible_only
+from decursus.learners.summaries import STATISTICS, summarise
 from decursus.results.reasons import (
     CLEAR,
     NEARLY_ALL,
@@ -221,15 +222,9 @@ class BesideUsual:
     @cached_property
     def _summaries(self) -> Floats:
         """[latest | lowest | highest | mean, row, place]. NaN where nothing was recorded."""
-        own = self.own
-        filled, found = np.flatnonzero(np.diff(own.offsets)), np.full((4, len(own.offsets) - 1), np.nan)
-        if len(filled):
-            found[0, filled] = own.values[own.offsets[filled + 1] - 1]
-            found[1:, filled] = [
-                one.reduceat(own.values, own.offsets[filled]) for one in (np.minimum, np.maximum, np.add)
-            ]
-            found[3, filled] /= np.diff(own.offsets)[filled]
-        return np.concatenate([found.reshape(4, len(own), len(own.variables)), [own.baseline] * 4], axis=2)
+        own, wanted = self.own, np.array([STATISTICS.index(name) for name in ("last", "min", "max", "mean")])
+        measured = summarise(own, np.arange(len(own)), wanted).transpose(2, 0, 1)
+        return np.concatenate([measured, [own.baseline] * 4], axis=2, dtype=np.float64)
 
 
 def _far_ends(trained: Quantiles) -> tuple[float, float]:
